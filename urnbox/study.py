@@ -1,11 +1,20 @@
 """A checked table of trials: what every reader returns and every analysis takes."""
 
 from dataclasses import dataclass, field
+from html import escape
 
 import pandas as pd
 
+_SEQUENTIAL = ("limited", "stop_after", "sequence", "draws", "choice", "truth")
+_PAYOFFS = ("reward_correct", "reward_error", "cost_per_draw")
+_TASK_COLUMNS = {
+    "urn": ("prior", "p_h1", "p_h2", "n_balls", "n_blue", "choice"),
+    "box": ("n_boxes", "n_majority", *_SEQUENTIAL, *_PAYOFFS),
+    "beads": ("ratio", "max_draws", *_SEQUENTIAL, *_PAYOFFS),
+}
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Study:
     """Checked trials, one row each, in the order of the source.
 
@@ -27,7 +36,7 @@ class Study:
         A design lacks ``draws`` and ``choice``, and may lack ``participant``.
     left_out
         One row per trial that no model can use: ``row`` (in the source), ``participant``, ``condition``,
-        ``reason`` and ``count``.
+        ``reason`` and ``count``; also ``session``, if the table has one.
     notes
         Whatever else a user should know about how the source was read, in whole sentences.
     """
@@ -38,3 +47,61 @@ class Study:
         default_factory=lambda: pd.DataFrame(columns=["row", "participant", "condition", "reason", "count"])
     )
     notes: tuple[str, ...] = ()
+
+    @property
+    def participants(self) -> list[str]:
+        """The ids, in order of appearance. A design may have none."""
+        return list(self.table["participant"].unique()) if "participant" in self.table else []
+
+    @property
+    def conditions(self) -> list[str]:
+        """The conditions, in order of appearance."""
+        return list(self.table["condition"].unique())
+
+    @property
+    def covariates(self) -> list[str]:
+        """The columns that are not the task's own, ``trial`` and ``session`` among them."""
+        own = ("participant", "condition", *_TASK_COLUMNS[self.task])
+        return [name for name in self.table if name not in own]
+
+    @property
+    def has_responses(self) -> bool:
+        """False for a bare design."""
+        return "choice" in self.table
+
+    def overview(self) -> pd.DataFrame:
+        """The numbers of participants, usable trials and trials left out, by condition."""
+        groups = self.table.groupby("condition", sort=False)
+        counts = {
+            "participants": groups["participant"].nunique() if "participant" in self.table else 0,
+            "trials": groups.size(),
+            "left_out": self.left_out.groupby("condition", sort=False)["count"].sum(),
+        }
+        order = list(dict.fromkeys([*self.conditions, *self.left_out["condition"]]))
+        return (
+            pd.DataFrame(counts, index=pd.Index(order, name="condition")).fillna(0).astype(int).reset_index()
+        )
+
+    def _headline(self) -> str:
+        counts = {"participant": len(self.participants), "trial": len(self.table)}
+        sizes = ", ".join(f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n)
+        return f"{self.task.capitalize()} task{'' if self.has_responses else ' (a design)'}: {sizes}"
+
+    def _remarks(self) -> list[str]:
+        kinds = [
+            f"{name} ({'numbers' if self.table[name].dtype.kind in 'iuf' else 'text'})"
+            for name in self.covariates
+        ]
+        lost = self.left_out.groupby("reason", sort=False)["count"].sum()
+        return [
+            *([f"Other columns: {', '.join(kinds)}."] if kinds else []),
+            *(f"Left out: {n:,} trial{'s' * (n > 1)} ({reason})." for reason, n in lost.items()),
+            *self.notes,
+        ]
+
+    def __repr__(self) -> str:
+        return "\n".join([self._headline(), self.overview().to_string(index=False), *self._remarks()])
+
+    def _repr_html_(self) -> str:
+        remarks = "".join(f"<p>{escape(remark)}</p>" for remark in self._remarks())
+        return f"<p><strong>{self._headline()}</strong></p>{self.overview().to_html(index=False)}{remarks}"

@@ -1,0 +1,134 @@
+"""Check each source's trials, and put them together as a `Study`."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from urnbox.models.errors import UrnboxError
+from urnbox.reading.cells import ABSENT, is_missing, per_value, to_covariate
+from urnbox.reading.files import TOO_MANY
+from urnbox.reading.names import LABELS
+from urnbox.reading.options import MAX_TRIALS, ReadOptions
+from urnbox.reading.sequential import sequential_trials
+from urnbox.reading.sheet import Sheet, listing
+from urnbox.reading.urn import urn_trials
+from urnbox.study import Study
+
+_INTEGERS = ("n_balls", "n_blue", "n_boxes", "max_draws", "limited", "draws")
+_SPENT = {
+    "urn": ["count", "choice"],
+    "box": ["count", "choice", "draws", "colour_r", "colour_b", "max_draws"],
+    "beads": ["count", "choice", "draws", "colour_r", "colour_b", "n_boxes", "n_majority"],
+}
+
+
+class Part(NamedTuple):
+    """One source's rows: the task's columns, the other columns as text, and what is to become of each."""
+
+    task: str
+    trials: pd.DataFrame
+    others: pd.DataFrame
+    fate: pd.DataFrame
+
+
+def check_part(sheet: Sheet, options: ReadOptions, responses: bool) -> Part:
+    """Tell the task from the columns, and check every row."""
+    if "prior" in sheet or ("n_blue" in sheet and "n_balls" in sheet and "ratio" not in sheet):
+        task = "urn"
+    else:
+        task = "beads" if "ratio" in sheet else "box"
+    if responses:
+        sheet.require("participant")
+    elif (sheet.text("participant") == "").all():
+        sheet.cells = sheet.cells.drop(columns="participant", errors="ignore")
+    for label in LABELS:
+        sheet.flag(
+            sheet.text(label) == "", label, f"Every row needs its {label}. Fill it in, or delete the row."
+        )
+    if task == "urn":
+        trials, reason = urn_trials(sheet, options, responses)
+    else:
+        trials, reason = sequential_trials(sheet, options, responses, task)
+    count = sheet.whole("count", 0, MAX_TRIALS) if "count" in sheet else 1
+    others = sheet.cells.drop(columns=[*trials, *_SPENT[task]], errors="ignore")
+    return Part(task, trials, others, pd.DataFrame({"row": sheet.rows, "reason": reason, "count": count}))
+
+
+def assemble(parts: list[Part], notes: list[str]) -> Study:
+    """Stack the rows that have passed their checks, name their conditions and expand their counts."""
+    task = parts[0].task
+    if len(tasks := {part.task for part in parts}) > 1:
+        raise UrnboxError(f"The sources hold different tasks, {listing(sorted(tasks))}. Read them apart.")
+    if len({("choice" in part.trials, "participant" in part.others) for part in parts}) > 1:
+        raise UrnboxError("Only some of the sources have participants and responses. Read them apart.")
+    if len({"condition" in part.others for part in parts}) > 1:
+        raise UrnboxError("Only some of the sources have a column 'condition'. Add it to the others.")
+    trials = pd.concat([part.trials for part in parts], ignore_index=True)
+    others = pd.concat([part.others for part in parts], ignore_index=True)
+    fate = pd.concat([part.fate for part in parts], ignore_index=True).astype({"count": "int64"})
+    if fate["count"].sum() > MAX_TRIALS:
+        raise UrnboxError(TOO_MANY)
+
+    others["condition"] = _conditions(others.get("condition"), trials.get("limited"), notes)
+    unusable = fate["reason"] != ""
+    labels = others.reindex(columns=LABELS if "session" in others else LABELS[:2], fill_value="")
+    left_out = fate.join(labels)[unusable & (fate["count"] > 0)]
+    left_out = left_out[["row", "participant", "condition", "reason", "count", *labels.columns[2:]]]
+
+    kept = np.repeat(fate.index, fate["count"].mask(unusable, 0))
+    trials = trials.take(kept).astype({name: "int64" for name in _INTEGERS if name in trials})
+    if task == "urn" and "choice" in trials:
+        trials = trials.astype({"choice": "int64"})
+    first = [name for name in LABELS[:2] if name in others]
+    table = pd.concat([others[first].take(kept), trials, _covariates(others, first, kept, notes)], axis=1)
+    _note_labels(others, table, notes)
+    return Study(task, table.reset_index(drop=True), left_out.reset_index(drop=True), tuple(notes))
+
+
+def _conditions(given: pd.Series | None, limited: pd.Series | None, notes: list[str]) -> pd.Series | str:
+    if limited is None or not limited.any():
+        return "all" if given is None else given
+    kind = limited.map({1: "limited", 0: "unlimited"})
+    if given is None:
+        return kind
+    mixed = limited.groupby(given).transform("nunique") > 1
+    named = given.mask(mixed, given + "/" + kind)
+    if clash := set(named[mixed].unique()) & set(given[~mixed].unique()):
+        raise UrnboxError(f"Splitting off limited trials would reuse the name {listing(clash)}. Rename it.")
+    if mixed.any():
+        notes.append(f"Limited and unlimited trials were split apart in {listing(given[mixed].unique())}.")
+    return named
+
+
+def _covariates(others: pd.DataFrame, skip: list[str], kept: pd.Index, notes: list[str]) -> pd.DataFrame:
+    # Typed from the kept rows alone, so that reading the result again gives the same types.
+    covariates = others.drop(columns=skip).take(kept)
+    for name in covariates.columns.drop("session", errors="ignore"):
+        text = covariates[name]
+        covariates[name] = per_value(text, to_covariate)
+        if covariates[name].dtype.kind in "if":
+            continue
+        values = text.dropna().drop_duplicates()
+        if blanks := [value for value in values[is_missing(values, ABSENT)] if value]:
+            notes.append(f"In {name!r}, {listing(blanks)} was read as a missing value.")
+        words = values[pd.to_numeric(values, errors="coerce").isna() & ~is_missing(values, ABSENT)]
+        if 0 < len(words) < len(values) / 2 - 1:
+            notes.append(f"{name!r} is read as text because of {listing(words, 3)}; see --missing.")
+    return covariates
+
+
+def _note_labels(before: pd.DataFrame, table: pd.DataFrame, notes: list[str]) -> None:
+    """Point out what is allowed but often a slip."""
+    labels = [name for name in LABELS if name in table]
+    for name in labels:
+        values = pd.Series(table[name].unique())
+        if len(alike := values[values.str.lower().duplicated(keep=False)]):
+            notes.append(f"These {name}s differ only in letter case, and were kept apart: {listing(alike)}.")
+        everyone = before[name].drop_duplicates()
+        if len(lost := everyone[~everyone.isin(values)]):
+            notes.append(f"No usable trial is left of {name} {listing(lost, len(lost))}.")
+    if "trial" in before and "participant" in before:
+        numbered = before[before["trial"].fillna("") != ""]
+        if len(again := numbered.loc[numbered.duplicated([*labels, "trial"]), "participant"].unique()):
+            notes.append(f"Trial numbers repeat for participant {listing(again)}. Every row was kept.")

@@ -1,0 +1,93 @@
+"""Cells as text, and numbers as people write them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+# "None" and "-" can be levels of a factor, so they mean "missing" only among numbers and colours.
+ABSENT = ("", "na", "n/a", "#n/a", "nan", "<na>", "null")
+MISSING = (*ABSENT, "none", ".", "-", "–", "—")
+
+_PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+_PERCENT = r"(?:\s*%)?"
+_TWO_READINGS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+
+
+def per_value(column: pd.Series, function: Callable[[pd.Series], pd.Series]) -> pd.Series:
+    """Apply a function to each distinct value once: trials repeat few values many times."""
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    return function(pd.Series(values)).take(codes).set_axis(column.index)
+
+
+def cell_text(value: Any) -> str:
+    """A typed cell as a text file would hold it."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list | tuple | np.ndarray):
+        return " ".join(map(cell_text, value))
+    if pd.isna(value):
+        return ""
+    return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
+
+
+def column_text(column: pd.Series) -> pd.Series:
+    """A typed column as text, empty where it is missing."""
+    if isinstance(column.dtype, pd.StringDtype):
+        return column.astype("str").fillna("")
+
+    def convert(values: pd.Series) -> pd.Series:
+        return pd.Series([cell_text(value) for value in values.array], index=values.index, dtype="str")
+
+    # Objects may be lists, which cannot be hashed.
+    return convert(column) if column.dtype.kind == "O" else per_value(column, convert)
+
+
+def is_missing(text: pd.Series, words: tuple[str, ...] = MISSING) -> pd.Series:
+    """Which cells are empty or say so."""
+    return text.str.lower().isin(words)
+
+
+def to_number(text: pd.Series) -> pd.Series:
+    """Plainly written finite numbers as floats, and anything else as NaN."""
+
+    def convert(values: pd.Series) -> pd.Series:
+        numbers = values.where(values.str.fullmatch(_PLAIN)).astype(float)
+        return numbers.where(np.isfinite(numbers))
+
+    return per_value(text, convert)
+
+
+def written_with(text: pd.Series, mark: str) -> pd.Series:
+    """Which cells are numbers if `mark` is the decimal mark, and the other one groups thousands."""
+    other = "," if mark == "." else "."
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other} '’\xa0{chr(0x202F)}][0-9]{{3}})+)"
+    number = rf"[+−-]?(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?{_PERCENT}"
+    return text.str.fullmatch(number)
+
+
+def has_two_readings(text: pd.Series) -> pd.Series:
+    """Which cells, like 1,250, could have either a decimal mark or a thousands separator."""
+    return text.str.replace("−", "-").str.fullmatch(_TWO_READINGS + _PERCENT)
+
+
+def respell(text: pd.Series, decimal: str) -> pd.Series:
+    """Write numbers plainly, with a point. `decimal` settles those that have two readings."""
+    spelled = text
+    for mark in (".", ",") if decimal == "," else (",", "."):
+        plain = text.str.replace("−", "-").str.replace(rf"[^0-9eE+%{mark}-]", "", regex=True)
+        spelled = spelled.mask(written_with(text, mark), plain.str.replace(",", "."))
+    return spelled
+
+
+def to_covariate(text: pd.Series) -> pd.Series:
+    """Numbers if every value is one (whole, if they all are and none is missing), else text."""
+    text = text.fillna("")
+    numbers = to_number(text)
+    if (numbers.notna() | is_missing(text)).all() and (
+        numbers.notna().any() or is_missing(text, ABSENT).all()
+    ):
+        whole = ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all()
+        return numbers.astype("int64") if whole else numbers
+    return text.mask(is_missing(text, ABSENT))

@@ -1,0 +1,151 @@
+"""From a file or a DataFrame to a grid of text, with its header found and its rows numbered."""
+
+import csv
+import io
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import batched, islice
+from pathlib import Path
+
+import pandas as pd
+import pyarrow
+from python_calamine import CalamineError, CalamineWorkbook
+
+from urnbox.models.errors import UrnboxError
+from urnbox.output import unguard
+from urnbox.reading.cells import cell_text, column_text
+from urnbox.reading.names import Names
+from urnbox.reading.options import MAX_TRIALS
+from urnbox.reading.sheet import listing
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_HEADER_WITHIN = 100
+TOO_MANY = f"There are more trials than urnbox's limit of {MAX_TRIALS:,}. Split the study."
+
+
+@dataclass
+class Grid:
+    """The text under a header, with columns numbered from 0 and rows as the user's spreadsheet has them."""
+
+    header: list[str]
+    body: pd.DataFrame
+    # Columns that the source stored as numbers: their leading zeros are gone, and their points are decimal.
+    typed: set[int] = field(default_factory=set)
+    # Rows that end before the header does.
+    short: list[int] = field(default_factory=list)
+
+
+def from_frame(frame: pd.DataFrame) -> Grid:
+    """Rows keep their index labels if those are distinct integers, and else count from 0."""
+    if len(frame) > MAX_TRIALS:
+        raise UrnboxError(TOO_MANY)
+    if named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
+        frame = frame.reset_index(named)
+    if not (frame.index.dtype.kind == "i" and frame.index.is_unique):
+        frame = frame.reset_index(drop=True)
+    columns = dict(enumerate(column for _, column in frame.items()))
+    body = pd.DataFrame({i: column_text(column) for i, column in columns.items()})
+    typed = {i for i, column in columns.items() if column.dtype.kind in "iuf"}
+    return Grid([cell_text(name) for name in frame.columns], body, typed)
+
+
+def from_file(path: Path, names: Names, encoding: str, sheet: str | None, sheet_option: str) -> Grid:
+    """Read a workbook, a Parquet file or delimited text, told apart by the file's ending."""
+    ending = path.suffix.lower()
+    if not path.exists() or path.is_dir():
+        raise UrnboxError("There is no such file. Check the path.")
+    if sheet is not None and ending not in _WORKBOOKS:
+        raise UrnboxError(f"This is no workbook, so it has no sheet {sheet!r}. Leave out {sheet_option}.")
+    try:
+        if ending in (".parquet", ".pq"):
+            return from_frame(pd.read_parquet(path))
+        if ending in _WORKBOOKS:
+            return _from_workbook(path, names, sheet, sheet_option)
+        return _from_text(path.read_text(encoding=encoding), names)
+    except UnicodeError as error:
+        raise UrnboxError(_not_text(encoding)) from error
+    except (OSError, LookupError, CalamineError, pyarrow.ArrowException) as error:
+        raise UrnboxError(f"The file cannot be read: {error}.") from error
+
+
+def _not_text(encoding: str) -> str:
+    return (
+        f"This is not {encoding.removesuffix('-sig').upper()} text. Save it as 'CSV UTF-8' or .xlsx, "
+        "or name its encoding, as in --encoding cp1252 or --encoding utf-16."
+    )
+
+
+def _best_header(rows: Iterable[list[str]], names: Names) -> tuple[int, int, int]:
+    """Score, filled cells and minus the position of the first row that most looks like a header."""
+    ranked = (
+        (names.score(row), sum(map(bool, row)), -i) for i, row in enumerate(islice(rows, _HEADER_WITHIN))
+    )
+    return max(ranked, default=(0, 0, 0))
+
+
+def _from_text(text: str, names: Names) -> Grid:
+    if "\0" in text:
+        raise UrnboxError(_not_text("utf-8"))
+    if text.count("\n") > MAX_TRIALS + _HEADER_WITHIN:
+        raise UrnboxError(TOO_MANY)
+    lines = io.StringIO(text)
+    top = [line[:100_000] for line in islice(lines, _HEADER_WITHIN)]
+
+    def header_with(delimiter: str) -> tuple[int, int, int]:
+        # Line by line, so that a stray quotation mark in a title cannot swallow the header.
+        rows = (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in top)
+        return _best_header(rows, names)
+
+    delimiter = max(",;\t|", key=header_with)
+    skipped = -header_with(delimiter)[2]
+    lines.seek(sum(map(len, top[:skipped])))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        return _from_rows(reader, skipped + 1)
+    except csv.Error as error:
+        raise UrnboxError(
+            f"A quotation mark at or before line {skipped + reader.line_num} is out of place ({error}). "
+            "Close it, or remove it."
+        ) from error
+
+
+def _from_rows(rows: Iterable[list[str]], header_row: int) -> Grid:
+    rows = iter(rows)
+    header = next(rows, [])
+    named = max((i + 1 for i, name in enumerate(header) if name.strip()), default=0)
+    # In batches, since lists of Python strings take ten times the memory of the finished table.
+    parts = [pd.DataFrame(list(batch), dtype="str") for batch in batched(rows, 20_000)]
+    body = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+    body = body.reindex(columns=range(max(body.shape[1], len(header)))).astype("str")
+    body.index += header_row + 1
+    short = body.index[body[named - 1].isna()].tolist() if named else []
+    body = body.fillna("").apply(unguard) if len(body) else body
+    return Grid(unguard(pd.Series(header, dtype="str")).tolist(), body, short=short)
+
+
+def _from_workbook(path: Path, names: Names, sheet: str | None, option: str) -> Grid:
+    with CalamineWorkbook.from_path(path) as book:
+        titles = book.sheet_names
+        if sheet is not None:
+            titles = [title for title in titles if title.casefold() == str(sheet).casefold()]
+            if not titles:
+                raise UrnboxError(f"There is no sheet {sheet!r}. The sheets are {listing(book.sheet_names)}.")
+        sheets = {title: book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in titles}
+    headers = {
+        title: _best_header(([cell_text(value) for value in row] for row in rows), names)
+        for title, rows in sheets.items()
+    }
+    best = max(score for score, _, _ in headers.values())
+    # A participants table has one known column, so for it any sheet with ids is a candidate.
+    enough = min(best, 1 if option == "--participants-sheet" else 2)
+    likely = [title for title, (score, filled, _) in headers.items() if filled and score >= enough]
+    if len(likely) > 1:
+        raise UrnboxError(f"Several sheets hold data: {listing(likely)}. Choose one with {option}.")
+    title = (likely or titles)[0]
+    skipped = -headers[title][2]
+    rows = sheets[title][skipped:]
+    if len(rows) > MAX_TRIALS + 1:
+        raise UrnboxError(TOO_MANY)
+    grid = _from_rows(([cell_text(value) for value in row] for row in rows), skipped + 1)
+    grid.typed = {i for i in range(len(grid.header)) if any(isinstance(row[i], float | int) for row in rows)}
+    return grid

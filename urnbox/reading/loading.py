@@ -1,0 +1,156 @@
+"""From a grid of text to a tidy `Sheet`: named columns, one row a trial, numbers in one spelling."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from urnbox.models.errors import UrnboxError
+from urnbox.reading import cells
+from urnbox.reading.files import TOO_MANY, Grid, from_file, from_frame
+from urnbox.reading.names import KNOWN, LABELS, NUMBERS, Names, misspelt
+from urnbox.reading.options import MAX_TRIALS, ReadOptions
+from urnbox.reading.sheet import Findings, Origin, Sheet, listing
+
+
+def load(
+    table: object, source: str, names: Names, options: ReadOptions, findings: Findings, role: str = ""
+) -> Sheet:
+    """Read the trials, or the table of another `role`: "design" or "participants"."""
+    if isinstance(table, pd.DataFrame):
+        grid = from_frame(table)
+    elif isinstance(table, str | os.PathLike):
+        option = f"{role}_sheet" if role else "sheet"
+        worksheet, flag = getattr(options, option), "--" + option.replace("_", "-")
+        grid = from_file(Path(table).expanduser(), names, options.encoding, worksheet, flag)
+    else:
+        raise UrnboxError(f"A {type(table).__name__} cannot be read. Give a path or a pandas DataFrame.")
+    sheet, typed = _tidy(grid, source, names, findings)
+    if role != "participants":
+        sheet, typed = _lengthen(sheet, typed, names)
+    if "sequence" in typed:
+        sheet.flag(
+            sheet.text("sequence").str.fullmatch("[01]+") & _zero_is_a_colour(sheet, options),
+            "sequence",
+            "This is stored as a number, so any leading 0 is lost. Export or read the column as text.",
+        )
+    for column in sheet.cells.columns.difference(LABELS) if options.missing else ():
+        text = sheet.cells[column]
+        sheet.cells[column] = text.mask(text.str.lower().isin([code.lower() for code in options.missing]), "")
+    _respell_numbers(sheet, typed, options.decimal)
+    return sheet
+
+
+def _zero_is_a_colour(sheet: Sheet, options: ReadOptions) -> bool:
+    return "colour_r" in sheet or any(theirs == "0" for _, theirs in options.code_pairs)
+
+
+def _tidy(grid: Grid, source: str, names: Names, findings: Findings) -> tuple[Sheet, set[str]]:
+    """Drop what is only layout, and name the columns."""
+    header = [" ".join(text.replace("\ufeff", "").split()) for text in grid.header]
+    body = pd.DataFrame({i: text.str.strip() for i, text in grid.body.items()})
+    named = [i for i, text in enumerate(header) if text]
+    filled = body != ""
+    # Files pasted end to end repeat their header.
+    repeats = np.logical_and.reduce([body[i] == header[i] for i in named])
+    keep = filled.any(axis=1) & ~repeats if named else []
+    if not np.any(keep):
+        raise UrnboxError("There are no rows of data. Give a header and then one row for each trial.")
+    body, filled = body[keep], filled[keep]
+
+    columns = names.assign([header[i] for i in named])
+    if twice := [header[i] for i, name in zip(named, columns, strict=True) if columns.count(name) > 1]:
+        raise UrnboxError(f"The headers {listing(twice)} name the same column. Rename or delete one.")
+    rows = body.index.to_numpy()
+    origins = {name: Origin.of(source, rows, header[i]) for i, name in zip(named, columns, strict=True)}
+    sheet = Sheet(
+        source, body[named].set_axis(columns, axis=1).reset_index(drop=True), rows, origins, findings
+    )
+
+    if (overlong := filled.iloc[:, len(header) :].any(axis=1)).any():
+        problem = (
+            "This row has more cells than the header. Put quotes around any value that holds a separator."
+        )
+        findings.add(source, problem, rows[overlong])
+    if unnamed := [i + 1 for i, text in enumerate(header) if not text and filled[i].any()]:
+        sheet.note(f"columns without a header were not read (number {listing(unnamed)}).")
+    if short := np.intersect1d(grid.short, rows).tolist():
+        sheet.note(f"some rows end early, and their last cells were read as empty (row {listing(short)}).")
+    for name in columns:
+        if (
+            name not in KNOWN
+            and not names.numbered(name)
+            and (meant := misspelt(name))
+            and meant not in sheet
+        ):
+            sheet.note(f"{name!r} is read as a covariate. If it is {meant!r}, use --column {meant}={name}.")
+    return sheet, {name for i, name in zip(named, columns, strict=True) if i in grid.typed}
+
+
+def _lengthen(sheet: Sheet, typed: set[str], names: Names) -> tuple[Sheet, set[str]]:
+    """Turn a wide export, with columns such as ``DtD2`` and ``Choice2``, into one row a trial."""
+    numbered = {header: found for header in sheet.cells if (found := names.numbered(header))}
+    if "choice" in sheet or not any(names.lookup(stem) == "choice" for stem, _ in numbered.values()):
+        return sheet, typed
+    if "trial" in sheet:
+        raise UrnboxError(
+            "There is a 'trial' column and also a choice column for each trial. Remove one kind."
+        )
+    groups: dict[str, dict[int, str]] = {}
+    for header, (stem, trial) in numbered.items():
+        name = names.meet(stem)
+        if (
+            other := name if name in sheet else groups.setdefault(name, {}).setdefault(trial, header)
+        ) != header:
+            raise UrnboxError(f"{other!r} and {header!r} both give {name} in trial {trial}. Remove one.")
+    trials = sorted({trial for _, trial in numbered.values()})
+    for name in groups.keys() & {"draws", "choice"}:
+        if absent := [trial for trial in trials if trial not in groups[name]]:
+            raise UrnboxError(f"There is no column of {name} for trial {listing(absent)}. Add it.")
+    if len(sheet.rows) * len(trials) > MAX_TRIALS:
+        raise UrnboxError(TOO_MANY)
+
+    people = np.repeat(np.arange(len(sheet.rows)), len(trials))
+    rows = sheet.rows[people]
+    long = sheet.cells.drop(columns=list(numbered)).take(people).reset_index(drop=True)
+    origins = {name: sheet.origins[name].take(people) for name in long}
+    long["trial"] = np.tile([str(trial) for trial in trials], len(sheet.rows))
+    for name, group in groups.items():
+        headers = [group.get(trial, f"{name}{trial}") for trial in trials]
+        long[name] = pd.array(
+            np.column_stack([sheet.text(header) for header in headers]).ravel(), dtype="str"
+        )
+        origins[name] = Origin(sheet.source, rows, np.tile(np.array(headers, dtype=object), len(sheet.rows)))
+    origins["trial"] = origins["choice"]
+    sheet.note(f"read as a wide table, with trials {listing(trials)} in each row.")
+    typed = typed | {name for name, group in groups.items() if typed.intersection(group.values())}
+    return Sheet(sheet.source, long, rows, origins, sheet.findings), typed
+
+
+def _respell_numbers(sheet: Sheet, typed: set[str], decimal: str | None) -> None:
+    """Settle the decimal mark from the whole file, and stop at numbers that it leaves in doubt."""
+    distinct: dict[str, pd.Series] = {}
+    marks = set()
+    for column in sheet.cells:
+        if column in (*LABELS, "sequence"):
+            continue
+        values = sheet.cells[column].drop_duplicates()
+        point, comma = cells.written_with(values, "."), cells.written_with(values, ",")
+        if column in NUMBERS or (point | comma | cells.is_missing(values)).all():
+            distinct[column] = values
+            if column not in typed:
+                marks |= {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
+    shown = "," if marks == {","} else "."
+    for column, values in distinct.items():
+        mark = "." if column in typed else decimal or shown
+        if decimal is None or column in typed:
+            doubtful = values[cells.has_two_readings(values) & ~values.str.contains(mark, regex=False)]
+            sheet.flag(
+                sheet.cells[column].isin(doubtful),
+                column,
+                "This may have decimals or thousands. Name the decimal mark, with --decimal . or --decimal ,",
+            )
+        if not values.str.fullmatch(r"[0-9.-]*").all() or mark == ",":
+            sheet.cells[column] = cells.per_value(sheet.cells[column], partial(cells.respell, decimal=mark))

@@ -1,0 +1,83 @@
+"""The columns that urnbox knows, and how a file's headers map to them."""
+
+import re
+from difflib import get_close_matches
+
+from urnbox.models.errors import UrnboxError
+from urnbox.reading.options import ReadOptions
+
+LABELS = ("participant", "condition", "session")
+PAYOFFS = ("reward_correct", "reward_error", "cost_per_draw")
+PROBABILITIES = ("prior", "p_h1", "p_h2", "ratio")
+NUMBERS = (
+    *PROBABILITIES,
+    *PAYOFFS,
+    *("n_balls", "n_blue", "n_boxes", "max_draws", "draws", "limited", "stop_after", "n_majority", "count"),
+)
+COLOURS = ("sequence", "choice", "truth", "colour_r", "colour_b")
+KNOWN = (*LABELS, "trial", *NUMBERS, *COLOURS)
+
+
+def key(header: str) -> str:
+    """What is left of a header without letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", header.casefold()) or header
+
+
+class Names:
+    """Maps headers to column names, and remembers which of the user's own names it has met."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self._standard = {key(name): name for name in KNOWN}
+        self._standard |= {"dtd": "draws", "colorr": "colour_r", "colorb": "colour_b"}
+        self._own: dict[str, str] = {}
+        self.unmet: dict[str, str] = {}
+        for ours, theirs in options.column_pairs:
+            name = self._standard.get(key(ours), ours)
+            if name not in KNOWN and (meant := misspelt(name)):
+                raise UrnboxError(f"--column {ours}={theirs}: did you mean {meant}={theirs}?")
+            if self._own.setdefault(key(theirs), name) != name:
+                raise UrnboxError(f"--column gives {theirs!r} two meanings. Copy the column to use it twice.")
+            self.unmet[key(theirs)] = f"{ours}={theirs}"
+
+    def lookup(self, header: str) -> str | None:
+        """The column that a header stands for, if it is no plain covariate."""
+        return self._own.get(key(header)) or self._standard.get(key(header))
+
+    def numbered(self, header: str) -> tuple[str, int] | None:
+        """The stem and the trial of a wide export's header, such as ``DtD2`` or ``T2_choice``."""
+        if self.lookup(header):
+            return None
+        match = re.fullmatch(r"(?P<stem>.*?)(?P<trial>\d{1,6})\W*", header) or re.fullmatch(
+            r"(?i:t|trial)?[\W_]*(?P<trial>\d{1,6})(?P<stem>.*)", header
+        )
+        if match:
+            stem = match["stem"]
+            for candidate in (stem, re.sub(r"(?i)[\W_](t|trial)[\W_]*$", "", stem)):
+                if self.lookup(candidate) in (*NUMBERS, *COLOURS, "condition"):
+                    return candidate, int(match["trial"])
+        return None
+
+    def score(self, row: list[str]) -> int:
+        """How much a row looks like a header: the number of cells that name a column."""
+        cells = {cell.strip() for cell in row if 0 < len(cell) < 200}
+        return sum(bool(self.lookup(cell) or self.numbered(cell)) for cell in cells)
+
+    def meet(self, header: str) -> str:
+        """The name of a column that is being read."""
+        self.unmet.pop(key(header), None)
+        return self.lookup(header) or header
+
+    def assign(self, headers: list[str]) -> list[str]:
+        """Name a file's columns. One whose name the user gave to another steps aside as a covariate."""
+        taken = {self._own[key(header)] for header in headers if key(header) in self._own}
+        return [
+            f"{header}_in_file"
+            if key(header) not in self._own and self.lookup(header) in taken
+            else self.meet(header)
+            for header in headers
+        ]
+
+
+def misspelt(name: str) -> str | None:
+    """The known column that a name is a slip away from."""
+    return next(iter(get_close_matches(name.casefold(), KNOWN, n=1, cutoff=0.87)), None)

@@ -1,0 +1,104 @@
+"""How to read a file. This module imports no pandas, so the command line's help stays fast."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from urnbox.models.errors import UrnboxError
+
+MAX_BOXES = 100
+MAX_BALLS = 1000
+MAX_TRIALS = 2_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read a table of trials.
+
+    From Python, ``column`` and ``code`` (or ``columns`` and ``codes``) may be dicts, and ``design`` and
+    ``participants`` may be DataFrames.
+
+    Parameters
+    ----------
+    column
+        Your name for a column, as ``participant=subjID``. May be repeated.
+    code
+        Your code for a colour or an urn, as ``R=yellow``, ``B=0`` or ``H1=left``. May be repeated.
+    missing
+        Your code for a missing value, such as ``999`` or ``timeout``. May be repeated.
+    n_boxes
+        The number of boxes on the board (for beads, the most that can be drawn), if no column gives it.
+    percent
+        Probabilities are written from 0 to 100, without a percent sign.
+    design
+        A file that describes each trial, joined to the responses by its ``trial`` column.
+    participants
+        A file of covariates, joined to the trials by its ``participant`` column.
+    sheet
+        The worksheet that holds the trials.
+    design_sheet
+        The worksheet that holds the design.
+    participants_sheet
+        The worksheet that holds the participants.
+    decimal
+        The decimal mark, where a number such as 1,250 could be read in two ways.
+    encoding
+        The encoding of text files, such as ``cp1252`` or ``utf-16``.
+    """
+
+    column: list[str] = field(default_factory=list)
+    code: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    n_boxes: int | None = None
+    percent: bool = False
+    design: Path | None = None
+    participants: Path | None = None
+    sheet: str | None = None
+    design_sheet: str | None = None
+    participants_sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str = "utf-8-sig"
+
+    def __post_init__(self) -> None:
+        for name in ("column", "code", "missing"):
+            object.__setattr__(self, name, _strings(getattr(self, name)))
+        if self.decimal not in (None, ".", ","):
+            raise UrnboxError(f"--decimal is {self.decimal!r}. Give '.' or ','.")
+        if self.n_boxes is not None and self.n_boxes not in range(2, MAX_BOXES + 1):
+            raise UrnboxError(f"--n-boxes is {self.n_boxes!r}. Give a whole number from 2 to {MAX_BOXES}.")
+
+    @classmethod
+    def of(cls, **options: Any) -> Self:
+        """Build the options from keywords, of which ``None`` means the default."""
+        plurals = {"columns": "column", "codes": "code"}
+        given = {plurals.get(name, name): value for name, value in options.items() if value is not None}
+        valid = [option.name for option in fields(cls)]
+        if unknown := [name for name in given if name not in valid]:
+            raise UrnboxError(f"There is no option {unknown[0]!r}. Those for reading are {', '.join(valid)}.")
+        return cls(**given)
+
+    @property
+    def column_pairs(self) -> list[tuple[str, str]]:
+        """Pairs of urnbox's name for a column and the user's."""
+        return [_pair(text, "--column", "participant=subjID") for text in self.column]
+
+    @property
+    def code_pairs(self) -> list[tuple[str, str]]:
+        """Pairs of urnbox's code and the user's."""
+        return [_pair(text, "--code", "R=yellow") for text in self.code]
+
+
+def _strings(given: Any) -> list[str]:
+    if isinstance(given, Mapping):
+        return [f"{ours}={theirs}" for ours, values in given.items() for theirs in _strings(values)]
+    if isinstance(given, list | tuple | set):
+        return [str(value) for value in given]
+    return [] if given is None else [str(given)]
+
+
+def _pair(text: str, option: str, example: str) -> tuple[str, str]:
+    ours, _, theirs = (part.strip() for part in text.partition("="))
+    if not ours or not theirs:
+        raise UrnboxError(f"{option} {text!r} needs urnbox's word and then yours, as in {option} {example}.")
+    return ours, theirs

@@ -1,0 +1,163 @@
+"""A table of text that knows where each cell came from, and collects what is wrong with it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from urnbox.reading.cells import is_missing, per_value, to_number
+from urnbox.reading.names import KNOWN
+
+PROBLEM_COLUMNS = ["source", "row", "column", "value", "problem"]
+
+
+def listing(values: Iterable[object], most: int = 10) -> str:
+    """Name the first few values, and count the rest."""
+    shown = [repr(value) if isinstance(value, str) else str(value) for value in values]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+@dataclass
+class Findings:
+    """The problems and notes of one reading, over all its files."""
+
+    notes: list[str] = field(default_factory=list)
+    _problems: list[pd.DataFrame] = field(default_factory=list)
+
+    def add(
+        self, source: str, problem: str, row: object = None, column: object = "", value: object = ""
+    ) -> None:
+        """Record a problem of a whole file, or one in each of several rows."""
+        rows = pd.array(np.atleast_1d(np.asarray(row)), dtype="Int64")
+        self._problems.append(
+            pd.DataFrame(
+                {"source": source, "row": rows, "column": column, "value": value, "problem": problem}
+            )
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self._problems)
+
+    def problems(self) -> pd.DataFrame:
+        """Every problem, file by file and from the top, with only the first of each cell."""
+        if not self._problems:
+            return pd.DataFrame(columns=PROBLEM_COLUMNS)
+        found = pd.concat(self._problems, ignore_index=True).drop_duplicates()
+        found = found[found["row"].isna() | ~found.duplicated(["source", "row", "column"])]
+        found = found.assign(order=pd.factorize(found["source"])[0])
+        return found.sort_values(["order", "row"], na_position="first", ignore_index=True)[PROBLEM_COLUMNS]
+
+
+class Origin(NamedTuple):
+    """Where a column's cells are in the user's files: a row number and a header for each."""
+
+    source: str
+    rows: np.ndarray
+    headers: np.ndarray
+
+    @classmethod
+    def of(cls, source: str, rows: np.ndarray, header: str) -> "Origin":
+        return cls(source, rows, np.broadcast_to(np.array(header, dtype=object), len(rows)))
+
+    def take(self, positions: np.ndarray) -> "Origin":
+        return Origin(self.source, self.rows[positions], self.headers[positions])
+
+
+@dataclass
+class Sheet:
+    """Stripped text under urnbox's column names.
+
+    Reading a bad cell records a problem and gives NaN, for which every later comparison is false. So one
+    pass finds all problems, and none twice.
+    """
+
+    source: str
+    cells: pd.DataFrame
+    rows: np.ndarray
+    origins: dict[str, Origin]
+    findings: Findings
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.cells
+
+    def text(self, column: str) -> pd.Series:
+        """A column's cells, all empty if there is no such column."""
+        return self.cells[column] if column in self else pd.Series("", index=self.cells.index, dtype="str")
+
+    def blank(self, column: str) -> pd.Series:
+        """Which cells give no value."""
+        return per_value(self.text(column), is_missing)
+
+    def put(self, column: str, value: str) -> None:
+        """Add a column that is the same in every row."""
+        self.cells[column] = value
+        self.origins[column] = Origin.of(self.source, self.rows, column)
+
+    def flag(self, bad: pd.Series | np.ndarray, column: str, problem: str) -> None:
+        """Record a problem, with its remedy, for the cells of a column where `bad` is true."""
+        positions = np.flatnonzero(bad)
+        if len(positions) and column in self:
+            source, rows, headers = self.origins[column].take(positions)
+            self.findings.add(source, problem, rows, headers, self.cells[column].array[positions])
+
+    def note(self, sentence: str) -> None:
+        self.findings.notes.append(f"{self.source}: {sentence}")
+
+    def require(self, column: str, hint: str = "") -> bool:
+        """Whether a column is there. Records a problem if not."""
+        if column not in self:
+            others = [name for name in self.cells if name not in KNOWN]
+            guess = next(iter(get_close_matches(column, others, n=1)), "YOUR_NAME")
+            self.findings.add(
+                self.source,
+                f"There is no column {column!r}. Add it, or name yours with --column {column}={guess}{hint}. "
+                f"The columns are {listing(self.cells, 20)}.",
+                column=column,
+            )
+        return column in self
+
+    def number(self, column: str, *, optional: bool = False) -> pd.Series:
+        """A column of finite numbers."""
+        numbers, blank = to_number(self.text(column)), self.blank(column)
+        self.flag(blank & (not optional), column, "A number is needed here. Fill it in, or delete the row.")
+        self.flag(numbers.isna() & ~blank, column, "This is not a number. Write one in digits, with no unit.")
+        return numbers
+
+    def whole(self, column: str, least: int, most: int, *, optional: bool = False) -> pd.Series:
+        """A column of whole numbers within limits, as floats."""
+        numbers = self.number(column, optional=optional)
+        self.flag(numbers > most, column, f"This is past urnbox's limit of {most:,}. Check the value.")
+        good = numbers.between(least, most) & (numbers % 1 == 0)
+        self.flag(numbers.notna() & ~good, column, f"Give a whole number of at least {least}.")
+        return numbers.where(good)
+
+    def probability(self, column: str, percent: bool) -> pd.Series:
+        """A column of probabilities, written as 0.85, 85%, 17/20 or 85:15."""
+        text = self.text(column)
+        if column in self and any("%" in header for header in set(self.origins[column].headers)):
+            percent = True
+        numbers = per_value(text, lambda values: _probabilities(values, percent))
+        self.flag(numbers.isna(), column, "A probability is needed here. Write it as 0.3 or 30%.")
+        good = numbers.between(0, 1)
+        self.flag(
+            ~good, column, "A probability lies between 0 and 1. For percentages, add % or use --percent."
+        )
+        if percent and good.all() and (numbers <= 0.01).all() and not text.str.endswith("%").any():
+            self.flag(
+                good, column, "This column is read as percentages, but none exceeds 1. Write 30% for 0.3."
+            )
+        return numbers.where(good)
+
+
+def _probabilities(text: pd.Series, percent: bool) -> pd.Series:
+    numbers = to_number(text.str.removesuffix("%"))
+    # Rounding makes 33.3% the very same float as 0.333.
+    numbers = numbers.mask(text.str.endswith("%") | percent, (numbers / 100).round(15))
+    parts = text.str.extract(r"^([0-9]+) *([:/]) *([0-9]+)$")
+    first, second = parts[0].astype(float), parts[2].astype(float)
+    # People write the beads ratio as 85/15 too. A fraction above 1 would be no probability.
+    odds = (parts[1] == ":") | ((first > second) & (first + second == 100))
+    return numbers.fillna(first / second.mask(odds, first + second))

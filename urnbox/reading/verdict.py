@@ -1,0 +1,70 @@
+"""What `check` returns, and how a problem is put into words."""
+
+from dataclasses import dataclass
+from html import escape
+
+import pandas as pd
+
+from urnbox.reading.sheet import listing
+from urnbox.study import Study
+
+_SHOWN_OF_A_KIND = 5
+
+
+def describe(problem: pd.Series) -> str:
+    """One row of `Check.problems` as a sentence that names its place."""
+    place = [problem["source"]] if problem["source"] else []
+    if pd.notna(problem["row"]):
+        place.append(f"row {problem['row']}")
+        if problem["column"]:
+            value = problem["value"] if len(problem["value"]) <= 120 else problem["value"][:117] + "..."
+            place += [f"column {problem['column']!r}", f"value {value!r}" if value else "empty"]
+    return f"{', '.join(place)}: {problem['problem']}" if place else problem["problem"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Check:
+    """What was understood of a source, and what is wrong with it.
+
+    Attributes
+    ----------
+    study
+        The trials, or ``None`` if there is a problem.
+    problems
+        One row for each: ``source``, ``row`` (missing if it concerns the whole source), ``column``, ``value``
+        and ``problem``, which includes the remedy.
+    outline
+        What could be understood in spite of the problems.
+    """
+
+    study: Study | None
+    problems: pd.DataFrame
+    outline: tuple[str, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        """Whether `read` accepts the source."""
+        return self.problems.empty
+
+    def _listed(self) -> list[str]:
+        """Every kind of problem, with its first few cells in full and the other rows by number."""
+        lines = []
+        for _, kind in self.problems.groupby(["source", "column", "problem"], sort=False):
+            lines += [describe(problem) for _, problem in kind.head(_SHOWN_OF_A_KIND).iterrows()]
+            if len(kind) > _SHOWN_OF_A_KIND:
+                lines[-1] += f" The same in row {listing(kind['row'].iloc[_SHOWN_OF_A_KIND:].tolist(), 50)}."
+        return lines
+
+    def _headline(self) -> str:
+        count = len(self.problems)
+        return "No problems found." if self.ok else f"{count:,} problem{'s' * (count > 1)}:"
+
+    def __repr__(self) -> str:
+        understood = self.outline if self.study is None else [repr(self.study)]
+        return "\n".join([*understood, self._headline(), *(f"- {line}" for line in self._listed())])
+
+    def _repr_html_(self) -> str:
+        understood = "".join(f"<p>{escape(line)}</p>" for line in self.outline)
+        items = "".join(f"<li>{escape(line)}</li>" for line in self._listed())
+        study = "" if self.study is None else self.study._repr_html_()
+        return f"{study}{understood}<p><strong>{self._headline()}</strong></p><ul>{items}</ul>"
