@@ -112,10 +112,16 @@ def _covariates(others: pd.DataFrame, skip: list[str], kept: pd.Index, notes: li
         values = text.dropna().drop_duplicates()
         if blanks := [value for value in values[is_missing(values, ABSENT)] if value]:
             notes.append(f"In {name!r}, {listing(blanks)} was read as a missing value.")
+        _note_case(values, name, notes)
         words = values[pd.to_numeric(values, errors="coerce").isna() & ~is_missing(values, ABSENT)]
         if 0 < len(words) < len(values) / 2 - 1:
             notes.append(f"{name!r} is read as text because of {listing(words, 3)}; see --missing.")
     return covariates
+
+
+def _note_case(values: pd.Series, name: str, notes: list[str]) -> None:
+    if len(alike := values[values.str.lower().duplicated(keep=False)]):
+        notes.append(f"In {name!r}, {listing(alike)} differ only in letter case, and were kept apart.")
 
 
 def _note_labels(before: pd.DataFrame, table: pd.DataFrame, notes: list[str]) -> None:
@@ -123,8 +129,7 @@ def _note_labels(before: pd.DataFrame, table: pd.DataFrame, notes: list[str]) ->
     labels = [name for name in LABELS if name in table]
     for name in labels:
         values = pd.Series(table[name].unique())
-        if len(alike := values[values.str.lower().duplicated(keep=False)]):
-            notes.append(f"These {name}s differ only in letter case, and were kept apart: {listing(alike)}.")
+        _note_case(values, name, notes)
         everyone = before[name].drop_duplicates()
         if len(lost := everyone[~everyone.isin(values)]):
             notes.append(f"No usable trial is left of {name} {listing(lost, len(lost))}.")

@@ -3,9 +3,10 @@
 import csv
 import io
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from itertools import batched, islice
+from dataclasses import dataclass, field, replace
+from itertools import batched, islice, zip_longest
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow
@@ -33,6 +34,7 @@ class Grid:
     typed: set[int] = field(default_factory=set)
     # Rows that end before the header does.
     short: list[int] = field(default_factory=list)
+    delimiter: str = ","
 
 
 def from_frame(frame: pd.DataFrame) -> Grid:
@@ -101,7 +103,7 @@ def _from_text(text: str, names: Names) -> Grid:
     lines.seek(sum(map(len, top[:skipped])))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        return _from_rows(reader, skipped + 1)
+        return replace(_from_rows(reader, skipped + 1), delimiter=delimiter)
     except csv.Error as error:
         raise UrnboxError(
             f"A quotation mark at or before line {skipped + reader.line_num} is out of place ({error}). "
@@ -114,13 +116,27 @@ def _from_rows(rows: Iterable[list[str]], header_row: int) -> Grid:
     header = next(rows, [])
     named = max((i + 1 for i, name in enumerate(header) if name.strip()), default=0)
     # In batches, since lists of Python strings take ten times the memory of the finished table.
-    parts = [pd.DataFrame(list(batch), dtype="str") for batch in batched(rows, 20_000)]
+    parts = [
+        pd.DataFrame(dict(enumerate(zip_longest(*batch))), index=range(len(batch)), dtype="str")
+        for batch in batched(rows, 20_000)
+    ]
     body = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
     body = body.reindex(columns=range(max(body.shape[1], len(header)))).astype("str")
     body.index += header_row + 1
     short = body.index[body[named - 1].isna()].tolist() if named else []
     body = body.fillna("").apply(unguard) if len(body) else body
     return Grid(unguard(pd.Series(header, dtype="str")).tolist(), body, short=short)
+
+
+def _worksheet(book: CalamineWorkbook, title: str, can_merge: bool) -> list[list[Any]]:
+    sheet = book.get_sheet_by_name(title, load_merged_cells=can_merge)
+    rows = sheet.to_python(skip_empty_area=False)
+    # An id or a group that is merged over several rows is stored only in the first.
+    for (top, left), (bottom, _) in (can_merge and sheet.merged_cell_ranges) or ():
+        for row in rows[top + 1 : bottom + 1]:
+            if left < len(row):
+                row[left] = rows[top][left]
+    return rows
 
 
 def _from_workbook(path: Path, names: Names, sheet: str | None, option: str) -> Grid:
@@ -130,7 +146,7 @@ def _from_workbook(path: Path, names: Names, sheet: str | None, option: str) -> 
             titles = [title for title in titles if title.casefold() == str(sheet).casefold()]
             if not titles:
                 raise UrnboxError(f"There is no sheet {sheet!r}. The sheets are {listing(book.sheet_names)}.")
-        sheets = {title: book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in titles}
+        sheets = {title: _worksheet(book, title, path.suffix.lower() != ".ods") for title in titles}
     headers = {
         title: _best_header(([cell_text(value) for value in row] for row in rows), names)
         for title, rows in sheets.items()

@@ -26,7 +26,7 @@ def load(
         worksheet, flag = getattr(options, option), "--" + option.replace("_", "-")
         grid = from_file(Path(table).expanduser(), names, options.encoding, worksheet, flag)
     else:
-        raise UrnboxError(f"A {type(table).__name__} cannot be read. Give a path or a pandas DataFrame.")
+        raise UrnboxError(f"Give a path or a pandas DataFrame, not {type(table).__name__}.")
     sheet, typed = _tidy(grid, source, names, findings)
     if role != "participants":
         sheet, typed = _lengthen(sheet, typed, names)
@@ -36,11 +36,18 @@ def load(
             "sequence",
             "This is stored as a number, so any leading 0 is lost. Export or read the column as text.",
         )
-    for column in sheet.cells.columns.difference(LABELS) if options.missing else ():
-        text = sheet.cells[column]
-        sheet.cells[column] = text.mask(text.str.lower().isin([code.lower() for code in options.missing]), "")
-    _respell_numbers(sheet, typed, options.decimal)
+    _blank_missing(sheet, options.missing, names)
+    _respell_numbers(sheet, typed, options.decimal, grid.delimiter)
     return sheet
+
+
+def _blank_missing(sheet: Sheet, codes: list[str], names: Names) -> None:
+    for given in codes:
+        only, _, code = (part.strip() for part in given.rpartition("="))
+        for column in sheet.cells.columns.difference([*LABELS, "trial"]):
+            if not only or column == (names.lookup(only) or only):
+                text = sheet.cells[column]
+                sheet.cells[column] = text.mask(text.str.lower() == code.lower(), "")
 
 
 def _zero_is_a_colour(sheet: Sheet, options: ReadOptions) -> bool:
@@ -129,7 +136,7 @@ def _lengthen(sheet: Sheet, typed: set[str], names: Names) -> tuple[Sheet, set[s
     return Sheet(sheet.source, long, rows, origins, sheet.findings), typed
 
 
-def _respell_numbers(sheet: Sheet, typed: set[str], decimal: str | None) -> None:
+def _respell_numbers(sheet: Sheet, typed: set[str], decimal: str | None, delimiter: str) -> None:
     """Settle the decimal mark from the whole file, and stop at numbers that it leaves in doubt."""
     distinct: dict[str, pd.Series] = {}
     marks = set()
@@ -143,14 +150,18 @@ def _respell_numbers(sheet: Sheet, typed: set[str], decimal: str | None) -> None
             if column not in typed:
                 marks |= {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
     shown = "," if marks == {","} else "."
+    # Semicolons come from places where 1.250 is as likely to be a thousand and more.
+    settled = len(marks) == 1 or delimiter != ";"
     for column, values in distinct.items():
         mark = "." if column in typed else decimal or shown
         if decimal is None or column in typed:
-            doubtful = values[cells.has_two_readings(values) & ~values.str.contains(mark, regex=False)]
+            doubtful = values[
+                cells.has_two_readings(values) & ~(values.str.contains(mark, regex=False) & settled)
+            ]
             sheet.flag(
                 sheet.cells[column].isin(doubtful),
                 column,
                 "This may have decimals or thousands. Name the decimal mark, with --decimal . or --decimal ,",
             )
-        if not values.str.fullmatch(r"[0-9.-]*").all() or mark == ",":
+        if not values.str.fullmatch(r"[0-9.eE+-]*").all() or mark == ",":
             sheet.cells[column] = cells.per_value(sheet.cells[column], partial(cells.respell, decimal=mark))

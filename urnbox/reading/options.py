@@ -26,7 +26,7 @@ class ReadOptions:
     code
         Your code for a colour or an urn, as ``R=yellow``, ``B=0`` or ``H1=left``. May be repeated.
     missing
-        Your code for a missing value, such as ``999`` or ``timeout``. May be repeated.
+        Your code for a missing value, such as ``999``, or ``choice=0`` for one column. May be repeated.
     n_boxes
         The number of boxes on the board (for beads, the most that can be drawn), if no column gives it.
     percent

@@ -48,7 +48,7 @@ def read(source: Source, *, responses: bool = True, **options: Any) -> Study:
     message = describe(result.problems.iloc[0])
     if more := len(result.problems) - 1:
         are = "is 1 more problem" if more == 1 else f"are {more:,} more problems"
-        message += f"\nThere {are}; `urnbox check` lists them all."
+        message += f" There {are}; `urnbox check` lists them all."
     raise UrnboxError(message)
 
 
