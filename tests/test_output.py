@@ -1,0 +1,102 @@
+"""Results are written whole or not at all, and never over a user's work."""
+
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from urnbox.models.errors import UrnboxError
+from urnbox.output import check_folder, output_folder, safe_name, write_table
+
+
+def publish(folder, files):
+    with output_folder(folder) as staging:
+        for name, text in files.items():
+            (staging / name).parent.mkdir(exist_ok=True)
+            (staging / name).write_text(text)
+
+
+def contents(folder):
+    return {path.relative_to(folder).as_posix(): path.read_text() for path in folder.rglob("*.*[vc]")}
+
+
+def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
+    frame = pd.DataFrame({"@id": ["=1+1", "007", "-3", None], "x": [-1.5, -np.inf, np.inf, np.nan]}, [0] * 4)
+    write_table(frame, tmp_path / "table.csv")
+    assert (tmp_path / "table.csv").read_text() == "'@id,x\n'=1+1,-1.5\n007,-inf\n-3,inf\n,\n"
+    assert frame.iloc[0, 0] == "=1+1"
+
+
+def test_names_are_readable():
+    assert safe_name("weighting:hierarchical") == "weighting-hierarchical"
+    assert safe_name("softmax+lapse:pooled") == "softmax+lapse-pooled"
+    assert safe_name("../Zoë").startswith("Zoe--")
+    assert safe_name("nul") != "nul"
+
+
+@settings(derandomize=True)
+@given(st.sets(st.text("aA:-/._ é", max_size=4) | st.text(), max_size=30))
+def test_names_are_portable_and_distinct(texts):
+    names = {safe_name(text).lower() for text in texts}
+    assert len(names) == len(texts)
+    assert all(re.fullmatch(r"[a-z0-9_][a-z0-9_+-]{0,63}", name) for name in names)
+
+
+def test_commands_share_a_folder(tmp_path):
+    (tmp_path / "mine.csv").write_text("mine")
+    publish(tmp_path, {"summary.csv": "1", "fits/a.nc": "1"})
+    publish(tmp_path, {"mle.csv": "2"})
+    publish(tmp_path, {"summary.csv": "3"})
+    assert contents(tmp_path) == {"mine.csv": "mine", "summary.csv": "3", "fits/a.nc": "1", "mle.csv": "2"}
+
+
+@pytest.mark.parametrize("ours_once", [False, True])
+def test_a_users_file_is_kept_and_so_are_the_results(tmp_path, ours_once):
+    if ours_once:
+        publish(tmp_path, {"summary.csv": "old"})
+    (tmp_path / "summary.csv").write_text("mine")
+    check_folder(tmp_path, ["mle.csv", "fits/*.nc"])
+    with pytest.raises(UrnboxError, match=r"holds summary\.csv"):
+        check_folder(tmp_path, ["*.csv"])
+    with pytest.raises(UrnboxError, match="kept in") as refusal:
+        publish(tmp_path, {"summary.csv": "new", "mle.csv": "new"})
+    (kept,) = tmp_path.glob("unsaved-*")
+    assert str(kept) in str(refusal.value)
+    assert contents(kept) == {"summary.csv": "new", "mle.csv": "new"}
+    shutil.rmtree(kept)
+    assert contents(tmp_path) == {"summary.csv": "mine"}
+
+
+def test_a_file_in_place_of_a_folder(tmp_path):
+    (tmp_path / "fits").write_text("mine")
+    with pytest.raises(UrnboxError, match="not a folder"):
+        check_folder(tmp_path / "fits" / "deeper")
+    with pytest.raises(UrnboxError, match="holds fits"):
+        check_folder(tmp_path, ["fits/a.nc"])
+
+
+def test_an_interrupt_leaves_nothing(tmp_path):
+    with pytest.raises(KeyboardInterrupt), output_folder(tmp_path / "a" / "b") as staging:
+        (staging / "summary.csv").write_text("half")
+        raise KeyboardInterrupt
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_interrupt_between_moves_restores_the_old_results(tmp_path, monkeypatch):
+    publish(tmp_path, {"a.csv": "old", "b.csv": "old"})
+    move = shutil.move
+
+    def interrupted(source, destination):
+        if source.parts[-2:] == ("new", "b.csv"):
+            raise KeyboardInterrupt
+        move(source, destination)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(shutil, "move", interrupted)
+        publish(tmp_path, {"a.csv": "new", "b.csv": "new"})
+    assert contents(tmp_path) == {"a.csv": "old", "b.csv": "old"}
+    check_folder(tmp_path, ["a.csv", "b.csv"])
