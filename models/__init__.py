@@ -1,0 +1,1 @@
+"""Tasks, choice rules, populations and the PyMC graphs that join them."""

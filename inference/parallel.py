@@ -1,0 +1,55 @@
+"""Seeds and threads. Work is split, and seeded, the same way whatever the number of cores."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import joblib
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+_worker = threading.local()
+_libraries = ThreadpoolController()
+
+
+def stream(seed: int, *keys: object) -> np.random.Generator:
+    """Give the random numbers of one piece of work, named by ``keys``; other work does not disturb them."""
+    return np.random.default_rng(
+        int.from_bytes(hashlib.sha256(repr((int(seed), *map(str, keys))).encode()).digest())
+    )
+
+
+def core_count() -> int:
+    """Give the number of cores to use: ``URNBOX_CORES``, or all that this process may."""
+    return max(1, int(os.environ.get("URNBOX_CORES") or joblib.cpu_count()))
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """Keep this thread's work on one core, because other threads or processes are using the rest."""
+    previous, _worker.busy = getattr(_worker, "busy", False), True
+    try:
+        yield
+    finally:
+        _worker.busy = previous
+
+
+def thread_map[T, R](function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Map in order on threads, which compiled code keeps busy. Nested maps stay on their own thread."""
+
+    def work(item: T) -> R:
+        with one_core():
+            return function(item)
+
+    if getattr(_worker, "busy", False):
+        return [function(item) for item in items]
+    # BLAS threads would fight these for the cores, and their number changes the rounding of sums.
+    with _libraries.limit(limits=1):
+        pool = ThreadPoolExecutor(core_count())
+        try:
+            return list(pool.map(work, items))
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -1,0 +1,90 @@
+"""Build a model's PyMC graph."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from urnbox.models.distributions import distribution
+from urnbox.models.links import IDENTITY
+from urnbox.models.priors import Prior
+from urnbox.models.regression import Regression, correlation_root
+from urnbox.models.trial_distribution import TrialOutcome
+
+if TYPE_CHECKING:
+    from urnbox.models.model import Model
+
+
+def _variable(name: str, prior: Prior, values: Any, dims: Any) -> Any:
+    pairs = list(zip(prior.keywords, values, strict=True))
+    named = {key: value for key, value in pairs if key}
+    return distribution(prior.family)(name, *(v for key, v in pairs if not key), **named, dims=dims or None)
+
+
+def _shared(model: "Model") -> dict[str, Any]:
+    variables = {}
+    for name, first in {s.variable: s for s in model.population.shared}.items():
+        values = np.array([s.prior.values for s in model.population.shared if s.variable == name]).T
+        variables[name] = _variable(name, first.prior, values if first.dim else values[:, 0], first.dim)
+    return variables
+
+
+def _independent(model: "Model", shared: dict[str, Any]) -> list[Any]:
+    linked = []
+    for effect in model.population.effects:
+        p, prior, dims = effect.parameter, effect.distribution, model.cell_dims
+        learnt = [shared[name] for name, _, _ in effect.family.hyperparameters] if effect.family else []
+        values = [*learnt, *prior.values[len(learnt) :]]
+        if prior.scale == IDENTITY:
+            linked.append(_variable(p.link_name, prior, values, dims))
+        else:
+            natural = _variable(p.name, prior, values, dims)
+            linked.append(pm.Deterministic(p.link_name, p.link.linked(natural, pt), dims=dims or None))
+    return linked
+
+
+def _regression(model: "Model", population: Regression, shared: dict[str, Any]) -> list[Any]:
+    parameters, size = model.rule.free, len(population.effects)
+    coefficients = pt.concatenate([population.coefficients(shared, p, pt) for p in parameters])
+    mean = pt.tensordot(coefficients, pm.Data("predictors", population.weights), 1).T
+    scales = pt.concatenate([pt.atleast_1d(shared[f"sigma_{p.link_name}"]) for p in parameters])
+    root = scales[:, None] * (correlation_root(shared["lkj"], size, pt) if size > 1 else 1)
+    effects = pm.MvNormal("participant_effects", mean, chol=root, dims=("participant", "effect"))
+    parts = effects[population.unit_of_cell].T * population.loading
+    return [
+        pm.Deterministic(
+            p.link_name,
+            parts[np.flatnonzero(population.parameter_of_effect == k)].sum(0),
+            dims=model.cell_dims,
+        )
+        for k, p in enumerate(parameters)
+    ]
+
+
+def build_graph(model: "Model") -> pm.Model:
+    """Give the graph. Its observed variable, ``outcome``, is each whole trial as 4·steps + last action."""
+    trials, population = model.trials, model.population
+    coords = model.coords | {"trial": np.arange(len(trials)), "column": model.task.columns}
+    with pm.Model(coords=coords) as graph:
+        shared = _shared(model)
+        if isinstance(population, Regression):
+            linked = _regression(model, population, shared)
+        else:
+            linked = _independent(model, shared)
+        for p, values in zip(model.rule.free, linked, strict=True):
+            if p.name not in graph.named_vars:
+                pm.Deterministic(p.name, p.link.natural(values, pt), dims=model.cell_dims or None)
+        TrialOutcome(
+            "outcome",
+            model.rule,
+            pt.stack([pt.atleast_1d(values) for values in linked]) if linked else np.zeros((0, 1)),
+            pm.Data("tables", trials.tables, dims=("setting", "column", "state")),
+            pm.Data("setting_of_trial", trials.setting, dims="trial"),
+            pm.Data("cell_of_trial", trials.cell, dims="trial"),
+            pm.Data("path", trials.path, dims=("trial", "step")),
+            pm.Data("limit", model.deal.limit, dims="trial"),
+            observed=pm.Data("observed_outcome", 4 * trials.steps + trials.last, dims="trial"),
+            dims="trial",
+        )
+    return graph

@@ -1,0 +1,150 @@
+"""From a rule's logits to the probability of what was done. Every sampler, score and simulator uses this."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from urnbox.models.jit import call, inline, inner, jit, kernel
+from urnbox.models.links import IDENTITY, natural
+from urnbox.models.rule import Rule
+from urnbox.models.trials import Counts
+from urnbox.models.vector_math import exp, log
+
+NEVER = -1e300
+"""The log-probability of an action that is not on offer; finite, so that a count of zero cancels it."""
+
+
+class Compiled(NamedTuple):
+    """A rule as compiled code sees it. The addresses hold in this process only."""
+
+    logits: int
+    has_lapse: bool
+    held: np.ndarray  # by parameter: the value of a fixed one
+    free: np.ndarray  # the positions of the others
+    lower: np.ndarray  # by free parameter: the link that leads to what the rule takes
+    upper: np.ndarray
+
+
+class Work(NamedTuple):
+    """Scratch space, one for each thread."""
+
+    logits: np.ndarray  # action × state
+    log_prob: np.ndarray  # action × entry
+    lapse: np.ndarray  # by entry
+    term: np.ndarray  # by entry: its part of the log-likelihood
+
+
+def compiled(rule: Rule) -> Compiled:
+    links = [IDENTITY if p.stays_linked else p.link for p in rule.free]
+    return Compiled(
+        rule.address,
+        rule.has_lapse,
+        np.array([np.nan if p.fixed is None else p.for_rule(p.fixed) for p in rule.parameters], dtype=float),
+        np.flatnonzero([p.fixed is None for p in rule.parameters]),
+        np.array([link.lower for link in links], dtype=float),
+        np.array([link.upper for link in links], dtype=float),
+    )
+
+
+@jit
+def workspace(counts: Counts) -> Work:
+    entries = counts.state.size
+    return Work(
+        np.zeros((3, counts.tables.shape[2])), np.zeros((3, entries)), np.zeros(entries), np.zeros(entries)
+    )
+
+
+@kernel
+def from_links(rule: Compiled, linked: np.ndarray, theta: np.ndarray) -> None:
+    """Turn link-scale values, free parameter × cell, into the rule's ``theta``, cell × parameter."""
+    for p in range(rule.held.size):
+        for c in range(theta.shape[0]):
+            theta[c, p] = rule.held[p]
+    for k in range(rule.free.size):
+        p, lower, upper = np.uint64(rule.free[k]), rule.lower[k], rule.upper[k]
+        for c in range(theta.shape[0]):
+            theta[c, p] = natural(linked[k, c], lower, upper)
+
+
+@inline
+def _log_softmax(a: float, b: float, c: float) -> tuple[float, float, float]:
+    low, high = (a, b) if a < b else (b, a)
+    middle, top = (c, high) if c < high else (high, c)
+    normaliser = log(1.0 + exp(low - top) + exp(middle - top))
+    return a - top - normaliser, b - top - normaliser, c - top - normaliser
+
+
+@inline
+def _lapsed(log_prob: float, lapse: float, share: float) -> float:
+    return log((1.0 - lapse) * exp(log_prob) + lapse * share) if lapse > 1e-300 else log_prob
+
+
+@inner
+def _log_probs(rule: Compiled, counts: Counts, theta: np.ndarray, work: Work) -> None:
+    """Fill in ``work.log_prob``. Entries are gathered first, so that the softmax is one long vector loop."""
+    first, second, third = work.log_prob[0], work.log_prob[1], work.log_prob[2]
+    logits, can_continue = work.logits, counts.can_continue
+    for b in range(counts.block_cell.size):
+        start, stop, own = counts.block_start[b], counts.block_start[b + 1], theta[counts.block_cell[b]]
+        call(rule.logits, (own, counts.tables[counts.block_setting[b]], counts.state[start:stop], logits))
+        for e in range(np.uint64(start), np.uint64(stop)):
+            s = np.uint64(counts.state[e])
+            first[e], second[e], third[e] = logits[0, s], logits[1, s], logits[2, s]
+        if rule.has_lapse:
+            work.lapse[start:stop] = own[-1]
+    for e in range(first.size):
+        a, b, c = first[e], second[e], third[e]
+        first[e], second[e], third[e] = _log_softmax(a, b, c if can_continue[e] > 0 else NEVER)
+    if rule.has_lapse:
+        for e in range(first.size):
+            lapse, share = work.lapse[e], 1.0 / (2.0 + can_continue[e])
+            first[e], second[e] = _lapsed(first[e], lapse, share), _lapsed(second[e], lapse, share)
+            mixed = _lapsed(third[e], lapse, share)
+            third[e] = mixed if can_continue[e] > 0 else NEVER
+
+
+@kernel
+def by_cell(rule: Compiled, counts: Counts, theta: np.ndarray, work: Work, total: np.ndarray) -> None:
+    """Write each cell's log-likelihood into ``total``, given ``theta`` as cell × parameter."""
+    _log_probs(rule, counts, theta, work)
+    n, log_prob, term = counts.count, work.log_prob, work.term
+    for e in range(term.size):
+        term[e] = n[0, e] * log_prob[0, e] + n[1, e] * log_prob[1, e] + n[2, e] * log_prob[2, e]
+    total[:] = 0.0
+    for b in range(counts.block_cell.size):
+        subtotal = 0.0
+        for e in range(np.uint64(counts.block_start[b]), np.uint64(counts.block_start[b + 1])):
+            subtotal += term[e]
+        total[counts.block_cell[b]] += subtotal
+
+
+@jit
+def by_trial(rule: Compiled, counts: Counts, linked: np.ndarray) -> np.ndarray:
+    """Give log-likelihoods as draw × trial, from link-scale values as draw × free parameter × cell."""
+    work, theta = workspace(counts), np.empty((linked.shape[2], rule.held.size))
+    result = np.empty((linked.shape[0], counts.trial_start.size - 1))
+    flat, position = work.log_prob.ravel(), counts.decision_action * counts.state.size + counts.decision_entry
+    for draw in range(linked.shape[0]):
+        from_links(rule, linked[draw], theta)
+        _log_probs(rule, counts, theta, work)
+        for t in range(result.shape[1]):
+            total = 0.0
+            for d in range(np.uint64(counts.trial_start[t]), np.uint64(counts.trial_start[t + 1])):
+                total += flat[np.uint64(position[d])]
+            result[draw, t] = total
+    return result
+
+
+@jit
+def by_entry(rule: Compiled, counts: Counts, theta: np.ndarray) -> np.ndarray:
+    """Give log-probabilities as action × entry, given ``theta`` as cell × parameter."""
+    work = workspace(counts)
+    _log_probs(rule, counts, theta, work)
+    return work.log_prob
+
+
+def theta_from_links(rule: Rule, linked: np.ndarray) -> np.ndarray:
+    """Give the rule's ``theta``, cell × parameter, from link-scale values as free parameter × cell."""
+    theta = np.empty((linked.shape[1], len(rule.parameters)))
+    from_links(compiled(rule), np.array(linked, dtype=float, order="C"), theta)
+    return theta

@@ -1,0 +1,181 @@
+"""A model: a rule and a population, bound to the trials of a task."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from urnbox.models.errors import UrnboxError
+from urnbox.models.formulas import Formula, check_columns, parse_formula
+from urnbox.models.likelihood import by_trial, compiled, theta_from_links
+from urnbox.models.population import Independent, Population, PriorChoice, Variables
+from urnbox.models.regression import Regression, level_labels, varying_within
+from urnbox.models.replay import choice_probabilities, play
+from urnbox.models.spec import Spec
+from urnbox.models.tasks import make_task
+from urnbox.models.tasks.task import Deal, Outcome
+from urnbox.models.trials import Trials
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+
+class Model:
+    """A model of one table of trials. A table without responses can be simulated from, but not fitted.
+
+    Fixed values, priors and formulas that name nothing in this model are passed over, so that one request
+    can serve several models; ``fixed``, ``prior_names`` and ``formulas`` show what applied.
+
+    Attributes
+    ----------
+    rule
+        The rule, with the parameters that the user fixed, or that the design cannot inform, held.
+    participants, participant
+        The ids in order of first appearance, and each trial's position among them.
+    cells, cell
+        The participant and predictors of each cell, and each trial's cell. A pooled model has one cell.
+    priors
+        The priors in force, as text.
+    """
+
+    def __init__(self, spec: Spec, task: str, table: pd.DataFrame) -> None:
+        self.spec, self.task = spec, make_task(task, table, spec.options)
+        if spec.rule.task != self.task.kind:
+            raise UrnboxError(
+                f"{spec.rule.name} is not a model of the {task} task. Try {self.task.default_models[-1]}."
+            )
+        rule = spec.rule.fixing(spec.fix)
+        rule = rule.adapt(rule, self.task) if rule.adapt else rule
+        self.fixed = {
+            p.name: spec.fix[p.name] for p in (*spec.rule.parameters, *rule.parameters) if p.name in spec.fix
+        }
+        self.rule = rule.fixing(spec.fix)  # Adapting may have renamed a parameter or changed its range.
+        self.pooling = spec.pooling if self.rule.free else "pooled"
+        self.participant, ids = pd.factorize(self.table["participant"])
+        self.participants: list[str] = ids.tolist()
+        formulas = self.formulas = self._formulas()
+        priors = PriorChoice(spec.priors)
+        keys = list(dict.fromkeys(["participant", *(c for f in formulas.values() for c in f.columns)]))
+        self.cell = self.table.groupby(keys, sort=False).ngroup().to_numpy(np.int64) * (
+            self.pooling != "pooled"
+        )
+        self.cells = self.table[keys].iloc[np.unique(self.cell, return_index=True)[1]].reset_index(drop=True)
+        self.population: Population = (
+            Regression(self.rule.free, formulas, self.cells, priors)
+            if formulas
+            else Independent(self.rule.free, len(self.cells), self.pooling == "hierarchical", priors)
+        )
+        self.priors, self.prior_names = priors.chosen, priors.names
+
+    def _formulas(self) -> dict[str, Formula]:
+        formulas: dict[str, Formula] = {}
+        names = {name: p.name for p in self.rule.free for name in (p.link_name, p.name)}
+        for formula in map(parse_formula, self.spec.formulas):
+            if self.pooling == "hierarchical" and formula.parameter in names:
+                if names[formula.parameter] in formulas:
+                    raise UrnboxError(f"{formula.parameter} has two formulas. Join their terms with '+'.")
+                check_columns(formula, self.table)
+                formulas[names[formula.parameter]] = formula
+        return formulas
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}: {len(self.participants)} participants, {len(self.table)} trials>"
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.task.table
+
+    @property
+    def name(self) -> str:
+        """``name[+lapse][:pooling]``."""
+        return f"{self.rule.name}:{self.pooling}" if self.rule.free else self.rule.name
+
+    @cached_property
+    def deal(self) -> Deal:
+        """The recorded paths, with one fixed completion of what is not recorded."""
+        return self.task.deal(np.random.default_rng(0))
+
+    @cached_property
+    def trials(self) -> Trials:
+        return Trials(self.task.tables, self.task.setting, self.cell, self.deal.path, *self.task.outcome())
+
+    @cached_property
+    def graph(self) -> "pm.Model":
+        """The model as a PyMC graph, for ``pm.sample``, prediction and ``pm.model_to_graphviz``."""
+        from urnbox.models.graph import build_graph
+
+        return build_graph(self)
+
+    @cached_property
+    def cell_labels(self) -> list[str]:
+        """What tells one participant's cells apart; empty text if each has one."""
+        return level_labels(self.cells, varying_within(self.cells, list(self.cells)[1:]))
+
+    @property
+    def cell_dims(self) -> tuple[str, ...]:
+        return () if self.pooling == "pooled" else ("cell",) if any(self.cell_labels) else ("participant",)
+
+    @property
+    def coords(self) -> dict[str, Any]:
+        cells = [
+            f"{who}: {label}" for who, label in zip(self.cells["participant"], self.cell_labels, strict=True)
+        ]
+        return {"participant": self.participants, "cell": cells} | self.population.coords
+
+    def variables(self, shared: np.ndarray, x: np.ndarray) -> Variables:
+        """Name draws of the unknowns, draw × shared and draw × effect × unit, as the graph does."""
+        variables = self.population.named(shared)
+        variables |= self.population.derived({name: values for name, (_, values) in variables.items()})
+        linked = x
+        if isinstance(self.population, Regression):
+            variables["participant_effects"] = (("participant", "effect"), x.swapaxes(1, 2))
+            linked = self.population.linked(x)
+        for k, p in enumerate(self.rule.free):
+            values = linked[:, k] if self.cell_dims else linked[:, k, 0]
+            variables[p.name] = (self.cell_dims, p.link.natural(values))
+            variables[p.link_name] = (self.cell_dims, values)
+        return variables
+
+    def unknowns(self, draws: Mapping[Any, Any], size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Undo ``variables``, for ``size`` draws on any leading axes."""
+        population = self.population
+        links = {s.variable: s.link for s in population.shared}
+        columns = [
+            link.linked(np.reshape(np.asarray(draws[name]), (size, -1))) for name, link in links.items()
+        ]
+        shared = np.concatenate([np.empty((size, 0)), *columns], axis=1)
+        if isinstance(population, Regression):
+            x = np.asarray(draws["participant_effects"]).reshape(size, population.n_units, -1).swapaxes(1, 2)
+            return shared, np.ascontiguousarray(x)
+        x = np.empty((size, len(population.effects), population.n_units))
+        for k, p in enumerate(self.rule.free):
+            x[:, k] = np.asarray(draws[p.link_name]).reshape(size, -1)
+        return shared, x
+
+    def draw_prior(self, rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Draw the unknowns from the prior, as draw × shared and draw × effect × unit."""
+        shared = self.population.draw_shared(rng, size)
+        return shared, self.population.draw(shared, np.arange(self.population.n_units), rng)
+
+    def log_likelihood(self, x: np.ndarray, rows: Any = slice(None)) -> np.ndarray:
+        """Give the log-likelihood of some trials, as draw × trial, from draw × effect × unit."""
+        cells, cell = np.unique(self.cell[rows], return_inverse=True)
+        counts = self.trials.select(rows, cell).counts
+        return by_trial(compiled(self.rule), counts, self.population.linked(x, cells))
+
+    def theta(self, x: np.ndarray) -> np.ndarray:
+        """Give the rule's parameters, cell × parameter, from one draw of effect × unit."""
+        return theta_from_links(self.rule, self.population.linked(x[None])[0])
+
+    def choice_probabilities(self, theta: np.ndarray, deal: Deal) -> np.ndarray:
+        """Give the chance of each action along the dealt paths, as action × trial × step."""
+        return choice_probabilities(
+            self.rule, self.task.tables, self.task.setting, self.cell, deal.path, theta
+        )
+
+    def replay(self, theta: np.ndarray, rng: np.random.Generator) -> tuple[Deal, Outcome]:
+        """Play every trial afresh. ``task.record`` and ``task.measures`` take the result."""
+        deal = self.task.deal(rng)
+        return deal, play(self.choice_probabilities(theta, deal), deal.limit, rng)

@@ -1,0 +1,163 @@
+"""A Gaussian population on the link scale, whose means follow formulas and whose effects are correlated."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from urnbox.models.errors import UrnboxError
+from urnbox.models.formulas import Design, Formula, parse_formula
+from urnbox.models.links import IDENTITY, LOG, LOGIT
+from urnbox.models.population import Effect, Population, PriorChoice, Shared, Variables
+from urnbox.models.priors import Prior
+from urnbox.models.rule import Parameter
+
+MOST_EFFECTS = 20
+_RESIDUAL = Prior.parse("Normal(0, 1)")
+
+
+def level_labels(cells: pd.DataFrame, columns: list[str]) -> list[str]:
+    """Label each cell by its levels, such as ``session=1, condition=limited``."""
+    return [
+        ", ".join(
+            f"{c}={v:.12g}" if isinstance(v, float) else f"{c}={v}" for c, v in zip(columns, row, strict=True)
+        )
+        for row in cells[columns].to_numpy(object)
+    ]
+
+
+def varying_within(cells: pd.DataFrame, columns: list[str]) -> list[str]:
+    """Pick the columns that take several values for one participant."""
+    return [name for name in columns if cells.groupby("participant")[name].nunique().max() > 1]
+
+
+def _participant_effects(
+    design: Design, cells: pd.DataFrame, unit: np.ndarray
+) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """Give each person an effect per level of the within-person factors, and a slope on what is left.
+
+    Leaving one out would treat a person's cells as independent evidence on that predictor. Returns the
+    labels, the loadings (cell × effect), and the weights (coefficient × effect × unit) with which the
+    loadings rebuild the design.
+    """
+    within = varying_within(cells, design.formula.columns)
+    factors = [name for name in within if name in design.categorical or cells[name].nunique() == 2]
+    levels, level = np.unique(level_labels(cells, factors), return_inverse=True)
+    labels, loading = levels.tolist(), np.eye(levels.size)[level]
+    position = pd.Series(unit).groupby(unit).cumcount().to_numpy()
+
+    def by_unit(matrix: np.ndarray) -> np.ndarray:
+        stacked = np.zeros((unit.max() + 1, position.max() + 1, matrix.shape[1]))
+        stacked[unit, position] = matrix
+        return stacked
+
+    while len(labels) <= MOST_EFFECTS:
+        weights = np.linalg.pinv(by_unit(loading)) @ by_unit(design.basis)
+        missed = np.abs(by_unit(loading) @ weights - by_unit(design.basis)).max(axis=(0, 1)) > 1e-8
+        if not missed.any():
+            return labels, loading, weights.transpose(2, 1, 0)
+        labels.append(f"slope of {design.terms[missed.argmax()]}")
+        loading = np.column_stack([loading, design.basis[:, missed.argmax()]])
+    raise UrnboxError(_too_many(len(labels)))
+
+
+def _too_many(count: int) -> str:
+    return (
+        f"These formulas give each participant {count} effects, one per parameter and level of the "
+        f"predictors that vary within a person; the limit is {MOST_EFFECTS}. Use fewer levels, or numbers."
+    )
+
+
+def correlation_root(shifted: Any, size: int, ops: Any = np) -> Any:
+    """Build a correlation matrix's Cholesky factor from its partial correlations, shifted to (0, 1)."""
+    rows, columns = np.tril_indices(size, -1)
+    place = np.zeros((rows.size, size, size))
+    place[np.arange(rows.size), rows, columns] = 1
+    partial = ops.tensordot(2 * shifted - 1, place, 1)
+    log_remaining = ops.log1p(-(partial**2)) / 2
+    return (partial + np.eye(size)) * ops.exp(ops.cumsum(log_remaining, axis=-1) - log_remaining)
+
+
+class Regression(Population):
+    """Effects ~ MvNormal(the formulas' prediction, Σ), with an LKJ(1) prior on the correlations."""
+
+    def __init__(
+        self,
+        parameters: tuple[Parameter, ...],
+        formulas: Mapping[str, Formula],
+        cells: pd.DataFrame,
+        priors: PriorChoice,
+    ) -> None:
+        self.unit_of_cell = pd.factorize(cells["participant"])[0].astype(np.int64)
+        self.parameters, self.coords = parameters, {}
+        self.designs = {
+            p.name: Design(formulas.get(p.name) or parse_formula(f"{p.name} ~ 1"), cells) for p in parameters
+        }
+        coefficients, scales, effects, loadings, blocks = [], [], [], [], []
+        for p in parameters:
+            labels, loading, weights = _participant_effects(self.designs[p.name], cells, self.unit_of_cell)
+            coefficients += self._coefficients(p, priors)
+            name, dim = f"sigma_{p.link_name}", f"level_{p.name}" if len(labels) > 1 else None
+            scales += [Shared(name, LOG, priors.pick({name: LOG}, name, "HalfNormal(1)"), dim)] * len(labels)
+            self.coords |= {dim: [label or "Intercept" for label in labels]} if dim else {}
+            effects += [Effect(p, _RESIDUAL, label=label) for label in labels]
+            loadings.append(loading.T)
+            blocks.append(weights)
+        if len(effects) > MOST_EFFECTS:
+            raise UrnboxError(_too_many(len(effects)))
+        self.effects, self.loading = tuple(effects), np.concatenate(loadings)
+        self.weights = np.zeros((len(coefficients), len(effects), self.unit_of_cell.max() + 1))
+        k = d = 0
+        for block in blocks:
+            self.weights[k : k + block.shape[0], d : d + block.shape[1]] = block
+            k, d = k + block.shape[0], d + block.shape[1]
+        self.shared = (*coefficients, *scales, *self._partial_correlations())
+        priors.chosen |= {"correlation": "LKJ(1)"} if len(effects) > 1 else {}
+
+    def _coefficients(self, p: Parameter, priors: PriorChoice) -> list[Shared]:
+        terms, mean, slope = self.designs[p.name].terms, f"mu_{p.link_name}", f"coef_{p.link_name}"
+        shared = [Shared(mean, IDENTITY, priors.pick({mean: IDENTITY, p.link_name: IDENTITY}, mean, p.prior))]
+        if len(terms) > 1:
+            # Two equal groups are two standard deviations apart, so their difference gets the prior's spread.
+            default = f"Normal(0, {Prior.parse(p.prior).centre_and_spread[1] / 2:.3g})"
+            prior = priors.pick({slope: IDENTITY}, slope, default)
+            shared += [Shared(slope, IDENTITY, prior, f"basis_{p.name}")] * (len(terms) - 1)
+            self.coords |= {f"basis_{p.name}": terms[1:], f"term_{p.name}": terms}
+        return shared
+
+    def _partial_correlations(self) -> list[Shared]:
+        """Independent Beta priors on these are the LKJ prior (Lewandowski, Kurowicka and Joe 2009)."""
+        names = [e.parameter.link_name + (f"[{e.label}]" if e.label else "") for e in self.effects]
+        rows, columns = np.tril_indices(len(names), -1)
+        self.coords["effect"] = names
+        self.coords["pair"] = [f"{names[j]} & {names[d]}" for d, j in zip(rows, columns, strict=True)]
+        shapes = (len(names) - columns) / 2
+        return [Shared("lkj", LOGIT, Prior.parse(f"Beta({b}, {b})", LOGIT), "pair") for b in shapes]
+
+    def coefficients(self, shared: Mapping[str, Any], p: Parameter, ops: Any = np) -> Any:
+        """Stack one parameter's coefficients on its design's basis along a last axis."""
+        mean, slopes = shared[f"mu_{p.link_name}"][..., None], shared.get(f"coef_{p.link_name}")
+        return mean if slopes is None else ops.concatenate([mean, slopes], axis=-1)
+
+    def draw(self, shared: np.ndarray, units: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        k, size = self.weights.shape[:2]
+        root = np.exp(shared[:, k : k + size, None]) * correlation_root(
+            LOGIT.natural(shared[:, k + size :]), size
+        )
+        noise = root @ rng.standard_normal((len(shared), size, len(units)))
+        return np.tensordot(shared[:, :k], self.weights[:, :, units], 1) + noise
+
+    def derived(self, shared: Mapping[str, Any]) -> Variables:
+        variables: Variables = {}
+        for p in self.parameters:
+            if p.link != IDENTITY:
+                variables[f"median_{p.name}"] = ((), p.link.natural(shared[f"mu_{p.link_name}"]))
+            if f"term_{p.name}" in self.coords:
+                effects = self.coefficients(shared, p) @ self.designs[p.name].to_terms.T
+                variables[f"effect_{p.link_name}"] = ((f"term_{p.name}",), effects)
+        if "lkj" in shared:
+            root = correlation_root(shared["lkj"], len(self.effects))
+            below = np.tril_indices(len(self.effects), -1)
+            variables["correlation"] = (("pair",), (root @ root.swapaxes(-1, -2))[..., *below])
+        return variables

@@ -1,0 +1,179 @@
+"""The contract of a choice rule. Built-in models and users' own are declared the same way."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numba import types
+
+from urnbox.models.errors import UrnboxError
+from urnbox.models.jit import INDICES, MATRIX, VECTOR, address
+from urnbox.models.links import IDENTITY, LOG, LOGIT, Link
+
+if TYPE_CHECKING:
+    from urnbox.models.families import Family
+    from urnbox.models.tasks.task import Task
+
+LOGITS = types.void(VECTOR, MATRIX, INDICES, MATRIX)
+PROPOSAL = types.void(MATRIX, VECTOR, VECTOR)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One parameter of a rule.
+
+    Attributes
+    ----------
+    name
+        Its name on the natural scale.
+    link
+        ``"identity"``, ``"log"`` (positive), ``"logit"`` (0 to 1), or a pair of bounds for a scaled logit.
+    prior
+        The prior on the link scale: of the parameter when pooled or unpooled, else of its population mean.
+    natural_prior
+        A prior on the natural scale, to be used instead when pooled or unpooled.
+    family
+        Its population in hierarchical models without formulas, if that is not Gaussian on the link scale.
+    stays_linked
+        Hand the rule the link-scale value, where the natural one would lose precision.
+    fixed
+        The natural value at which it is held, if it is not estimated.
+    """
+
+    name: str
+    link: Any = "identity"
+    prior: str = "Normal(0, 1.5)"
+    natural_prior: str | None = None
+    family: "Family | None" = None
+    stays_linked: bool = False
+    fixed: float | None = None
+
+    def __post_init__(self) -> None:
+        links = {link.name: link for link in (IDENTITY, LOG, LOGIT)}
+        if isinstance(self.link, tuple):
+            object.__setattr__(self, "link", Link(*map(float, self.link)))
+        elif self.link in links:
+            object.__setattr__(self, "link", links[self.link])
+        if not isinstance(self.link, Link):
+            raise UrnboxError(f"The link {self.link!r} of {self.name} is not one of {', '.join(links)}.")
+        if not self.name.isidentifier():
+            raise UrnboxError(f"The parameter name {self.name!r} must be letters, digits and underscores.")
+
+    @property
+    def link_name(self) -> str:
+        return str(self.link.label(self.name))
+
+    def for_rule(self, natural: Any) -> Any:
+        """Convert natural values to those that the rule's function takes."""
+        return self.link.linked(natural) if self.stays_linked else natural
+
+
+@dataclass(frozen=True)
+class Move:
+    """A Metropolis proposal that follows a ridge of the likelihood or jumps between its modes.
+
+    ``propose(x, step, log_jacobian)`` changes ``x``, the link-scale ``parameters`` by participant, in
+    place, and writes each participant's log Jacobian, or minus infinity to refuse. The negated ``step``
+    must undo it.
+    """
+
+    name: str
+    parameters: tuple[str, ...]
+    propose: Callable[..., None]
+
+
+LAPSE = Parameter("lapse", "logit", "Normal(-4, 1.5)")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How a participant chooses, given her parameters.
+
+    Attributes
+    ----------
+    name
+        The model's name.
+    task
+        ``"urn"``, or ``"stopping"`` for the box and beads tasks.
+    logits
+        ``logits(theta, table, states, out)``, a function that numba can compile. For each ``s`` in
+        ``states`` it writes ``out[action, s]``: log-probabilities up to a constant. ``theta`` holds the
+        parameters in their order and ``table[column, s]`` what the task knows of a state. The rest of
+        ``out`` is scratch space. Actions that are not on offer are masked afterwards.
+    parameters
+        Its parameters. A lapse rate, if there is one, comes last and is applied afterwards.
+    moves
+        Extra proposals for the sampler.
+    adapt
+        Specialises the rule to a design, for instance by holding a parameter that cannot matter there.
+    geometry
+        What it knows of its maximum likelihood, for a search that is certain to be global.
+    notes
+        What users should be told with its results.
+    """
+
+    name: str
+    task: str
+    logits: Callable[..., None]
+    parameters: tuple[Parameter, ...] = ()
+    moves: tuple[Move, ...] = ()
+    adapt: "Callable[[Rule, Task], Rule] | None" = None
+    geometry: Any = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def free(self) -> tuple[Parameter, ...]:
+        return tuple(p for p in self.parameters if p.fixed is None)
+
+    @property
+    def has_lapse(self) -> bool:
+        return self.name.endswith("+lapse")
+
+    @property
+    def address(self) -> int:
+        return address(self.logits, LOGITS)
+
+    def with_lapse(self) -> "Rule":
+        """Mix in random choice: (1 − lapse)·P(action) + lapse/(the number of actions on offer)."""
+        return replace(self, name=f"{self.name}+lapse", parameters=(*self.parameters, LAPSE), geometry=None)
+
+    def changing(self, parameter: str, /, **changes: Any) -> "Rule":
+        """Give a copy in which one parameter has other attributes."""
+        changed = tuple(replace(p, **changes) if p.name == parameter else p for p in self.parameters)
+        return replace(self, parameters=changed)
+
+    def fixing(self, values: Mapping[str, float]) -> "Rule":
+        """Give a copy that holds at natural values those of its parameters that ``values`` names."""
+        rule = self
+        for p in (p for p in self.parameters if p.name in values):
+            value, link = float(values[p.name]), p.link
+            if not (link.lower <= value <= link.upper and math.isfinite(p.for_rule(value))):
+                raise UrnboxError(
+                    f"Cannot fix {p.name} at {value:g}. Give a value between {link.lower:g} and {link.upper:g}."
+                )
+            rule = rule.changing(p.name, fixed=value)
+        return rule
+
+    def theta(self, values: Mapping[str, Any]) -> np.ndarray:
+        """Stack natural values by name along a last axis, as the rule's function takes them."""
+        columns = [p.for_rule(values[p.name] if p.fixed is None else p.fixed) for p in self.parameters]
+        return np.stack(np.broadcast_arrays(*columns), axis=-1).astype(float) if columns else np.empty(0)
+
+
+def rule(task: str, *parameters: Parameter, **options: Any) -> Callable[[Callable[..., None]], Rule]:
+    """Declare a choice rule, named after the decorated function. See ``Rule`` for the contract.
+
+    Parameters
+    ----------
+    task
+        ``"urn"``, or ``"stopping"`` for the box and beads tasks.
+    *parameters
+        The rule's parameters, in the order of ``theta``.
+    **options
+        Further attributes of ``Rule``.
+    """
+    if task not in ("urn", "stopping"):
+        raise UrnboxError(f"A rule's task is 'urn' or 'stopping' (box and beads), not {task!r}.")
+    return lambda logits: Rule(logits.__name__, task, logits, parameters, **options)

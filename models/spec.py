@@ -1,0 +1,48 @@
+"""What a user asks for, before it meets any data."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from urnbox.models.errors import UrnboxError
+from urnbox.models.rule import Rule
+from urnbox.models.rules import RULES
+from urnbox.models.tasks.task import TaskOptions
+
+POOLINGS = ("pooled", "unpooled", "hierarchical")
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A rule, a pooling and the user's changes to their defaults.
+
+    Attributes
+    ----------
+    fix
+        Natural values at which to hold parameters.
+    priors
+        Priors as text, by the name of what they are on.
+    formulas
+        Such as ``"alpha ~ group"``.
+    """
+
+    rule: Rule
+    pooling: str = "hierarchical"
+    fix: Mapping[str, float] = field(default_factory=dict)
+    priors: Mapping[str, str] = field(default_factory=dict)
+    formulas: tuple[str, ...] = ()
+    options: TaskOptions = field(default_factory=TaskOptions)
+
+    @classmethod
+    def parse(cls, model: "str | Rule", rules: Iterable[Rule] = ()) -> "Spec":
+        """Read ``name[+lapse][:pooling]``, where the name is a built-in rule's or one of ``rules``'."""
+        if isinstance(model, Rule):
+            return cls(model)
+        known = RULES | {rule.name: rule for rule in rules}
+        full_name, _, pooling = model.strip().partition(":")
+        name = full_name.removesuffix("+lapse")
+        if name not in known:
+            raise UrnboxError(f"There is no model {name!r}. Choose from {', '.join(known)}.")
+        if pooling and pooling not in POOLINGS:
+            raise UrnboxError(f"There is no pooling {pooling!r}. Choose from {', '.join(POOLINGS)}.")
+        spec = cls(known[name] if name == full_name else known[name].with_lapse())
+        return replace(spec, pooling=pooling) if pooling else spec

@@ -1,0 +1,42 @@
+"""Whole trials as a PyMC distribution, with one log-likelihood each."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from urnbox.models.likelihood import theta_from_links
+from urnbox.models.likelihood_op import TrialLogLikelihood
+from urnbox.models.replay import choice_probabilities, play
+from urnbox.models.rule import Rule
+
+
+def TrialOutcome(name: str, rule: Rule, *inputs: Any, **kwargs: Any) -> Any:
+    """Add the variable. ``inputs`` are those of ``TrialLogLikelihood``, with each limit for the outcome."""
+
+    def logp(outcome: Any, *parameters: Any) -> Any:
+        linked, tables, setting, cell, path, _ = parameters
+        return TrialLogLikelihood(rule)(linked[0], tables[0], setting, cell, path, outcome)[0]
+
+    def random(*parameters: Any, rng: np.random.Generator, size: Any = None) -> np.ndarray:
+        linked, tables, *indices, limit = parameters
+        setting, cell, path = (np.array(values, dtype=np.int64) for values in indices)
+        theta = theta_from_links(rule, linked[0])
+        steps, last = play(
+            choice_probabilities(rule, np.array(tables[0]), setting, cell, path, theta), limit, rng
+        )
+        return 4 * steps + last
+
+    # The trial is the batch dimension, so the two inputs that all trials share get a leading axis of one.
+    linked, tables, *by_trial = inputs
+    return pm.CustomDist(
+        name,
+        linked[None],
+        tables[None],
+        *by_trial,
+        logp=logp,
+        random=random,
+        signature="(p,c),(k,f,s),(),(),(l),()->()",
+        dtype="int64",
+        **kwargs,
+    )

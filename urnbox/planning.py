@@ -1,0 +1,137 @@
+"""From a study and a user's words to the models to fit, one for each condition and name."""
+
+import runpy
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from urnbox.models.errors import UrnboxError
+from urnbox.models.formulas import parse_formula
+from urnbox.models.model import Model
+from urnbox.models.rule import Rule
+from urnbox.models.spec import Spec
+from urnbox.models.tasks.task import TaskOptions
+from urnbox.options import ModelOptions, named_numbers, numbers, pairs, take
+from urnbox.reading import read
+from urnbox.study import Study
+
+JOINT = "joint"
+type ModelName = str | Rule | Spec
+
+
+def rules_in(model_file: Path | str | None) -> list[Rule]:
+    """Run a user's file and collect the rules that it declares."""
+    if model_file is None:
+        return []
+    if not Path(model_file).is_file():
+        raise UrnboxError(f"There is no model file {str(model_file)!r}. Check the path.")
+    try:
+        names = runpy.run_path(str(model_file), run_name="__main__model__")
+    except Exception as error:
+        raise UrnboxError(
+            f"The model file {str(model_file)!r} failed: {error!r}. Run it with Python."
+        ) from error
+    return [value for value in names.values() if isinstance(value, Rule)]
+
+
+def task_options(options: ModelOptions) -> TaskOptions:
+    colour_prior: Any = numbers(options.colour_prior, "--colour-prior")
+    hazard = None if options.hazard is None else numbers(options.hazard, "--hazard")
+    return TaskOptions(colour_prior, hazard, options.first_shown)
+
+
+def specs(models: ModelName | Iterable[ModelName], options: ModelOptions) -> list[Spec]:
+    """Read model names (a list, or text with commas) and apply the options to each."""
+    names = (
+        models.split(",")
+        if isinstance(models, str)
+        else [models]
+        if isinstance(models, Rule | Spec)
+        else models
+    )
+    rules, formulas = rules_in(options.model_file), options.formula
+    parsed = [name if isinstance(name, Spec) else Spec.parse(name, rules) for name in names]
+    if not parsed:
+        raise UrnboxError("The list of models is empty. Name at least one.")
+    return [
+        replace(
+            spec,
+            fix={**spec.fix, **named_numbers(options.fix, "--fix")},
+            priors={**spec.priors, **pairs(options.prior, "--prior", "'log_eta=Normal(3, 1)'")},
+            formulas=(*spec.formulas, *([formulas] if isinstance(formulas, str) else formulas)),
+            options=task_options(options) if spec.options == TaskOptions() else spec.options,
+        )
+        for spec in parsed
+    ]
+
+
+def conditions(table: pd.DataFrame, spec: Spec, joint: bool) -> dict[str, pd.DataFrame]:
+    """Split trials by condition, unless asked not to, or a formula's predictor tells conditions apart."""
+    groups = table.groupby("condition", sort=False)
+    predictors = [name for text in spec.formulas for name in parse_formula(text).columns if name in table]
+    if groups.ngroups > 1 and (joint or any(groups[name].nunique().max() == 1 for name in predictors)):
+        return {JOINT: table}
+    return {str(condition): trials for condition, trials in groups}
+
+
+def _refuse_what_applied_nowhere(spec: Spec, models: list[Model]) -> None:
+    """A misspelt name would otherwise leave the default in force without a word."""
+    named = ", ".join(dict.fromkeys(model.name for model in models))
+    free = ", ".join(dict.fromkeys(p.name for model in models for p in model.rule.free)) or "nothing"
+    for name in spec.fix:
+        if not any(name in model.fixed for model in models):
+            raise UrnboxError(f"Cannot fix {name!r}: on these trials, {named} estimates {free}.")
+    known = list(dict.fromkeys(name for model in models for name in model.prior_names))
+    for name in spec.priors:
+        if name not in known:
+            raise UrnboxError(
+                f"{named} has no prior on {name!r}. Its priors are on {', '.join(known) or 'nothing'}."
+            )
+    for text in spec.formulas:
+        if not any(text == formula.text for model in models for formula in model.formulas.values()):
+            raise UrnboxError(
+                f"The formula {text!r} needs a hierarchical model with the parameter "
+                f"{parse_formula(text).parameter!r}. On these trials, {named} estimates {free}."
+            )
+
+
+def plan(
+    study: Study, models: ModelName | Iterable[ModelName], options: ModelOptions
+) -> list[tuple[str, Model]]:
+    """Bind each model to each condition's trials, so that every mistake shows before any fitting."""
+    wanted = specs(models, options)
+    planned = [
+        (condition, Model(spec, study.task, trials))
+        for spec in wanted
+        for condition, trials in conditions(study.table, spec, options.joint).items()
+    ]
+    for spec in wanted:
+        _refuse_what_applied_nowhere(spec, [model for _, model in planned])
+    order = list(dict.fromkeys(condition for condition, _ in planned))
+    return sorted(planned, key=lambda pair: order.index(pair[0]))
+
+
+def build(data: Any, model: ModelName, *, condition: str | None = None, **options: Any) -> Model:
+    """Bind a model to trials without fitting it. Its ``graph`` is the PyMC model.
+
+    Parameters
+    ----------
+    data
+        A path, DataFrame or ``Study``.
+    model
+        ``name[+lapse][:pooling]``, or a rule.
+    condition
+        Which condition to take, if there are several.
+    **options
+        Those of ``ModelOptions`` and of ``read``.
+    """
+    model_options = take(ModelOptions, options)
+    models = dict(plan(read(data, **options), [model], model_options))
+    if condition is None and len(models) == 1:
+        return next(iter(models.values()))
+    if condition not in models:
+        raise UrnboxError(f"Pass condition= as one of {', '.join(map(repr, models))}, or joint=True.")
+    return models[condition]
