@@ -94,6 +94,7 @@ class Design:
     Priors and samplers use ``basis``: the intercept, then each term with its lower-order terms projected
     out and whitened. One prior on its coefficients therefore follows the predictors' scales, and is the
     same whichever level is the baseline. ``to_terms`` turns them into treatment-coded coefficients.
+    ``reference`` is the basis at each factor's baseline and each number's mean.
     """
 
     def __init__(self, formula: Formula, cells: pd.DataFrame) -> None:
@@ -121,6 +122,11 @@ class Design:
             for name, (kind, _) in self._spec.encoder_state.items()
             if kind.value == "categorical"
         }
+        numeric = [name for name in formula.columns if name not in self.categorical]
+        baseline = {
+            name: cells[name].mean() if name in numeric else cells[name].min() for name in formula.columns
+        }
+        self.reference = self.at(cells.iloc[:1].assign(**baseline))[0]
 
     def at(self, cells: pd.DataFrame) -> np.ndarray:
         """Give the basis for other values of the predictors."""

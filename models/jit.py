@@ -66,6 +66,9 @@ def _compiler(**extra: Any) -> Callable[[Callable[..., Any]], Any]:
 jit = _compiler(_nrt=True)
 """Compile a function that may allocate arrays."""
 
+summing = _compiler(_nrt=True, fastmath={"contract", "reassoc"})
+"""As ``jit``, and sums may be reordered, which lets them use vector instructions."""
+
 kernel = _compiler(_nrt=False)
 """Compile a function that allocates nothing, which spares it the cost of counting references."""
 

@@ -1,5 +1,6 @@
 """A model: a rule and a population, bound to the trials of a task."""
 
+import copy
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -92,6 +93,18 @@ class Model:
         """``name[+lapse][:pooling]``."""
         return f"{self.rule.name}:{self.pooling}" if self.rule.free else self.rule.name
 
+    @property
+    def notes(self) -> list[str]:
+        """What users should be told with this model's results."""
+        notes = list(self.rule.notes)
+        if self.formulas and any(p.family for p in self.rule.free):
+            linked = " and ".join(p.link_name for p in self.rule.free)
+            notes.append(
+                f"With formulas, the population of {self.rule.name} is Gaussian on {linked}. That is another "
+                f"model than {self.name} without formulas."
+            )
+        return notes
+
     @cached_property
     def deal(self) -> Deal:
         """The recorded paths, with one fixed completion of what is not recorded."""
@@ -100,6 +113,12 @@ class Model:
     @cached_property
     def trials(self) -> Trials:
         return Trials(self.task.tables, self.task.setting, self.cell, self.deal.path, *self.task.outcome())
+
+    def without(self, participant: int) -> "Model":
+        """Give the same model, blind to one participant's trials. It is for sampling only."""
+        blind = copy.copy(self)
+        blind.trials = self.trials.select(self.participant != participant)
+        return blind
 
     @cached_property
     def graph(self) -> "pm.Model":

@@ -115,7 +115,9 @@ class Population(ABC):
 
     def draw_shared(self, rng: np.random.Generator, size: int) -> np.ndarray:
         """Draw the population's parameters from their priors, as draw × shared on the link scale."""
-        return np.array([s.prior.draw(rng, size) for s in self.shared]).reshape(-1, size).T.copy()
+        return (
+            np.array([s.prior.draw(rng, size) for s in self.shared]).reshape(len(self.shared), size).T.copy()
+        )
 
     def named(self, shared: np.ndarray) -> Variables:
         """Name the last axis of link-scale draws, and put them on the natural scale."""
@@ -127,6 +129,10 @@ class Population(ABC):
 
     def density(self, units: Any = slice(None)) -> Density:
         """Describe the population of some units to compiled code."""
+        return self._density._replace(weights=np.array(self.weights[:, :, units], order="C"))
+
+    @cached_property
+    def _density(self) -> Density:
         priors, distributions = [s.prior for s in self.shared], [e.distribution for e in self.effects]
         families = [effect.family for effect in self.effects]
         return Density(
@@ -139,7 +145,7 @@ class Population(ABC):
             np.cumsum([0] + [len(family.hyperparameters) if family else 0 for family in families]),
             np.array([address(family.moments, MOMENTS) if family else 0 for family in families], np.int64),
             np.array([(0.0, 1.0) if e.family else e.distribution.centre_and_spread for e in self.effects]),
-            np.array(self.weights[:, :, units], order="C"),
+            self.weights,
             self.weights.any(axis=2),
         )
 

@@ -8,14 +8,26 @@ from urnbox.models.tasks.task import CONTINUE, Outcome
 from urnbox.models.trials import tally
 
 
+class ChoiceProbabilities:
+    """The chance of each action at each step of fixed paths, as action × trial × step, given ``theta``."""
+
+    def __init__(
+        self, rule: Rule, tables: np.ndarray, setting: np.ndarray, cell: np.ndarray, path: np.ndarray
+    ) -> None:
+        whole = np.full(cell.size, path.shape[1] - 1)
+        self.rule, self.shape = compiled(rule), (3, *path.shape)
+        self.counts = tally(tables, setting, cell, path, whole, np.zeros_like(whole))
+
+    def __call__(self, theta: np.ndarray) -> np.ndarray:
+        chance = np.exp(by_entry(self.rule, self.counts, theta))
+        return chance[:, self.counts.decision_entry].reshape(self.shape)
+
+
 def choice_probabilities(
     rule: Rule, tables: np.ndarray, setting: np.ndarray, cell: np.ndarray, path: np.ndarray, theta: np.ndarray
 ) -> np.ndarray:
-    """Give the chance of each action at each step of each path, as action × trial × step."""
-    whole = np.full(cell.size, path.shape[1] - 1)
-    counts = tally(tables, setting, cell, path, whole, np.zeros_like(whole))
-    chance = np.exp(by_entry(compiled(rule), counts, theta))
-    return chance[:, counts.decision_entry].reshape(3, *path.shape)
+    """Use ``ChoiceProbabilities`` once."""
+    return ChoiceProbabilities(rule, tables, setting, cell, path)(theta)
 
 
 def outcome_probabilities(choice: np.ndarray, limit: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""The default sampler: Metropolis within Gibbs, in blocks of participants and population."""

@@ -158,7 +158,7 @@ class StoppingTask(Task):
 
     def measures(self, deal: Deal, outcome: Outcome) -> dict[str, np.ndarray]:
         draws, answered = outcome.steps + self.start, outcome.last < CONTINUE
-        state = deal.path[np.arange(draws.size), outcome.steps]
+        state = deal.path[np.arange(len(deal.path)), outcome.steps]
         p_correct = self.tables[self.setting, np.where(outcome.last == RED, P_RED, P_BLUE), state]
         # Accuracy needs the real answer: one that is stated, or that the recorded colours settle.
         recorded = state_index((self.colours >= 0).sum(axis=1), (self.colours == RED).sum(axis=1))

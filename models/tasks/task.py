@@ -98,7 +98,10 @@ class Task(ABC):
 
     @abstractmethod
     def measures(self, deal: Deal, outcome: Outcome) -> dict[str, np.ndarray]:
-        """Describe each trial's behaviour without a model; NaN where a measure does not apply."""
+        """Describe each trial's behaviour without a model; NaN where a measure does not apply.
+
+        The outcome may have leading axes before that of the trials.
+        """
 
     @property
     def replay_notes(self) -> tuple[str, ...]:

@@ -1,0 +1,140 @@
+"""A Gaussian approximation to each unit's posterior, given the population. It only shapes proposals.
+
+Warm-up fits a quadratic to each unit's log-likelihood. Times the population's Gaussian moments, that gives
+a guide for any value of the population's parameters, at the cost of one small Cholesky factorisation.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from urnbox.models.jit import inner
+from urnbox.models.population_density import Location
+from urnbox.models.vector_math import log
+
+
+class Quadratic(NamedTuple):
+    """log-likelihood ≈ shift·x − x·precision·x/2, with the unit on the last axis."""
+
+    precision: np.ndarray
+    shift: np.ndarray
+
+
+class Guide(NamedTuple):
+    """z = rootᵀ·x − offset is about standard normal. The unit is on the last axis."""
+
+    root: np.ndarray  # lower triangular
+    inverse_diagonal: np.ndarray
+    offset: np.ndarray
+    inverse: np.ndarray  # scratch: the inverse of the population's Cholesky factor
+
+
+def make_guide(size: int, units: int) -> Guide:
+    return Guide(*map(np.zeros, ((size, size, units), (size, units), (size, units), (size, size))))
+
+
+def fit_quadratic(x: np.ndarray, log_likelihood: np.ndarray) -> Quadratic:
+    """Regress log-likelihoods (draw × unit) on the draws (draw × effect × unit), keeping the concave part."""
+    size, units = x.shape[1:]
+    rows, columns = np.tril_indices(size)
+    precision, shift = np.empty((units, size, size)), np.empty((units, size))
+    for chunk in np.array_split(np.arange(units), 1 + units * rows.size // 2000):
+        z = np.ascontiguousarray(x[:, :, chunk].T)
+        mean, sd = z.mean(axis=2), z.std(axis=2) + 1e-9
+        z = (z - mean[..., None]) / sd[..., None]
+        features = np.concatenate([z, z[:, rows] * z[:, columns], np.ones_like(z[:, :1])], axis=1)
+        gram = features @ features.swapaxes(1, 2) + 1e-3 * np.eye(features.shape[1])
+        y = log_likelihood[:, chunk].T
+        fitted = np.linalg.solve(gram, features @ (y - y.mean(axis=1, keepdims=True))[..., None])[..., 0]
+        half = np.zeros((chunk.size, size, size))
+        half[:, rows, columns] = -fitted[:, size:-1]
+        values, vectors = np.linalg.eigh(half + half.swapaxes(1, 2))
+        vectors /= sd[..., None]
+        precision[chunk] = (vectors * values.clip(0)[:, None]) @ vectors.swapaxes(1, 2)
+        shift[chunk] = fitted[:, :size] / sd + (precision[chunk] @ mean[..., None])[..., 0]
+    return Quadratic(precision.T.copy(), shift.T.copy())
+
+
+@inner
+def _subtract_product(row: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
+    for i in range(row.size):
+        row[i] -= a[i] * b[i]
+
+
+@inner
+def _multiply(row: np.ndarray, factor: np.ndarray) -> None:
+    for i in range(row.size):
+        row[i] *= factor[i]
+
+
+@inner
+def update_guide(at: Location, quadratic: Quadratic, trust: float, guide: Guide) -> None:
+    """Combine the population with ``trust`` times the quadratics: 0 ignores the data."""
+    size, units = guide.offset.shape
+    inverse, root = guide.inverse, guide.root
+    for d in range(size):
+        for j in range(d + 1):
+            total = 1.0 if j == d else 0.0
+            for k in range(j, d):
+                total -= at.root[d, k] * inverse[k, j]
+            inverse[d, j] = total / at.root[d, d]
+    for d in range(size):
+        offset, shift, reciprocal = guide.offset[d], quadratic.shift[d], guide.inverse_diagonal[d]
+        for i in range(units):
+            offset[i] = trust * shift[i]
+        for j in range(size):
+            prior, mean = 0.0, at.mean[j]
+            for k in range(max(d, j), size):
+                prior += inverse[k, d] * inverse[k, j]
+            for i in range(units if prior else 0):
+                offset[i] += prior * mean[i]
+            if j <= d:
+                row, precision = root[d, j], quadratic.precision[d, j]
+                for i in range(units):
+                    row[i] = prior + trust * precision[i]
+                for k in range(j):
+                    _subtract_product(row, root[d, k], root[j, k])
+                if j < d:
+                    _multiply(row, guide.inverse_diagonal[j])
+        row = root[d, d]
+        for i in range(units):
+            row[i] = math.sqrt(row[i])
+            reciprocal[i] = 1 / row[i]
+        for j in range(d):
+            _subtract_product(offset, root[d, j], guide.offset[j])
+        _multiply(offset, reciprocal)
+
+
+@inner
+def standardise(guide: Guide, x: np.ndarray, z: np.ndarray) -> None:
+    for d in range(x.shape[0]):
+        row, offset = z[d], guide.offset[d]
+        for i in range(row.size):
+            row[i] = -offset[i]
+        for j in range(d, x.shape[0]):
+            factor, own = guide.root[j, d], x[j]
+            for i in range(row.size):
+                row[i] += factor[i] * own[i]
+
+
+@inner
+def unstandardise(guide: Guide, z: np.ndarray, x: np.ndarray) -> None:
+    for d in range(x.shape[0] - 1, -1, -1):
+        row, offset, own = x[d], guide.offset[d], z[d]
+        for i in range(row.size):
+            row[i] = own[i] + offset[i]
+        for j in range(d + 1, x.shape[0]):
+            _subtract_product(row, guide.root[j, d], x[j])
+        _multiply(row, guide.inverse_diagonal[d])
+
+
+@inner
+def log_volume(guide: Guide, scratch: np.ndarray) -> float:
+    """Give the log Jacobian of ``unstandardise``, summed over units."""
+    scratch[:] = 1.0
+    for d in range(guide.offset.shape[0]):
+        _multiply(scratch, guide.inverse_diagonal[d])
+    for i in range(scratch.size):
+        scratch[i] = log(scratch[i])
+    return scratch.sum()

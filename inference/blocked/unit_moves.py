@@ -1,0 +1,129 @@
+"""Moves of the participants. Given the population they are independent: all propose, each accepts alone.
+
+A proposal writes ``new.x`` and its part of the acceptance ratio, ``scratch.log_ratio``.
+"""
+
+import math
+
+import numpy as np
+
+from urnbox.inference.blocked.guide import Guide, standardise, unstandardise
+from urnbox.inference.blocked.state import Point, Scratch, Target, copy, update_likelihood
+from urnbox.models.jit import call, inner
+from urnbox.models.population_density import log_density
+from urnbox.models.vector_math import exp, log, softplus
+
+_TAILS = 5.0
+
+
+@inner
+def propose_guided(
+    guide: Guide, now: Point, new: Point, step: np.ndarray, scratch: Scratch, rng: np.random.Generator
+) -> None:
+    """A Crank-Nicolson step that keeps a Student t around the guide; at step 1, an independent draw."""
+    z, size = scratch.z, now.x.shape[0]
+    standardise(guide, now.x, z)
+    for i in range(step.size):
+        before = after = _TAILS
+        for d in range(size):
+            before += z[d, i] ** 2
+        length = min(step[i], 1.0)
+        kept = math.sqrt(1 - length**2)
+        length *= math.sqrt(before / (2 * rng.standard_gamma((_TAILS + size) / 2)))
+        for d in range(size):
+            z[d, i] = kept * z[d, i] + length * rng.standard_normal()
+            after += z[d, i] ** 2
+        scratch.log_ratio[i] = after / before
+    for i in range(step.size):
+        scratch.log_ratio[i] = (_TAILS + size) / 2 * log(scratch.log_ratio[i])
+    unstandardise(guide, z, new.x)
+
+
+@inner
+def propose_walk(
+    guide: Guide, d: int, now: Point, new: Point, step: np.ndarray, scratch: Scratch, rng: np.random.Generator
+) -> None:
+    """A random walk along one of the guide's axes."""
+    standardise(guide, now.x, scratch.z)
+    for i in range(step.size):
+        scratch.z[d, i] += step[i] * bimodal(rng)
+    scratch.log_ratio[:] = 0.0
+    unstandardise(guide, scratch.z, new.x)
+
+
+@inner
+def propose_fresh(d: int, now: Point, new: Point, scratch: Scratch, rng: np.random.Generator) -> None:
+    """Draw one effect anew from a logistic like the population, which crosses plateaus and gaps at once."""
+    copy(now.x, new.x)
+    noise, mean, scale = scratch.noise, scratch.at.mean[d], 0.0
+    for j in range(d + 1):
+        scale += scratch.at.root[d, j] ** 2
+    scale = 0.6 * math.sqrt(scale)
+    for i in range(noise.size):
+        noise[i] = rng.random()
+    for i in range(noise.size):
+        before, after = (now.x[d, i] - mean[i]) / scale, log(noise[i] / (1 - noise[i]))
+        new.x[d, i] = mean[i] + scale * after
+        scratch.log_ratio[i] = before - after + 2 * (softplus(after) - softplus(before))
+
+
+@inner
+def propose_declared(
+    address: int,
+    effects: np.ndarray,
+    now: Point,
+    new: Point,
+    step: np.ndarray,
+    scratch: Scratch,
+    rng: np.random.Generator,
+) -> None:
+    """A move that the rule declares."""
+    copy(now.x, new.x)
+    own = scratch.z[: effects.size]
+    for k in range(effects.size):
+        copy(now.x[effects[k]], own[k])
+    for i in range(step.size):
+        scratch.noise[i] = step[i] * rng.standard_normal()
+    call(address, (own, scratch.noise, scratch.log_ratio))
+    for k in range(effects.size):
+        copy(own[k], new.x[effects[k]])
+
+
+@inner
+def accept_units(
+    target: Target,
+    now: Point,
+    new: Point,
+    step: np.ndarray,
+    gain: float,
+    scratch: Scratch,
+    rng: np.random.Generator,
+) -> None:
+    """Accept or reject each unit's proposal, and move its step size by ``gain`` towards 30% acceptance."""
+    log_density(target.density, scratch.at, new.x, scratch.z, new.log_density)
+    update_likelihood(target, new, scratch)
+    chance = scratch.log_ratio
+    for i in range(step.size):
+        change = new.log_likelihood[i] - now.log_likelihood[i] + new.log_density[i] - now.log_density[i]
+        chance[i] = exp(chance[i] + change)
+    for i in range(step.size):
+        scratch.noise[i] = rng.random() < chance[i]
+    _take(scratch.noise, new.log_likelihood, now.log_likelihood)
+    _take(scratch.noise, new.log_density, now.log_density)
+    for d in range(now.x.shape[0]):
+        _take(scratch.noise, new.x[d], now.x[d])
+    for i in range(step.size if gain else 0):
+        step[i] = min(step[i] * exp(gain * (scratch.noise[i] - 0.3)), 4.0)
+
+
+@inner
+def _take(accepted: np.ndarray, new: np.ndarray, now: np.ndarray) -> None:
+    for i in range(now.size):
+        taken, kept = new[i], now[i]
+        now[i] = taken if accepted[i] else kept
+
+
+@inner
+def bimodal(rng: np.random.Generator) -> float:
+    """A symmetric step that is seldom near zero, where it would be wasted (Yang and Rodríguez 2013)."""
+    return (0.92 if rng.random() < 0.5 else -0.92) + 0.39 * rng.standard_normal()

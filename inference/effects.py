@@ -1,0 +1,102 @@
+"""What a formula's predictors do: on the link scale, on the natural scale, and to behaviour."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from urnbox.inference.parallel import thread_map
+from urnbox.inference.quantities import flat
+from urnbox.models.likelihood import theta_from_links
+from urnbox.models.model import Model
+from urnbox.models.regression import Regression
+from urnbox.models.replay import ChoiceProbabilities, outcome_probabilities
+from urnbox.models.tasks.task import Outcome
+
+_BEHAVIOUR_DRAWS = 400
+
+
+class Contrast(NamedTuple):
+    """Everyone with ``column`` set to ``high``, against everyone with it set to ``low``."""
+
+    column: str
+    high: Any
+    low: Any
+
+    @property
+    def name(self) -> str:
+        high, low = (f"{value:.3g}" if isinstance(value, float) else value for value in (self.high, self.low))
+        return f"{self.column}: {high} - {low}"
+
+
+def regression(model: Model) -> Regression:
+    assert isinstance(model.population, Regression)
+    return model.population
+
+
+def default_contrasts(model: Model) -> Iterator[Contrast]:
+    """Give every pair of a factor's levels; for a number, one sd above its mean against the mean."""
+    factors = {name for design in regression(model).designs.values() for name in design.categorical}
+    for column in list(model.cells)[1:]:
+        values = model.cells[column]
+        if column in factors or values.nunique() == 2:
+            for low, high in itertools.combinations(sorted(values.unique().tolist()), 2):
+                yield Contrast(column, high, low)
+        else:
+            yield Contrast(column, float(values.mean() + values.std()), float(values.mean()))
+
+
+def _basis(model: Model, parameter: str, column: str, value: Any) -> np.ndarray:
+    return regression(model).designs[parameter].at(model.cells.assign(**{column: value}))
+
+
+def typical_values(model: Model, shared: Mapping[str, Any], contrast: Contrast) -> dict[str, np.ndarray]:
+    """Give link-scale draws, as (high, low) × draw, of each parameter that the contrast bears on.
+
+    They are the population's median, with the other predictors averaged over the study on the link scale.
+    """
+    population = regression(model)
+    return {
+        p.name: np.array(
+            [
+                population.coefficients(shared, p)
+                @ _basis(model, p.name, contrast.column, value).mean(axis=0)
+                for value in (contrast.high, contrast.low)
+            ]
+        )
+        for p in model.rule.free
+        if contrast.column in population.designs[p.name].formula.columns
+    }
+
+
+def behaviour(
+    model: Model, shared: Mapping[str, Any], x: np.ndarray, contrast: Contrast
+) -> dict[str, np.ndarray]:
+    """Give draws, as (high, low) × draw, of the study's mean of each of the task's measures.
+
+    The study's people keep their own effects and trials, and only the predictor changes. Each trial is
+    summed over the ways in which it can end, so no noise of simulated choices widens the intervals.
+    """
+    population, deal = regression(model), model.deal
+    steps, last = np.meshgrid(np.arange(deal.path.shape[1]), np.arange(3))
+    every = Outcome(*(np.repeat(grid.reshape(-1, 1), len(deal.path), axis=1) for grid in (steps, last)))
+    measures = {name: values.ravel() for name, values in model.task.measures(deal, every).items()}
+    names = [name for name, values in measures.items() if not np.isnan(values).all()]
+    values = np.array([measures[name] for name in names])
+    table = np.concatenate([np.nan_to_num(values), ~np.isnan(values)])
+    rows = np.linspace(0, len(x) - 1, min(len(x), _BEHAVIOUR_DRAWS)).astype(int)
+    sides = np.array([population.linked(x[rows])] * 2)
+    for side, value in zip(sides, (contrast.high, contrast.low), strict=True):
+        for k, p in enumerate(model.rule.free):
+            change = _basis(model, p.name, contrast.column, value) - population.designs[p.name].basis
+            side[:, k] += population.coefficients(shared, p)[rows] @ change.T
+    chances = ChoiceProbabilities(model.rule, model.task.tables, model.task.setting, model.cell, deal.path)
+
+    def means(linked: np.ndarray) -> np.ndarray:
+        ends = outcome_probabilities(chances(theta_from_links(model.rule, linked)), deal.limit)
+        total, weight = np.split(table @ ends.swapaxes(1, 2).ravel(), 2)
+        return total / weight
+
+    results = np.reshape(thread_map(means, flat(sides)), (2, rows.size, -1))
+    return dict(zip(names, np.moveaxis(results, 2, 0), strict=True))

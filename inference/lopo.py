@@ -1,0 +1,118 @@
+"""Leave one participant out: how well is a new person predicted?
+
+Her effects are integrated over each draw of the population. Weighting the draws by the reciprocal of that
+integral takes her back out of the posterior. Where a few draws get most of the weight, the model is
+refitted without her.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from urnbox.inference.marginal import Marginal
+from urnbox.inference.parallel import stream, thread_map
+from urnbox.inference.psis import GOOD_K, log_sum_exp, smooth
+from urnbox.inference.quantities import flat
+from urnbox.inference.sampling import Posterior, sample
+from urnbox.models.model import Model
+
+_BATCHES = 8
+"""Half chains. Each has nodes of its own, so their spread measures the whole Monte Carlo error."""
+
+
+def _batches(draws: np.ndarray, size: int) -> np.ndarray:
+    """Thin draws by chain evenly to batch × at most ``size``."""
+    joined = flat(draws)
+    size = min(size, len(joined) // _BATCHES)
+    rows = np.linspace(0, len(joined) - 1, _BATCHES * size).astype(int)
+    return joined[rows.reshape(_BATCHES, size)]
+
+
+class HeldOut:
+    """One participant's scores: ``elpd`` for all her trials together, and ``by_trial`` for each alone."""
+
+    def __init__(self, model: Model, posterior: Posterior, who: int, seed: int) -> None:
+        self.model, self.posterior, self.who = model, posterior, who
+        self.rng = stream(seed, "lopo", who)
+        self.rows = np.flatnonzero(model.participant == who)
+        first, self.kind = model.trials.select(self.rows).distinct()
+        self.distinct, self.count = self.rows[first], np.bincount(self.kind).astype(float)
+        self.refitted, self.reliable = False, False
+
+    def _log_probabilities(self, size: int, refit: Posterior | None = None) -> np.ndarray:
+        """Give batch × draw × (together, then each trial). A refit's draws follow the whole fit's."""
+        fits = [self.posterior, *([refit] if refit else [])]
+        if self.model.pooling == "pooled":
+            x = np.concatenate([_batches(fit.x, 4 * size) for fit in fits], axis=1)
+            alone = self.model.log_likelihood(flat(x), self.distinct).reshape(*x.shape[:2], -1)
+            return np.concatenate([(alone @ self.count)[..., None], alone], axis=2)
+        own = self.posterior.x[..., self.who]
+        marginal = Marginal(self.model, self.who, self.distinct, self.count, flat(own))
+        shared = np.concatenate([_batches(fit.shared, size) for fit in fits], axis=1)
+        batches = zip(shared, _batches(own, size), strict=True)
+        return np.array([marginal.integrate(*batch, self.rng) for batch in batches])
+
+    def _estimate(self, log_probabilities: np.ndarray, log_weights: np.ndarray) -> None:
+        by_batch = log_sum_exp(log_probabilities + log_weights[..., None], axis=1)
+        scores, weight = log_sum_exp(by_batch, axis=0), np.exp(log_sum_exp(log_weights))
+        self.elpd, self.by_trial = scores[0], scores[1:][self.kind]
+        # The delta method, for a ratio of two sums over batches.
+        self.mcse = np.sqrt(_BATCHES * np.var(np.exp(by_batch[:, 0] - scores[0]) - weight, ddof=1))
+
+    def reweigh(self, size: int) -> None:
+        """Estimate from the whole fit alone, with ``size`` draws in a batch."""
+        log_probabilities = self._log_probabilities(size)
+        (log_weights,), (self.k,) = smooth(-log_probabilities[..., 0].reshape(1, -1))
+        self._estimate(log_probabilities, log_weights.reshape(_BATCHES, -1))
+        # k ignores scale, so by chance it can be high for weights that are all nearly equal.
+        self.reliable = bool(self.k <= GOOD_K or np.exp(log_weights.max()) * log_weights.size < 5)
+
+    def refit(self) -> None:
+        """Fit without her, and join both posteriors' draws by bridge sampling (Meng and Wong 1996)."""
+        refit = sample(self.model.without(self.who), self.rng, population_only=True)
+        size = min(200, *(len(flat(fit.x)) // _BATCHES // 4 for fit in (refit, self.posterior)))
+        log_probabilities = self._log_probabilities(size, refit)
+        for _ in range(200):
+            log_weights = -np.logaddexp(0, log_probabilities[..., 0] - self.elpd)
+            log_weights -= log_sum_exp(log_weights.ravel())
+            self.elpd = log_sum_exp((log_weights + log_probabilities[..., 0]).ravel())
+        self._estimate(log_probabilities, log_weights)
+        self.refitted, self.reliable = True, refit.converged
+
+
+def lopo_scores(
+    model: Model,
+    posterior: Posterior,
+    seed: int,
+    tick: Callable[[int, int], None] = lambda done, planned: None,
+) -> dict[str, np.ndarray]:
+    """Score each participant of a pooled or hierarchical model, and each trial as ``lopo_by_choice``."""
+    count = len(model.participants)
+    # One person moves the population less the more there are, so fewer draws will do.
+    size = int(np.clip(4000 * max(1, posterior.min_ess / 2000) / count, 50, 500))
+
+    def score(who: int) -> HeldOut:
+        person = HeldOut(model, posterior, who, seed)
+        person.reweigh(size)
+        if not person.reliable and size < 250:
+            person.reweigh(500)
+        tick(who + 1, count)
+        return person
+
+    people = thread_map(score, range(count))
+    failed = [person for person in people if not person.reliable]
+    by_choice = np.empty(len(model.trials))
+    for done, person in enumerate(failed):
+        tick(count + done, count + len(failed))
+        person.refit()
+    for person in people:
+        by_choice[person.rows] = person.by_trial
+    fields = {
+        "lopo": "elpd",
+        "lopo_k": "k",
+        "lopo_mcse": "mcse",
+        "lopo_refitted": "refitted",
+        "lopo_reliable": "reliable",
+    }
+    scores = {name: np.array([getattr(person, field) for person in people]) for name, field in fields.items()}
+    return scores | {"lopo_by_choice": by_choice}

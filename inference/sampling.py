@@ -1,0 +1,95 @@
+"""Sample a posterior until it has converged, within a budget of iterations."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from urnbox.inference.blocked.sampler import CHAINS, BlockedSampler
+from urnbox.inference.diagnostics import R_HAT_LIMIT, Diagnostics, diagnose
+from urnbox.inference.quantities import diagnose_reported
+from urnbox.models.model import Model
+
+type Tick = Callable[[int, int], None]
+"""Told the iterations done, and those planned so far, per chain."""
+
+_WARM_UP = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """Link-scale draws by chain: ``shared`` is chain × draw × parameter, ``x`` chain × draw × effect × unit.
+
+    ``diagnostics`` covers the reported quantities, and ``iterations`` is per chain, warm-up included.
+    """
+
+    shared: np.ndarray
+    x: np.ndarray
+    diagnostics: Diagnostics
+    min_ess: float
+    iterations: int
+    statistics: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def divergences(self) -> int:
+        return int(np.sum(self.statistics.get("diverging", 0)))
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.diagnostics.met(self.min_ess).all()) and not self.divergences
+
+
+def shortfall(diagnostics: Diagnostics, min_ess: float) -> float:
+    """Estimate by what factor the chains must grow. R-hat − 1 falls in proportion to their length."""
+    ess = np.minimum(diagnostics.ess_bulk, diagnostics.ess_tail)
+    factors = np.maximum(min_ess / ess, (diagnostics.r_hat - 1) / (R_HAT_LIMIT - 1))
+    return float(np.nan_to_num(factors, nan=100.0).max(initial=0))
+
+
+def sample(
+    model: Model,
+    rng: np.random.Generator,
+    *,
+    min_ess: float = 400,
+    max_iterations: int | None = None,
+    tick: Tick = lambda done, planned: None,
+    population_only: bool = False,
+) -> Posterior:
+    """Run the blocked sampler until R-hat ≤ 1.01, and bulk and tail ESS ≥ ``min_ess``, for all reported.
+
+    ``population_only`` asks that of the population's parameters alone. Chains are thinned as they grow.
+    """
+    if not model.rule.free:
+        return Posterior(
+            np.empty((1, 1, 0)), np.empty((1, 1, 0, 1)), Diagnostics(*np.empty((3, 0))), min_ess, 0
+        )
+    planned = 0
+    sampler = BlockedSampler(model, rng, lambda done: tick(done, planned))
+    budget = max_iterations or int(np.clip(5e10 / sampler.cost, 20_000, 400_000) * max(1, min_ess / 400))
+    # Where sweeps are cheap, more of them cost less than another round of checks.
+    thin = int(np.clip(min(1e5 / sampler.cost, budget / 4000), 1, 4))
+    warm_up = min(_WARM_UP * thin, budget // 3)
+    keep = 400 if population_only else max(1000, int(min_ess))
+    while True:
+        planned = min(budget, sampler.sweeps + warm_up + keep * thin)
+        sampler.warm_up(warm_up)
+        shared, x = (np.empty((CHAINS, 0, *values.shape)) for values in sampler.chains[0].now[:2])
+        while True:
+            more = sampler.run(max((planned - sampler.sweeps) // thin, 8), thin)
+            shared, x = np.concatenate([shared, more.shared], axis=1), np.concatenate([x, more.x], axis=1)
+            del more
+            only_shared = population_only and shared.size
+            diagnostics = diagnose(shared) if only_shared else diagnose_reported(model, shared, x)
+            if diagnostics.met(min_ess).all() or budget - sampler.sweeps < 8 * thin:
+                return Posterior(shared, x, diagnostics, min_ess, sampler.sweeps)
+            length, factor = x.shape[1] * thin, shortfall(diagnostics, min_ess)
+            # Warm-up held only a handful of independent draws: it may not have found the posterior yet.
+            if diagnostics.ess_bulk.min() * warm_up / length < 8 and budget - sampler.sweeps > 6 * length:
+                warm_up, thin = 3 * warm_up, 2 * thin
+                break
+            extra = min(math.ceil(length * (np.clip(1.1 * factor, 1.4, 3) - 1)), budget - sampler.sweeps)
+            planned = sampler.sweeps + extra
+            while (length + extra) / thin > 2 * keep:
+                first = (x.shape[1] + 1) % 2
+                shared, x, thin = shared[:, first::2], x[:, first::2], 2 * thin

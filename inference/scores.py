@@ -1,0 +1,90 @@
+"""Every score of a fit, by trial or by participant, and what they add up to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from urnbox.inference.lopo import lopo_scores
+from urnbox.inference.psis import GOOD_K
+from urnbox.inference.quantities import flat
+from urnbox.inference.sampling import Posterior, Tick
+from urnbox.inference.trial_scores import trial_scores
+from urnbox.models.model import Model
+
+CRITERIA = ("lopo", "waic", "loo", "lopo_by_choice", "aic", "bic")
+BY_TRIAL = ("fit", "waic", "loo", "loo_k", "lopo_by_choice")
+"""The arrays of ``all_scores`` that have one value per trial. The others have one per participant."""
+
+
+def all_scores(
+    model: Model, posterior: Posterior, seed: int, tick: Tick = lambda done, planned: None
+) -> dict[str, np.ndarray]:
+    """Compute the pointwise log predictive densities that the model has, with their diagnostics."""
+    scores = trial_scores(model, flat(posterior.x))
+    if not model.rule.free:
+        exact = np.bincount(model.participant, scores["fit"])
+        return scores | {"lopo_by_choice": scores["fit"], "lopo": exact, "aic": exact, "bic": exact}
+    if model.pooling != "unpooled" and len(model.participants) > 1:
+        scores |= lopo_scores(model, posterior, seed, tick)
+    return scores
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """One criterion of one fit.
+
+    Attributes
+    ----------
+    pointwise, by_participant
+        Log predictive densities of the criterion's own units, and their sums by participant.
+    penalty
+        How far the total falls short of the fit to the data; for WAIC and LOO, the effective parameters.
+    pareto_k
+        By unit, for criteria that use importance sampling; 0 where a refit took its place.
+    mcse
+        The total's Monte Carlo error, where it is estimated.
+    """
+
+    pointwise: np.ndarray
+    by_participant: np.ndarray
+    penalty: float
+    pareto_k: np.ndarray | None
+    mcse: float
+    warning: str
+
+    @property
+    def elpd(self) -> float:
+        return float(self.pointwise.sum())
+
+
+def standard_error(by_participant: np.ndarray) -> float:
+    """Give the standard error of a total. Participants are independent; one person's trials are not."""
+    return (
+        float(np.sqrt(by_participant.size * by_participant.var(ddof=1)))
+        if by_participant.size > 1
+        else np.nan
+    )
+
+
+def read_score(scores: Mapping[str, np.ndarray], criterion: str, participant: np.ndarray) -> Score:
+    """Gather one criterion from the result of ``all_scores``, given each trial's participant."""
+    pointwise, k, mcse, doubtful, why = scores[criterion], None, np.nan, 0, ""
+    if criterion == "waic":
+        doubtful, why = (
+            np.sum(scores["fit"] - pointwise > 0.4),
+            "trials have a log-likelihood variance above 0.4",
+        )
+    elif criterion == "loo":
+        k = scores["loo_k"]
+        doubtful, why = np.sum(k > GOOD_K), f"trials have Pareto k above {GOOD_K}"
+    elif criterion.startswith("lopo") and "lopo_k" in scores:
+        doubtful, why = np.sum(~scores["lopo_reliable"]), "refits without a participant did not converge"
+        if criterion == "lopo":
+            k, mcse = (
+                np.where(scores["lopo_refitted"], 0, scores["lopo_k"]),
+                np.linalg.norm(scores["lopo_mcse"]),
+            )
+    by_participant = np.bincount(participant, pointwise) if criterion in BY_TRIAL else pointwise
+    penalty = float(scores["fit"].sum() - pointwise.sum())
+    return Score(pointwise, by_participant, penalty, k, float(mcse), f"{doubtful} {why}" if doubtful else "")

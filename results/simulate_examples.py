@@ -1,0 +1,71 @@
+"""Write the two simulated studies that ship with the package. Run it from the repository's root."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import urnbox
+from urnbox.models.spec import Spec
+
+DATA = Path("urnbox/data")
+
+
+def simulate(
+    task: str, rule: str, table: pd.DataFrame, values: dict, rng: np.random.Generator
+) -> pd.DataFrame:
+    model = urnbox.Model(Spec.parse(rule), task, table)
+    return model.task.record(*model.replay(model.rule.theta(values), rng))
+
+
+def urn_study(rng: np.random.Generator) -> pd.DataFrame:
+    """The design of Boos et al. (2016): 16 people, four conditions of 50 samples of four balls."""
+    parts = []
+    conditions = {"PcLc": (0.1, 0.9), "PcLu": (0.1, 0.7), "PuLc": (0.3, 0.9), "PuLu": (0.3, 0.7)}
+    own_gamma, own_p0 = rng.normal(size=(2, 16))
+    for condition, (prior, blue) in conditions.items():
+        design = {
+            "condition": condition,
+            "prior": prior,
+            "p_h1": blue,
+            "p_h2": round(1 - blue, 1),
+            "n_balls": 4,
+        }
+        table = pd.DataFrame({"participant": np.repeat([f"sim{k:02}" for k in range(1, 17)], 50)} | design)
+        table["n_blue"] = rng.binomial(4, np.where(rng.random(len(table)) < prior, blue, 1 - blue))
+        gamma, logit_p0 = (0.6, 0.4) if blue == 0.9 else (1.5, -0.8)
+        values = {"gamma": gamma * np.exp(0.5 * own_gamma), "p0": 1 / (1 + np.exp(-logit_p0 - own_p0))}
+        parts.append(simulate("urn", "weighting", table, values, rng))
+    table = pd.concat(parts)
+    return table.groupby(list(table), sort=False).size().reset_index(name="count")
+
+
+def box_study(rng: np.random.Generator) -> pd.DataFrame:
+    """The design of Skogvang (2021): 76 people, nine trials.
+
+    The population is the one of ``urgency`` whose draws to decision best match that study's histograms.
+    """
+    design = urnbox.read(DATA / "box_design.csv", responses=False).table
+    table = pd.DataFrame({"participant": [f"sim{k:02}" for k in range(1, 77)]}).merge(design, how="cross")
+    logs = {"alpha": (-5.42, 0.62), "beta": (-0.76, 0.21), "eta": (2.97, 0.26), "rise": (-1.72, 0.65)}
+    values = {name: rng.lognormal(*moments, 76) for name, moments in logs.items()}
+    played = simulate("box", "urgency", table, values | {"bias": rng.normal(2.49, 0.25, 76)}, rng)
+    played = played.assign(sequence=table["sequence"], stop_after=played["stop_after"].astype("Int64"))
+    return played[
+        [
+            "participant",
+            "condition",
+            "trial",
+            "n_boxes",
+            "limited",
+            "stop_after",
+            "sequence",
+            "draws",
+            "choice",
+        ]
+    ]
+
+
+if __name__ == "__main__":
+    urn_study(np.random.default_rng(1)).to_csv(DATA / "urn_simulated.csv", index=False)
+    box_study(np.random.default_rng(2)).to_csv(DATA / "box_simulated.csv", index=False)

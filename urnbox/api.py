@@ -1,0 +1,111 @@
+"""The main entry points: fit one model, analyse a study, load saved fits."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from urnbox.analysis import Analysis
+from urnbox.comparing import check_grouping, gather
+from urnbox.display import Folder
+from urnbox.effect_tables import check_contrasts
+from urnbox.fits import Fit
+from urnbox.fitting import fit_model
+from urnbox.models.rule import Rule
+from urnbox.models.tasks import TASKS
+from urnbox.options import ModelOptions, SamplingOptions, check_level, take
+from urnbox.output import check_folder
+from urnbox.planning import ModelName, plan, rules_in
+from urnbox.reading import read
+
+
+def analyze(
+    data: Any,
+    models: ModelName | Iterable[ModelName] | None = None,
+    *,
+    by: str | None = None,
+    contrast: Sequence[str] = (),
+    rope: Any = None,
+    level: float = 0.9,
+    seed: int = 0,
+    out: Folder | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Analysis:
+    """Fit several models to each condition of a study, compare them, check them, and report.
+
+    Parameters
+    ----------
+    data
+        A path, DataFrame or ``Study``, or a list of them with one for each session.
+    models
+        Each as ``name[+lapse][:pooling]``, or a rule. By default, the task's usual set and any in
+        ``model_file``. The pooling is hierarchical unless stated.
+    by
+        A covariate that splits people into groups, for model frequencies and predictive checks.
+    contrast, rope
+        With formulas, the contrasts to give and their regions of practical equivalence; see
+        ``Fit.contrasts``.
+    level
+        The probability of the equal-tailed intervals.
+    seed
+        One seed gives one result, on any number of cores.
+    out
+        A folder for the tables, ``report.html`` and ``fits/*.nc``.
+    progress
+        By default, shown in terminals and notebooks.
+    **options
+        Those of ``ModelOptions``, ``SamplingOptions`` and ``read``.
+    """
+    check_level(level)
+    model_options, sampling = take(ModelOptions, options), take(SamplingOptions, options)
+    study, contrast = read(data, **options), [contrast] if isinstance(contrast, str) else contrast
+    if models is None:
+        own = [rule for rule in rules_in(model_options.model_file) if rule.task == TASKS[study.task].kind]
+        models = [*TASKS[study.task].default_models, *own]
+    planned = plan(study, models, model_options)
+    check_grouping(study.table, by)
+    check_contrasts([model for _, model in planned], contrast, rope)
+    if out is not None:
+        check_folder(out, ["summary.csv", "comparison.csv", "report.html"])
+    fits = [fit_model(study, *pair, sampling, level=level, seed=seed, progress=progress) for pair in planned]
+    analysis = Analysis(fits, by, contrast, rope)
+    if out is not None or analysis.has_rivals:
+        for one in fits:
+            one.scores(progress and one.record.iterations > 0)
+    if out is not None:
+        analysis.write(out)
+    return analysis
+
+
+def fit(data: Any, model: ModelName, **options: Any) -> Analysis:
+    """Fit one model to each condition of a study.
+
+    Parameters
+    ----------
+    data
+        A path, DataFrame or ``Study``, or a list of them with one for each session.
+    model
+        ``name[+lapse][:pooling]``, or a rule. The pooling is hierarchical unless stated.
+    **options
+        Those of ``analyze``, such as ``formula``, ``prior``, ``fix``, ``sampler``, ``seed`` and ``out``.
+
+    Returns
+    -------
+    Analysis
+        ``result["limited"]`` is one condition's ``Fit``, and ``result.fit`` is the only one.
+    """
+    return analyze(data, [model], **options)
+
+
+def load(path: Folder, model: Rule | Folder | None = None) -> Any:
+    """Read a saved ``Fit``, or a whole result folder as an ``Analysis``. No code in it is run.
+
+    Parameters
+    ----------
+    path
+        A ``.nc`` file, or the ``out`` folder of ``fit`` or ``analyze``.
+    model
+        Your own rule, or the file that declares it. Only prediction needs it.
+    """
+    fits: list[Fit] = gather(path, model)
+    return Analysis(fits) if Path(path).is_dir() else fits[0]

@@ -1,0 +1,119 @@
+"""The commands that fit and compare posteriors."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import urnbox
+from urnbox.cli.shared import (
+    MODELLING,
+    READING,
+    RUNNING,
+    SAMPLING,
+    Modelling,
+    Reading,
+    Running,
+    Sampling,
+    app,
+    keywords,
+    show,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SummaryOptions:
+    """What to report of a posterior.
+
+    Parameters
+    ----------
+    level
+        The probability of the equal-tailed intervals.
+    by
+        A column that splits people into groups, for model frequencies and predictive checks.
+    contrast
+        With formulas, a contrast to give, as in "patients - controls". Repeatable. By default, all.
+    rope
+        The half-width of a region of practical equivalence, as in draws_to_decision=0.5. Repeatable.
+    """
+
+    level: float = 0.9
+    by: str | None = None
+    contrast: list[str] = field(default_factory=list)
+    rope: list[str] = field(default_factory=list)
+
+
+Summarising = Annotated[SummaryOptions, Parameter(name="*", group="What to report")]
+SUMMARISING = SummaryOptions()
+
+
+@app.command(sort_key=0)
+def demo(*, running: Running = RUNNING, sampling: Sampling = SAMPLING) -> None:
+    """Analyse two bundled, simulated studies: one of urns and one of boxes."""
+    for name, analysis in urnbox.demo(progress=True, **keywords(running, sampling)).items():
+        show(analysis, running.out / name)
+
+
+@app.command(sort_key=1)
+def analyze(
+    files: list[Path],
+    /,
+    *,
+    models: str | None = None,
+    running: Running = RUNNING,
+    summarising: Summarising = SUMMARISING,
+    modelling: Modelling = MODELLING,
+    sampling: Sampling = SAMPLING,
+    reading: Reading = READING,
+) -> None:
+    """Fit several models, compare them, check them, and write a report.
+
+    Parameters
+    ----------
+    files
+        The trials; several files are sessions 1, 2, and so on.
+    models
+        Each as name[+lapse][:pooling], with commas between. By default, the task's usual set.
+    """
+    options = keywords(running, summarising, modelling, sampling, reading)
+    show(urnbox.analyze(files, models, progress=True, **options), running.out)
+
+
+@app.command(sort_key=2)
+def fit(
+    files: list[Path],
+    /,
+    *,
+    model: str,
+    running: Running = RUNNING,
+    summarising: Summarising = SUMMARISING,
+    modelling: Modelling = MODELLING,
+    sampling: Sampling = SAMPLING,
+    reading: Reading = READING,
+) -> None:
+    """Fit one model to each condition, and write a report.
+
+    Parameters
+    ----------
+    files
+        The trials; several files are sessions 1, 2, and so on.
+    model
+        name[+lapse][:pooling], where the pooling is pooled, unpooled or hierarchical (the default).
+    """
+    options = keywords(running, summarising, modelling, sampling, reading)
+    show(urnbox.fit(files, model, progress=True, **options), running.out)
+
+
+@app.command(sort_key=3)
+def compare(fits: list[Path], /, *, by: str | None = None, running: Running = RUNNING) -> None:
+    """Compare saved fits of the same data.
+
+    Parameters
+    ----------
+    fits
+        Files from a result's fits folder, or whole result folders.
+    by
+        A column within whose levels model frequencies are also estimated.
+    """
+    show(urnbox.compare(fits, by=by, out=running.out), running.out)

@@ -1,0 +1,226 @@
+"""Compare fits of the same data."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from urnbox.display import Folder, Result
+from urnbox.fits import Fit
+from urnbox.inference.comparison import rank
+from urnbox.inference.parallel import stream
+from urnbox.inference.scores import CRITERIA
+from urnbox.inference.selection import select
+from urnbox.models.errors import UrnboxError
+from urnbox.models.rule import Rule
+from urnbox.planning import rules_in
+from urnbox.storage import load_fit
+from urnbox.study import Study
+
+COLUMNS = [
+    "condition",
+    "criterion",
+    "model",
+    "elpd",
+    "se",
+    "deviance",
+    "elpd_diff",
+    "dse",
+    "weight",
+    "warning",
+]
+
+
+def gather(sources: Any, model: Rule | Folder | None = None) -> list[Fit]:
+    """Collect fits from fits, analyses, files, result folders, and lists of those."""
+    rules = [model] if isinstance(model, Rule) else rules_in(None if model is None else Path(model))
+
+    def walk(source: Any) -> Iterable[Fit]:
+        if isinstance(source, Fit):
+            return [source]
+        if not isinstance(source, str | PathLike):
+            return [fit for item in source for fit in walk(item)]
+        path = Path(source)
+        files = sorted([*path.glob("*.nc"), *path.glob("fits/*.nc")]) if path.is_dir() else [path]
+        if not files:
+            raise UrnboxError(
+                f"The folder {str(path)!r} holds no fits. Give the --out folder of fit or analyze."
+            )
+        return [load_fit(file, rules) for file in files]
+
+    return list(walk(sources))
+
+
+def _same_data(one: Fit, other: Fit) -> bool:
+    def core(fit: Fit) -> pd.DataFrame:
+        return fit.table.drop(columns=Study(fit.record.task, fit.table).covariates)
+
+    outcomes = (fit.tree["observed_data"]["outcome"].to_numpy() for fit in (one, other))
+    return core(one).equals(core(other)) and np.array_equal(*outcomes)
+
+
+def distinct_names(fits: Sequence[Fit]) -> list[str]:
+    """Name fits by their models, adding fixed values and formulas, then a number, where names would repeat."""
+    names = [fit.name for fit in fits]
+    for k, fit in enumerate(fits):
+        changes = [*(f"{name}={value:g}" for name, value in fit.record.fix.items()), *fit.record.formulas]
+        if changes and sum(other.name == fit.name for other in fits) > 1:
+            names[k] += f" ({'; '.join(changes)})"
+    repeats = Counter(names)
+    return [
+        f"{name} #{names[: k + 1].count(name)}" if repeats[name] > 1 else name for k, name in enumerate(names)
+    ]
+
+
+class Comparison(Result):
+    """Models ranked within each condition.
+
+    Attributes
+    ----------
+    fits
+        By condition, then by the name under which each appears.
+    by
+        A covariate within whose levels model frequencies are also estimated.
+    """
+
+    def __init__(self, fits: Sequence[Fit], by: str | None = None) -> None:
+        self.fits: dict[str, dict[str, Fit]] = {}
+        self.by = by
+        for condition in dict.fromkeys(fit.condition for fit in fits):
+            group = [fit for fit in fits if fit.condition == condition]
+            self.fits[condition] = dict(zip(distinct_names(group), group, strict=True))
+            check_grouping(group[0].table, by)
+            for fit in group[1:]:
+                if not _same_data(group[0], fit):
+                    raise UrnboxError(
+                        f"Cannot compare fits of different data: [{group[0].headline}] and [{fit.headline}] "
+                        "differ in their trials, responses or order. Fit both to the same table."
+                    )
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """Each criterion's ranking. Standard errors are clustered by participant; weights are by stacking."""
+        parts = []
+        for condition, fits in self.fits.items():
+            for criterion in CRITERIA:
+                lacking = {name: why for name, fit in fits.items() if (why := fit.why_no(criterion))}
+                scores = {name: fit.pointwise(criterion) for name, fit in fits.items() if name not in lacking}
+                tables = [rank(scores)] if scores else []
+                if lacking and criterion.startswith("lopo"):
+                    tables.append(pd.DataFrame({"model": list(lacking), "warning": list(lacking.values())}))
+                parts += [table.assign(condition=condition, criterion=criterion) for table in tables]
+        return pd.concat(parts, ignore_index=True)[[*COLUMNS, "mcse", "p"]]
+
+    @cached_property
+    def _selection(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        frequencies, people = [], []
+        for condition, fits in self.fits.items():
+            usable = {name: fit for name, fit in fits.items() if not fit.why_no("lopo")}
+            if len(usable) < 2:
+                continue
+            scores = np.column_stack([fit.pointwise("lopo").pointwise for fit in usable.values()])
+            first = next(iter(usable.values())).table.drop_duplicates("participant").reset_index(drop=True)
+            levels = first.groupby(self.by).indices if self.by else {}
+            groups = {"everyone": first.index.to_numpy()} | {
+                f"{self.by}={k}": rows for k, rows in levels.items()
+            }
+            for group, rows in groups.items():
+                found = select(scores[rows], stream(0, condition, group))._asdict()
+                membership = found.pop("membership")
+                best = np.bincount(scores[rows].argmax(axis=1), minlength=len(usable))
+                labels = {"condition": condition, "group": group, "model": list(usable), "best_for": best}
+                converged = [fit.converged for fit in usable.values()]
+                frequencies.append(pd.DataFrame(labels | found | {"converged": converged}))
+                if group == "everyone":
+                    person = {"condition": condition, "participant": first["participant"]}
+                    person["best_model"] = np.array(list(usable))[scores.argmax(axis=1)]
+                    person["probability"] = membership[rows, scores.argmax(axis=1)]
+                    people.append(
+                        pd.DataFrame(person | {f"lopo {n}": scores[:, k] for k, n in enumerate(usable)})
+                    )
+        return pd.concat(frequencies or [pd.DataFrame()], ignore_index=True), pd.concat(
+            people or [pd.DataFrame()], ignore_index=True
+        )
+
+    @property
+    def frequencies(self) -> pd.DataFrame:
+        """Random-effects selection on ``lopo``: model frequencies and protected exceedance probabilities."""
+        return self._selection[0]
+
+    @property
+    def best_models(self) -> pd.DataFrame:
+        """Each participant's best model by ``lopo``, and the probability that it is hers."""
+        return self._selection[1]
+
+    @property
+    def headline(self) -> str:
+        return "Model comparison: a higher elpd predicts better"
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        tables = {
+            "comparison.csv": self.table,
+            "frequencies.csv": self.frequencies,
+            "best_models.csv": self.best_models,
+        }
+        return {name: table for name, table in tables.items() if len(table)}
+
+    def shown(self) -> dict[str, pd.DataFrame]:
+        titles = {
+            "lopo": "Predicting a new person (lopo)",
+            "waic": "Predicting these people's next trials (WAIC)",
+        }
+        table = self.table.dropna(subset="elpd").round({"elpd_diff": 1, "dse": 1, "mcse": 2})
+        columns = ["condition", "model", "elpd", "se", "elpd_diff", "dse", "weight", "mcse", "warning"]
+        shown = {title: table.loc[table["criterion"] == name, columns] for name, title in titles.items()}
+        return shown | ({"Model frequencies": self.frequencies} if self.by else {})
+
+    def remarks(self) -> list[str]:
+        lacking = self.table[self.table["elpd"].isna()].drop_duplicates("model")
+        return [
+            f"{name} has no lopo: {why}."
+            for name, why in zip(lacking["model"], lacking["warning"], strict=True)
+        ]
+
+
+def check_grouping(table: pd.DataFrame, by: str | None) -> None:
+    """Refuse a grouping column that does not give each participant one level."""
+    if by is None:
+        return
+    if by not in table:
+        raise UrnboxError(f"Cannot group by {by!r}. The columns are {', '.join(table)}.")
+    levels = table.groupby("participant", sort=False)[by].agg(lambda v: v.nunique() if v.notna().all() else 0)
+    if (levels != 1).any():
+        who = levels.index[levels != 1][0]
+        raise UrnboxError(f"Cannot group by {by!r}: give participant {who!r} one value of it in every row.")
+
+
+def compare(*fits: Any, by: str | None = None, out: Folder | None = None) -> Comparison:
+    """Rank models by ``lopo``, WAIC, PSIS-LOO, ``lopo_by_choice``, AIC and BIC, within each condition.
+
+    Parameters
+    ----------
+    *fits
+        Fits, results of ``fit`` or ``analyze``, saved fits, or result folders.
+    by
+        A covariate, such as a group, within whose levels model frequencies are also estimated.
+    out
+        A folder for ``comparison.csv``, ``frequencies.csv`` and ``best_models.csv``.
+    """
+    gathered = gather(fits)
+    if len(gathered) < 2:
+        raise UrnboxError(f"A comparison needs at least two fits, and got {len(gathered)}.")
+    comparison = Comparison(gathered, by)
+    for condition, group in comparison.fits.items():
+        if len(group) == 1:
+            raise UrnboxError(
+                f"Cannot compare fits of different data: {next(iter(group))} is the only fit of condition "
+                f"{condition!r}. Give at least two models of each condition."
+            )
+    if out is not None:
+        comparison.write(out)
+    return comparison

@@ -1,0 +1,112 @@
+"""Show results as text and in notebooks, and write their tables."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from html import escape
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from urnbox.output import output_folder, write_table
+
+type Folder = str | PathLike[str]
+
+
+def number(value: float) -> str:
+    """Round for reading: three significant digits, or one decimal from 100 on."""
+    if np.isnan(value):
+        return ""
+    return f"{value:.1f}".removesuffix(".0") if 100 <= abs(value) < 1e7 else f"{value:.3g}"
+
+
+def readable(table: pd.DataFrame) -> pd.DataFrame:
+    """Turn a table into text, without the columns that are empty."""
+    formats: dict[str, Callable[[float], str]] = dict.fromkeys(("ess_bulk", "ess_tail"), "{:.0f}".format)
+    formats |= dict.fromkeys(("r_hat", "weight"), "{:.3f}".format)
+    text = pd.DataFrame(
+        {
+            name: column.map(
+                formats.get(str(name), number) if column.dtype.kind == "f" else str, na_action="ignore"
+            )
+            for name, column in table.items()
+        }
+    ).fillna("")
+    return text.loc[:, (text != "").any()]
+
+
+class Result(ABC):
+    """A result that reads well in a terminal and a notebook, and that can write its files."""
+
+    @property
+    @abstractmethod
+    def headline(self) -> str: ...
+
+    @abstractmethod
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Give the tables, by the name of the file that each is written to."""
+
+    def shown(self) -> dict[str, pd.DataFrame]:
+        """Give the tables to display, by title."""
+        return self.tables()
+
+    def remarks(self) -> list[str]:
+        """Give what a reader must know beside the numbers."""
+        return []
+
+    def write_more(self, folder: Path) -> None:  # noqa: B027
+        """Write the files that are not tables."""
+
+    def write(self, out: Folder) -> None:
+        """Write all files into a folder. Nothing appears there unless all of them were written."""
+        with output_folder(out) as folder:
+            for name, table in self.tables().items():
+                write_table(table, folder / name)
+            self.write_more(folder)
+
+    def __repr__(self) -> str:
+        tables = (
+            f"{title}\n{readable(table).to_string(index=False, max_rows=60)}"
+            for title, table in self.shown().items()
+            if len(table)
+        )
+        return "\n\n".join(
+            [self.headline, *tables, "\n".join(f"* {remark}" for remark in self.remarks())]
+        ).strip()
+
+    def _repr_html_(self) -> str:
+        tables = "".join(
+            f"<p>{escape(title)}</p>{readable(table).to_html(index=False, max_rows=60)}"
+            for title, table in self.shown().items()
+            if len(table)
+        )
+        remarks = "".join(f"<li>{escape(remark)}</li>" for remark in self.remarks())
+        # The classes keep Jupyter from typesetting users' text that holds dollar signs.
+        body = f"<p><strong>{escape(self.headline)}</strong></p>{tables}<ul>{remarks}</ul>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+@contextmanager
+def progress_bar(title: str, progress: bool | None) -> Iterator[Callable[[int, int], None]]:
+    """Give a function of (done, planned) that shows progress on standard error.
+
+    ``None`` shows a bar in a terminal or notebook. ``True`` also prints a line where no bar can be shown.
+    """
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    if progress is False or not (console.is_terminal or console.is_jupyter):
+        if progress:
+            print(f"{title} ...", file=sys.stderr)
+        yield lambda done, planned: None
+        return
+    label = TextColumn("{task.description}", markup=False)
+    with Progress(
+        label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), console=console, transient=True
+    ) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda done, planned: bar.update(task, completed=done, total=max(done, planned))

@@ -1,0 +1,127 @@
+"""Tables of a fit with formulas: effects, contrasts and reliabilities."""
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from urnbox.inference.effects import Contrast, behaviour, default_contrasts, regression, typical_values
+from urnbox.inference.quantities import describe, flat
+from urnbox.models.errors import UrnboxError
+from urnbox.models.model import Model
+from urnbox.options import named_numbers
+
+if TYPE_CHECKING:
+    from urnbox.fits import Fit
+
+
+def _shared(fit: "Fit") -> dict[str, np.ndarray]:
+    if not fit.record.formulas:
+        raise UrnboxError(f"{fit.name} was fitted without a formula. Pass one, like 'alpha ~ group'.")
+    return {
+        name: values for name, (_, values) in fit.model.population.named(flat(fit.posterior.shared)).items()
+    }
+
+
+def effects_table(fit: "Fit") -> pd.DataFrame:
+    """Give treatment-coded coefficients, each with what adding it to the intercept does on the natural scale.
+
+    Numbers are held at their means for that, since their zero may lie far from the data.
+    """
+    shared, population, level, parts = _shared(fit), regression(fit.model), fit.record.level, []
+    for p in (p for p in fit.model.rule.free if p.name in fit.model.formulas):
+        design = population.designs[p.name]
+        coefficients = population.coefficients(shared, p)
+        draws, base = coefficients @ design.to_terms.T, coefficients @ design.reference
+        contrast = p.link.natural(base[:, None] + draws) - p.link.natural(base)[:, None]
+        contrast[:, 0] = np.nan
+        linked, natural = describe(draws, level), describe(contrast, level)
+        del linked["median"]
+        columns = (
+            {"parameter": p.name, "term": design.terms} | linked | {"p_positive": (draws > 0).mean(axis=0)}
+        )
+        columns |= {f"contrast_{name}": natural[name] for name in ("median", "lower", "upper")}
+        flags = fit.stored_summary.query("variable == @name", local_dict={"name": f"effect_{p.link_name}"})
+        flagged = flags["hardly_moved"].to_numpy() if len(flags) else False
+        parts.append(pd.DataFrame(columns | {"link": p.link.name, "hardly_moved": flagged}))
+    return fit.labelled(pd.concat(parts, ignore_index=True).assign(converged=fit.converged))
+
+
+def parse_contrast(model: Model, text: str) -> Contrast:
+    """Read ``[column:] high - low``, where the two are levels of a factor or values of a number."""
+    factors = {name for design in regression(model).designs.values() for name in design.categorical}
+    found = []
+    for column in list(model.cells)[1:]:
+        rest = text.strip().replace("−", "-").removeprefix(f"{column}:")
+        for dash in re.finditer("-", rest):
+            sides: list[Any] = [rest[: dash.start()].strip(), rest[dash.end() :].strip()]
+            if pd.api.types.is_numeric_dtype(model.cells[column]):
+                sides = pd.to_numeric(pd.Series(sides), errors="coerce").tolist()
+            if pd.notna(sides).all() and (column not in factors or set(sides) <= set(model.cells[column])):
+                found.append(Contrast(column, *sides))
+    if len(found) != 1:
+        examples = " or ".join(repr(contrast.name) for contrast in list(default_contrasts(model))[:4])
+        raise UrnboxError(f"Cannot tell which contrast {text!r} is. Write it like {examples}.")
+    return found[0]
+
+
+def contrasts_table(fit: "Fit", names: Sequence[str], rope: Any) -> pd.DataFrame:
+    shared, model, widths, rows = _shared(fit), fit.model, named_numbers(rope, "--rope"), []
+    links = {p.name: p.link for p in model.rule.free}
+    for contrast in [parse_contrast(model, name) for name in names] or default_contrasts(model):
+        typical = {
+            name: links[name].natural(sides)
+            for name, sides in typical_values(model, shared, contrast).items()
+        }
+        for quantity, (high, low) in (
+            typical | behaviour(model, shared, flat(fit.posterior.x), contrast)
+        ).items():
+            difference = high - low
+            summary = describe(difference[:, None], fit.record.level)
+            rows.append(
+                {"contrast": contrast.name, "quantity": quantity}
+                | {name: summary[name][0] for name in ("median", "lower", "upper")}
+                | {"p_positive": np.mean(difference > 0), "first": np.median(high), "second": np.median(low)}
+                | {
+                    "p_in_rope": np.mean(abs(difference) <= widths[quantity])
+                    if quantity in widths
+                    else np.nan
+                }
+            )
+    return fit.labelled(pd.DataFrame(rows).assign(converged=fit.converged))
+
+
+def reliability_table(fit: "Fit") -> pd.DataFrame:
+    table = fit.summary
+    pairs = table["parameter"].str.extract(
+        r"^correlation\[(\w+)\[((?!slope of).*)\] & \1\[((?!slope of).*)\]\]$"
+    )
+    table = table.assign(parameter=pairs[0], between=pairs[1] + " & " + pairs[2]).dropna(subset="between")
+    columns = [
+        "condition",
+        "model",
+        "parameter",
+        "between",
+        "median",
+        "lower",
+        "upper",
+        "hardly_moved",
+        "converged",
+    ]
+    return table[columns].reset_index(drop=True)
+
+
+def check_contrasts(models: Sequence[Model], names: Sequence[str], rope: Any) -> None:
+    """Refuse, before any fitting, contrasts and regions that name nothing."""
+    models, widths = [model for model in models if model.formulas], named_numbers(rope, "--rope")
+    if (names or widths) and not models:
+        raise UrnboxError("Contrasts need a formula. Pass one, like --formula 'alpha ~ group'.")
+    known: list[str] = []
+    for model in models:
+        known += [*model.formulas, *model.task.measures(model.deal, model.task.outcome())]
+        for name in names:
+            parse_contrast(model, name)
+    for name in widths.keys() - known:
+        raise UrnboxError(f"--rope names {name!r}. The contrasts are of {', '.join(dict.fromkeys(known))}.")

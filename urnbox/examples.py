@@ -1,0 +1,55 @@
+"""The simulated studies that ship with the package, and the demonstration that analyses them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from urnbox.models.errors import UrnboxError
+
+if TYPE_CHECKING:
+    from urnbox.analysis import Analysis
+
+_FILES = {"urn": "urn_simulated.csv", "box": "box_simulated.csv", "box_design": "box_design.csv"}
+_DEMO_MODELS = {"urn": None, "box": "random,softmax:pooled,softmax:hierarchical,urgency:hierarchical"}
+
+
+def example(name: str) -> pd.DataFrame:
+    """Give a bundled table. No real person is in it.
+
+    Parameters
+    ----------
+    name
+        ``"urn"``: 16 people simulated from ``weighting``, in the design of Boos et al. (2016).
+        ``"box"``: 76 people simulated from ``urgency``, in the design of Skogvang (2021).
+        ``"box_design"``: that design's nine trials, without people or responses.
+    """
+    if name not in _FILES:
+        raise UrnboxError(f"There is no example {name!r}. Choose from {', '.join(_FILES)}.")
+    return pd.read_csv(Path(__file__).with_name("data") / _FILES[name])
+
+
+def demo(*, out: str | Path | None = None, **options: Any) -> dict[str, "Analysis"]:
+    """Analyse a simulated urn study and a simulated box study.
+
+    Parameters
+    ----------
+    out
+        A folder, in which each study gets a folder of its results and a copy of its data.
+    **options
+        Those of ``analyze``, such as ``seed``.
+    """
+    from dataclasses import replace
+
+    from urnbox.api import analyze
+    from urnbox.output import output_folder, write_table
+    from urnbox.reading import read
+
+    results = {}
+    for name, models in _DEMO_MODELS.items():
+        study = replace(read(example(name)), notes=("These data are simulated.",))
+        results[name] = analyze(study, models, out=None if out is None else Path(out, name), **options)
+        if out is not None:
+            with output_folder(Path(out, name)) as folder:
+                write_table(example(name), folder / "simulated_data.csv")
+    return results

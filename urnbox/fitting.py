@@ -1,0 +1,108 @@
+"""Sample one planned model and wrap the result as a ``Fit``."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import numpy as np
+import xarray as xr
+
+from urnbox.display import progress_bar
+from urnbox.fits import Fit
+from urnbox.inference.nuts import sample_nuts
+from urnbox.inference.parallel import stream
+from urnbox.inference.quantities import flat, summarise
+from urnbox.inference.sampling import Posterior, sample
+from urnbox.models.model import Model
+from urnbox.models.rules import RULES
+from urnbox.options import SamplingOptions
+from urnbox.planning import JOINT
+from urnbox.record import Record, versions
+from urnbox.study import Study
+
+
+def _tree(model: Model, posterior: Posterior) -> xr.DataTree:
+    sample_dims, shape = ("chain", "draw"), posterior.x.shape[:2]
+    variables = model.variables(flat(posterior.shared), flat(posterior.x))
+    used = {dim for dims, _ in variables.values() for dim in dims}
+    counters = {dim: np.arange(size) for dim, size in zip(sample_dims, shape, strict=True)}
+    draws = {
+        name: ((*sample_dims, *dims), values.reshape(*shape, *values.shape[1:]))
+        for name, (dims, values) in variables.items()
+    }
+    outcome = 4 * model.trials.steps + model.trials.last
+    groups = {
+        "posterior": xr.Dataset(draws, counters | {dim: model.coords[dim] for dim in sorted(used)}),
+        "observed_data": xr.Dataset({"outcome": ("trial", outcome)}, {"trial": np.arange(outcome.size)}),
+    }
+    if posterior.statistics:
+        groups["sample_stats"] = xr.Dataset(
+            {k: (sample_dims, v) for k, v in posterior.statistics.items()}, counters
+        )
+    return xr.DataTree.from_dict(groups)
+
+
+def _leaning_on_bounds(model: Model, posterior: Posterior) -> Iterator[str]:
+    """Find scales whose posterior reaches the hard upper end of their prior."""
+    for k, shared in enumerate(model.population.shared):
+        end = float(shared.prior.quantile(1 - 1e-9))
+        if shared.link.name == "log" and shared.prior.log_density(np.array([end + 0.05]))[0] == -np.inf:
+            share = np.mean(posterior.shared[..., k] > end + np.log(0.8))
+            if share > 0.02:
+                yield (
+                    f"{shared.variable} leans on the upper bound of its prior, {shared.prior}: {share:.0%} of "
+                    "its draws lie in the top fifth of the range, so the bound shapes its estimate."
+                )
+
+
+def _data_notes(study: Study, condition: str) -> Iterator[str]:
+    lost = study.left_out if condition == JOINT else study.left_out[study.left_out["condition"] == condition]
+    for reason, count in lost.groupby("reason", sort=False)["count"].sum().items():
+        yield f"Left out of condition {condition}: {count:,} trial{'s' * (count > 1)} ({reason})."
+    yield from study.notes
+
+
+def fit_model(
+    study: Study,
+    condition: str,
+    model: Model,
+    options: SamplingOptions,
+    *,
+    level: float,
+    seed: int,
+    progress: bool | None,
+) -> Fit:
+    """Fit one model. Its random numbers depend on the seed, condition and name, not on what else is fitted."""
+    rng, title = stream(seed, condition, model.name), f"{condition}: sampling {model.name}"
+    with progress_bar(title, progress if model.rule.free else False) as tick:
+        if options.sampler == "nuts" and model.rule.free:
+            posterior = sample_nuts(model, rng, options.min_ess, options.max_iterations, tick)
+        else:
+            posterior = sample(
+                model, rng, min_ess=options.min_ess, max_iterations=options.max_iterations, tick=tick
+            )
+    built_in = RULES.get(model.rule.name.removesuffix("+lapse"))
+    record = Record(
+        task=study.task,
+        condition=condition,
+        model=model.name,
+        rule=model.rule.name,
+        pooling=model.pooling,
+        built_in=built_in is not None and built_in.logits is model.rule.logits,
+        fix={name: float(value) for name, value in model.fixed.items()},
+        priors=model.priors,
+        formulas=[formula.text for formula in model.formulas.values()],
+        task_options=asdict(model.spec.options),
+        sampler=options.sampler,
+        seed=int(seed),
+        min_ess=float(options.min_ess),
+        level=float(level),
+        iterations=int(posterior.iterations),
+        divergences=posterior.divergences,
+        converged=posterior.converged,
+        notes=[*_data_notes(study, condition), *model.notes, *_leaning_on_bounds(model, posterior)],
+        versions=versions(),
+    )
+    summary = summarise(model, posterior.shared, posterior.x, posterior.diagnostics, level)
+    fit = Fit(record, _tree(model, posterior), model.table, summary, model)
+    fit.posterior = posterior  # The tree holds views of these arrays, so this saves a copy.
+    return fit

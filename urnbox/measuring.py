@@ -1,0 +1,40 @@
+"""Describe behaviour without a model."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from urnbox.models.tasks import make_task
+from urnbox.models.tasks.task import TaskOptions
+from urnbox.options import ModelOptions, take
+from urnbox.planning import task_options
+from urnbox.reading import read
+
+
+def participant_measures(task_name: str, table: pd.DataFrame, options: TaskOptions) -> pd.DataFrame:
+    task = make_task(task_name, table, options)
+    by_trial = pd.DataFrame(task.measures(task.deal(np.random.default_rng(0)), task.outcome()))
+    keys = [task.table[name] for name in ("condition", "session", "participant") if name in table]
+    groups = by_trial.groupby(keys, sort=False, dropna=False)
+    return pd.concat([groups.size().rename("trials"), groups.mean()], axis=1).reset_index()
+
+
+def measures(data: Any, **options: Any) -> pd.DataFrame:
+    """Give each participant's model-free measures, by condition and session.
+
+    For boxes and beads, over the trials with an answer: ``draws_to_decision``, ``at_most_two_draws``,
+    ``accuracy`` (where the right answer is known) and ``p_correct``, the ideal observer's probability that
+    the answer was right when it was given; and the share of limited trials ``stopped``. For urns:
+    ``share_h1`` and ``p_correct``.
+
+    Parameters
+    ----------
+    data
+        A path, DataFrame or ``Study``.
+    **options
+        ``colour_prior``, ``first_shown``, and those of ``read``.
+    """
+    assumed = task_options(take(ModelOptions, options))
+    study = read(data, **options)
+    return participant_measures(study.task, study.table, assumed)

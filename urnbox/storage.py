@@ -1,0 +1,77 @@
+"""A fit as one netCDF file: ArviZ's groups, three of ours, and a JSON record. Reading it runs no code."""
+
+import json
+import os
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from urnbox.fits import Fit
+from urnbox.inference.scores import BY_TRIAL
+from urnbox.models.errors import UrnboxError
+from urnbox.models.rule import Rule
+from urnbox.record import Record
+
+FORMAT_VERSION = 1
+_OUR_GROUPS = ["trials", "summary", "scores"]
+
+
+def _from_frame(table: pd.DataFrame) -> xr.Dataset:
+    """Number the columns, since netCDF refuses some names, and mark missing text, which it cannot hold."""
+    dataset = xr.Dataset()
+    for k, (name, column) in enumerate(table.items()):
+        is_text = column.dtype.kind not in "biuf"
+        values = column.fillna("").to_numpy(str) if is_text else column.to_numpy()
+        dataset[f"column_{k}"] = xr.Variable("row", values, {"long_name": name})
+        if is_text and column.isna().any():
+            dataset[f"missing_{k}"] = "row", column.isna().to_numpy()
+    return dataset
+
+
+def _to_frame(dataset: xr.DataTree) -> pd.DataFrame:
+    columns = {}
+    for k in range(sum(str(name).startswith("column_") for name in dataset.data_vars)):
+        stored = dataset[f"column_{k}"]
+        column = pd.Series(stored.to_numpy(), dtype=None if stored.dtype.kind in "biuf" else str)
+        missing = dataset.get(f"missing_{k}")
+        columns[stored.attrs["long_name"]] = column if missing is None else column.mask(missing.to_numpy())
+    return pd.DataFrame(columns)
+
+
+def save_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
+    tree, path = fit.tree.copy(), Path(path)
+    tree.attrs = {"urnbox_format": FORMAT_VERSION, "urnbox": json.dumps(asdict(fit.record))}
+    tree["trials"], tree["summary"] = _from_frame(fit.table), _from_frame(fit.stored_summary)
+    tree["scores"] = xr.Dataset(
+        {
+            name: ("trial" if name in BY_TRIAL else "participant", values)
+            for name, values in fit.scores().items()
+        }
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        tree.to_netcdf(Path(folder, "fit.nc"), engine="h5netcdf")
+        Path(folder, "fit.nc").replace(path)
+
+
+def load_fit(path: Path, rules: list[Rule]) -> Fit:
+    """Read a fit. If it is of a user's own model, its rule is looked for among ``rules``."""
+    try:
+        tree = xr.load_datatree(path, engine="h5netcdf")
+        version, text = int(tree.attrs["urnbox_format"]), tree.attrs["urnbox"]
+    except (OSError, KeyError, ValueError) as error:
+        reason = "is not a fit saved by urnbox, or is damaged" if path.exists() else "does not exist"
+        raise UrnboxError(f"{str(path)!r} {reason}. Give a file from the fits folder of a result.") from error
+    if version > FORMAT_VERSION:
+        raise UrnboxError(f"{str(path)!r} has format {version}, from a newer urnbox. Upgrade to read it.")
+    record = Record(**json.loads(text))
+    rule = next((rule for rule in rules if rule.name == record.rule.removesuffix("+lapse")), None)
+    scores = {str(name): np.array(values) for name, values in tree["scores"].data_vars.items()}
+    table, summary = _to_frame(tree["trials"]), _to_frame(tree["summary"])  # type: ignore[arg-type]
+    return Fit(
+        record, tree.drop_nodes(_OUR_GROUPS), table, summary, None if record.built_in else rule, scores
+    )
