@@ -13,6 +13,7 @@ from urnbox.models.jit import INDICES, MATRIX, VECTOR, address
 from urnbox.models.links import IDENTITY, LOG, LOGIT, Link
 
 if TYPE_CHECKING:
+    from urnbox.models.cones import Cones
     from urnbox.models.families import Family
     from urnbox.models.tasks.task import Task
 
@@ -120,7 +121,7 @@ class Rule:
     parameters: tuple[Parameter, ...] = ()
     moves: tuple[Move, ...] = ()
     adapt: "Callable[[Rule, Task], Rule] | None" = None
-    geometry: Any = None
+    geometry: "Callable[[Rule, np.ndarray], Cones | None] | None" = None
     notes: tuple[str, ...] = ()
 
     @property

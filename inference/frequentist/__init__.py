@@ -1,0 +1,1 @@
+"""Maximum likelihood, profile intervals and the bootstrap, for any model."""

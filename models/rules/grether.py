@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from urnbox.models.orthants import grether_cones
 from urnbox.models.rule import Parameter, Rule, rule
 from urnbox.models.tasks.task import Task
 from urnbox.models.tasks.urn import EVIDENCE, H1, H2, PRIOR_LOG_ODDS
@@ -32,6 +33,7 @@ def _merge_under_one_prior(grether: Rule, task: Task) -> Rule:
     Parameter("evidence_weight", prior="Normal(1, 1)"),
     Parameter("bias", prior="Normal(0, 1)"),
     adapt=_merge_under_one_prior,
+    geometry=grether_cones,
 )
 def grether(theta: np.ndarray, table: np.ndarray, states: np.ndarray, out: np.ndarray) -> None:
     """logit P(H1) = prior_weight·logit(prior) + evidence_weight·evidence + bias."""

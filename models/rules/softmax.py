@@ -4,6 +4,7 @@ import numpy as np
 
 from urnbox.models.jit import inline
 from urnbox.models.observer import induct
+from urnbox.models.policies import softmax_cones
 from urnbox.models.rule import Parameter, Rule, rule
 from urnbox.models.tasks.stopping import BLUE, HAZARD, LOSS_BLUE, LOSS_RED, OPEN, RED
 from urnbox.models.tasks.task import Task
@@ -29,7 +30,7 @@ def _observer_logits(
         out[OPEN, s] = bias - eta * out[OPEN, s]
 
 
-@rule("stopping", ALPHA, BETA, ETA, adapt=_hold_beta_if_never_stopped)
+@rule("stopping", ALPHA, BETA, ETA, adapt=_hold_beta_if_never_stopped, geometry=softmax_cones)
 def softmax(theta: np.ndarray, table: np.ndarray, states: np.ndarray, out: np.ndarray) -> None:
     """α is the cost of a draw, β the cost of being stopped, and η the inverse temperature."""
     _observer_logits(theta, 0.0, 0.0, table, states, out)

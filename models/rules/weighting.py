@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from urnbox.models.families import CROSSOVERS, SLOPES
+from urnbox.models.orthants import weighting_cones
 from urnbox.models.rule import Move, Parameter, rule
 from urnbox.models.tasks.urn import H1, H2, LOG_ODDS
 from urnbox.models.vector_math import exp, log
@@ -46,6 +47,7 @@ def _reflect(x: np.ndarray, step: np.ndarray, log_jacobian: np.ndarray) -> None:
         Move("rescale", ("gamma", "p0"), _rescale),
         Move("reflect", ("gamma", "p0"), _reflect),
     ),
+    geometry=weighting_cones,
 )
 def weighting(theta: np.ndarray, table: np.ndarray, states: np.ndarray, out: np.ndarray) -> None:
     """logit P(H1) = γ·x + (1 − γ)·logit p0, where x is the posterior log-odds."""

@@ -1,0 +1,133 @@
+"""Maximum-likelihood estimates side by side: under several colour priors, and against the posterior."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from typing import Any
+
+import pandas as pd
+
+from urnbox.display import Folder
+from urnbox.likelihood_fits import LikelihoodFit, mle
+from urnbox.models.errors import UrnboxError
+from urnbox.models.tasks.task import TaskOptions
+from urnbox.options import numbers
+from urnbox.output import check_folder
+from urnbox.planning import ModelName
+from urnbox.reading import ReadOptions, read
+
+_FILES = ("colour_sensitivity.csv", "colour_replicates.csv")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ColourSensitivity(LikelihoodFit):
+    """A ``LikelihoodFit`` whose tables have a last column ``colour_prior``, such as ``"0.5,0.5"``."""
+
+    @property
+    def headline(self) -> str:
+        return f"{super().headline}, under {self.table['colour_prior'].nunique()} colour priors"
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return dict(zip(_FILES, super().tables().values(), strict=False))
+
+    def shown(self) -> dict[str, pd.DataFrame]:
+        keys = ["condition", "participant", "parameter"]
+        return {
+            title: table.iloc[table.groupby(keys, sort=False).ngroup().argsort(kind="stable")][
+                list(dict.fromkeys([*keys, "colour_prior", *table]))
+            ]
+            for title, table in super().shown().items()
+        }
+
+
+def colour_sensitivity(
+    data: Any,
+    model: ModelName = "softmax",
+    colour_priors: Iterable[Any] = ((1, 1), (0.5, 0.5), (0.1, 0.1)),
+    *,
+    out: Folder | None = None,
+    **options: Any,
+) -> ColourSensitivity:
+    """Repeat ``mle`` on a box study under several of the observer's Beta priors on a box being red.
+
+    Parameters
+    ----------
+    data, model
+        As in ``mle``.
+    colour_priors
+        Each as a pair (g, k), or as text like ``"0.5,0.5"``.
+    out
+        A folder for ``colour_sensitivity.csv`` and, with a bootstrap, ``colour_replicates.csv``.
+    **options
+        Those of ``mle``, such as ``bootstrap`` and ``seed``.
+    """
+    if "colour_prior" in options:
+        raise UrnboxError("Give the colour priors as colour_priors=[(1, 1), (0.5, 0.5)], not colour_prior.")
+    given = [colour_priors] if isinstance(colour_priors, str) else colour_priors
+    pairs: list[Any] = [numbers(prior, "--colour-priors") for prior in given]
+    priors = {"{:g},{:g}".format(*TaskOptions(pair).colour_prior): pair for pair in pairs}
+    if not priors:
+        raise UrnboxError("The list of colour priors is empty. Give pairs, such as (1, 1) and (0.5, 0.5).")
+    study = read(data, **{f.name: options.pop(f.name) for f in fields(ReadOptions) if f.name in options})
+    if study.task != "box":
+        raise UrnboxError(
+            f"Only the box task has a colour prior, and this is the {study.task} task. Use `mle`."
+        )
+    if out is not None:
+        check_folder(out, _FILES)
+    fits = {label: mle(study, model, colour_prior=pair, **options) for label, pair in priors.items()}
+    table, replicates = (
+        pd.concat(
+            [getattr(fit, name).assign(colour_prior=label) for label, fit in fits.items()], ignore_index=True
+        )
+        for name in ("table", "replicates")
+    )
+    notes = dict.fromkeys(note for fit in fits.values() for note in fit.notes)
+    result = ColourSensitivity(table, replicates, tuple(notes), next(iter(fits.values())).level)
+    if out is not None:
+        result.write(out)
+    return result
+
+
+def _keyed(table: Any, needed: list[str], what: str) -> pd.DataFrame:
+    if not isinstance(table, pd.DataFrame) or set(needed) - set(table):
+        raise UrnboxError(f"Give {what}, or its table with the columns {', '.join(needed)}.")
+    who = table["participant"]
+    # A CSV file read by pandas has numbers for ids, and NaN for the population.
+    text = (who.astype("Int64") if who.dtype.kind == "f" else who).astype("string").fillna("").astype(str)
+    rule = table["model"].str.partition(":")[0]
+    return table[needed].assign(participant=text, condition=table["condition"].astype(str), rule=rule)
+
+
+def mle_and_posterior(estimates: Any, posterior: Any) -> pd.DataFrame:
+    """Put each participant's maximum-likelihood estimate and intervals beside her posterior's.
+
+    Parameters
+    ----------
+    estimates
+        The result of ``mle``, or its table.
+    posterior
+        The result of ``fit`` or ``analyze``, or its summary table.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each condition, participant, parameter and posterior of the same rule: the columns of
+        ``mle.csv`` that describe the estimate, then ``posterior_model`` and the posterior's ``mean``,
+        ``median``, ``sd``, ``lower`` and ``upper``, each with ``posterior_`` in front.
+    """
+    keys, moments = ["condition", "participant", "parameter"], ["mean", "median", "sd", "lower", "upper"]
+    limits = [f"{kind}{end}" for kind in ("", "boot_", "range_") for end in ("lower", "upper")]
+    columns = ["condition", "participant", "model", "parameter", "estimate", "status", *limits]
+    left = _keyed(
+        estimates.table if isinstance(estimates, LikelihoodFit) else estimates, columns, "the result of mle"
+    )
+    right = _keyed(getattr(posterior, "summary", posterior), [*keys, "model", *moments], "the result of fit")
+    right = right.rename(columns={name: f"posterior_{name}" for name in ("model", *moments)})
+    joined = left.merge(right, on=[*keys, "rule"]).drop(columns="rule")
+    if joined.empty:
+        raise UrnboxError(
+            f"The estimates ({', '.join(left['model'].unique())}) and the posterior "
+            f"({', '.join(right['posterior_model'].unique())}) share no participant's parameter. Fit the same "
+            "rule to the same conditions, both pooled or neither."
+        )
+    return joined
