@@ -127,7 +127,7 @@ def mle_and_posterior(estimates: Any, posterior: Any) -> pd.DataFrame:
     if joined.empty:
         raise UrnboxError(
             f"The estimates ({', '.join(left['model'].unique())}) and the posterior "
-            f"({', '.join(right['posterior_model'].unique())}) share no participant's parameter. Fit the same "
-            "rule to the same conditions, both pooled or neither."
+            f"({', '.join(right['posterior_model'].unique())}) share no participant's parameter. Fit the "
+            "same rule to the same conditions, both pooled or neither."
         )
     return joined

@@ -93,8 +93,8 @@ def _pairs(
     pairs = [pair for pair in pairs if len(pair[1].rule.free) > len(pair[2].rule.free)]
     if not pairs:
         raise UrnboxError(
-            f"The null must have fewer parameters than {planned[0][1].name}. Name a special case of it, or fix "
-            "a parameter, as in 'alpha=0'."
+            f"The null must have fewer parameters than {planned[0][1].name}. Name a special case of it, "
+            "or fix a parameter, as in 'alpha=0'."
         )
     return pairs
 

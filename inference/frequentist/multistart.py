@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from urnbox.inference.frequentist.axes import Axis
 from urnbox.inference.frequentist.maximiser import AT_INFINITY, ATTAINED, NEVER_ERRS, Maxima, Maximiser
 from urnbox.inference.frequentist.profiles import reach
 from urnbox.inference.frequentist.simplex import best_of
