@@ -57,7 +57,8 @@ class HeldOut:
         scores, weight = log_sum_exp(by_batch, axis=0), np.exp(log_sum_exp(log_weights))
         self.elpd, self.by_trial = scores[0], scores[1:][self.kind]
         # The delta method, for a ratio of two sums over batches.
-        self.mcse = np.sqrt(_BATCHES * np.var(np.exp(by_batch[:, 0] - scores[0]) - weight, ddof=1))
+        self.errors = (np.exp(by_batch[:, 0] - scores[0]) - weight) * np.sqrt(_BATCHES / (_BATCHES - 1))
+        self.mcse = np.linalg.norm(self.errors)
 
     def reweigh(self, size: int) -> None:
         """Estimate from the whole fit alone, with ``size`` draws in a batch."""
@@ -115,4 +116,6 @@ def lopo_scores(
         "lopo_reliable": "reliable",
     }
     scores = {name: np.array([getattr(person, field) for person in people]) for name, field in fields.items()}
-    return scores | {"lopo_by_choice": by_choice}
+    # Everyone is scored on the same draws, so errors add up. These shares sum to the total's variance.
+    errors = np.array([person.errors for person in people])
+    return scores | {"lopo_by_choice": by_choice, "lopo_covariance": errors @ errors.sum(axis=0)}

@@ -14,8 +14,6 @@ from urnbox.models.model import Model
 type Tick = Callable[[int, int], None]
 """Told the iterations done, and those planned so far, per chain."""
 
-_WARM_UP = 400
-
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
@@ -64,32 +62,28 @@ def sample(
         return Posterior(
             np.empty((1, 1, 0)), np.empty((1, 1, 0, 1)), Diagnostics(*np.empty((3, 0))), min_ess, 0
         )
-    planned = 0
+    planned = 0  # Warm-up decides its own length, so nothing is planned yet.
     sampler = BlockedSampler(model, rng, lambda done: tick(done, planned))
     budget = max_iterations or int(np.clip(5e10 / sampler.cost, 20_000, 400_000) * max(1, min_ess / 400))
-    # Where sweeps are cheap, more of them cost less than another round of checks.
-    thin = int(np.clip(min(1e5 / sampler.cost, budget / 4000), 1, 4))
-    warm_up = min(_WARM_UP * thin, budget // 3)
+    rate = sampler.warm_up(budget // 4)
     keep = 400 if population_only else max(1000, int(min_ess))
+    # A short window overstates the rate, and R-hat needs about 600 effective draws whatever is asked of ESS.
+    # Where sweeps are cheap, more of them cost less than another round of checks.
+    wanted = max(keep, max(min_ess, 600) / rate, min(1e8 / sampler.cost, 4 * keep))
+    length, extra, thin = 0, min(math.ceil(wanted), budget - sampler.sweeps), 1
+    shared, x = (np.empty((CHAINS, 0, *values.shape)) for values in sampler.chains[0].now[:2])
     while True:
-        planned = min(budget, sampler.sweeps + warm_up + keep * thin)
-        sampler.warm_up(warm_up)
-        shared, x = (np.empty((CHAINS, 0, *values.shape)) for values in sampler.chains[0].now[:2])
-        while True:
-            more = sampler.run(max((planned - sampler.sweeps) // thin, 8), thin)
-            shared, x = np.concatenate([shared, more.shared], axis=1), np.concatenate([x, more.x], axis=1)
-            del more
-            only_shared = population_only and shared.size
-            diagnostics = diagnose(shared) if only_shared else diagnose_reported(model, shared, x)
-            if diagnostics.met(min_ess).all() or budget - sampler.sweeps < 8 * thin:
-                return Posterior(shared, x, diagnostics, min_ess, sampler.sweeps)
-            length, factor = x.shape[1] * thin, shortfall(diagnostics, min_ess)
-            # Warm-up held only a handful of independent draws: it may not have found the posterior yet.
-            if diagnostics.ess_bulk.min() * warm_up / length < 8 and budget - sampler.sweeps > 6 * length:
-                warm_up, thin = 3 * warm_up, 2 * thin
-                break
-            extra = min(math.ceil(length * (np.clip(1.1 * factor, 1.4, 3) - 1)), budget - sampler.sweeps)
-            planned = sampler.sweeps + extra
-            while (length + extra) / thin > 2 * keep:
-                first = (x.shape[1] + 1) % 2
-                shared, x, thin = shared[:, first::2], x[:, first::2], 2 * thin
+        while (length + extra) / thin > 2 * keep:
+            first = (x.shape[1] + 1) % 2
+            shared, x, thin = shared[:, first::2], x[:, first::2], 2 * thin
+        planned = sampler.sweeps + extra
+        more = sampler.run(max(extra // thin, 8), thin)
+        shared, x = np.concatenate([shared, more.shared], axis=1), np.concatenate([x, more.x], axis=1)
+        del more
+        diagnostics = (
+            diagnose(shared) if population_only and shared.size else diagnose_reported(model, shared, x)
+        )
+        if diagnostics.met(min_ess).all() or budget - sampler.sweeps < 8 * thin:
+            return Posterior(shared, x, diagnostics, min_ess, sampler.sweeps)
+        length, growth = x.shape[1] * thin, np.clip(1.1 * shortfall(diagnostics, min_ess), 1.3, 2)
+        extra = min(math.ceil(length * (growth - 1)), budget - sampler.sweeps)

@@ -81,10 +81,9 @@ def read_score(scores: Mapping[str, np.ndarray], criterion: str, participant: np
     elif criterion.startswith("lopo") and "lopo_k" in scores:
         doubtful, why = np.sum(~scores["lopo_reliable"]), "refits without a participant did not converge"
         if criterion == "lopo":
-            k, mcse = (
-                np.where(scores["lopo_refitted"], 0, scores["lopo_k"]),
-                np.linalg.norm(scores["lopo_mcse"]),
-            )
+            k = np.where(scores["lopo_refitted"], 0, scores["lopo_k"])
+            # The total's own estimate rests on few batches, so it is not let fall below independent errors.
+            mcse = np.sqrt(max(scores["lopo_covariance"].sum(), np.square(scores["lopo_mcse"]).sum()))
     by_participant = np.bincount(participant, pointwise) if criterion in BY_TRIAL else pointwise
     penalty = float(scores["fit"].sum() - pointwise.sum())
     return Score(pointwise, by_participant, penalty, k, float(mcse), f"{doubtful} {why}" if doubtful else "")

@@ -107,6 +107,10 @@ class Rule:
         Its parameters. A lapse rate, if there is one, comes last and is applied afterwards.
     moves
         Extra proposals for the sampler.
+    linear_in
+        Products of parameters, by name, in which the logits are about linear. The data then pin down sums
+        of these, and the sampler learns to slide along the bent ridges that this makes, letting the last
+        product take up the change in the others. All but that one must be of log-linked parameters.
     adapt
         Specialises the rule to a design, for instance by holding a parameter that cannot matter there.
     geometry
@@ -120,6 +124,7 @@ class Rule:
     logits: Callable[..., None]
     parameters: tuple[Parameter, ...] = ()
     moves: tuple[Move, ...] = ()
+    linear_in: tuple[tuple[str, ...], ...] = ()
     adapt: "Callable[[Rule, Task], Rule] | None" = None
     geometry: "Callable[[Rule, np.ndarray], Cones | None] | None" = None
     notes: tuple[str, ...] = ()
@@ -177,4 +182,7 @@ def rule(task: str, *parameters: Parameter, **options: Any) -> Callable[[Callabl
     """
     if task not in ("urn", "stopping"):
         raise UrnboxError(f"A rule's task is 'urn' or 'stopping' (box and beads), not {task!r}.")
-    return lambda logits: Rule(logits.__name__, task, logits, parameters, **options)
+    # A function that is already under numba.njit is compiled afresh from its source.
+    return lambda logits: Rule(
+        logits.__name__, task, getattr(logits, "py_func", logits), parameters, **options
+    )

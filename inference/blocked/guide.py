@@ -34,6 +34,18 @@ def make_guide(size: int, units: int) -> Guide:
     return Guide(*map(np.zeros, ((size, size, units), (size, units), (size, units), (size, size))))
 
 
+def fit_guide(x: np.ndarray) -> Guide:
+    """Match the mean and covariance of draws, given as draw × effect × unit."""
+    mean = x.mean(axis=0).T
+    centred = x.T - mean[..., None]
+    covariance = centred @ centred.swapaxes(1, 2) / len(x)
+    # A few dependent draws can lie close to a plane; a guide must not.
+    variance = np.diagonal(covariance, axis1=1, axis2=2)[..., None]
+    root = np.linalg.cholesky(np.linalg.inv(covariance + np.eye(x.shape[1]) * (0.02 * variance + 1e-8)))
+    parts = root.transpose(1, 2, 0), 1 / np.diagonal(root, axis1=1, axis2=2).T, (mean[:, None] @ root)[:, 0].T
+    return Guide(*(part.copy() for part in parts), np.zeros_like(root[0]))
+
+
 def fit_quadratic(x: np.ndarray, log_likelihood: np.ndarray) -> Quadratic:
     """Regress log-likelihoods (draw × unit) on the draws (draw × effect × unit), keeping the concave part."""
     size, units = x.shape[1:]

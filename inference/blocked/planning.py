@@ -2,18 +2,28 @@
 
 import numpy as np
 
-from urnbox.inference.blocked.guide import Quadratic, fit_quadratic
-from urnbox.inference.blocked.sweep import CARRYING, DECLARED, FRESH, GUIDED, HOLDING, WALK, Draws, Plan
+from urnbox.inference.blocked.guide import Quadratic, fit_guide, fit_quadratic
+from urnbox.inference.blocked.ridges import declared_ridges, fit_ridges
+from urnbox.inference.blocked.sweep import (
+    CARRYING,
+    DECLARED,
+    GUIDED,
+    HOLDING,
+    LEAP,
+    ROUNDS,
+    SLIDE,
+    WALK,
+    Draws,
+    Plan,
+)
 from urnbox.inference.diagnostics import diagnose
 from urnbox.models.jit import address
 from urnbox.models.model import Model
 from urnbox.models.rule import PROPOSAL
 
-import os, json
-
-K = dict(
-    guided=1.0, walk=1, fresh=1, hold=2, carry=1.0, trusts=[1.0, 0.0], power=1.0, declared=1
-) | json.loads(os.environ.get("KK", "{}"))
+_PER_SWEEP = {GUIDED: 2, WALK: 0.5, LEAP: 1, SLIDE: 1, DECLARED: 1, HOLDING: 3, CARRYING: 1 / ROUNDS}
+"""How often a sweep makes each move, before warm-up has shown which are needed most."""
+_CARRYING_PER_PARAMETER = 1.2
 
 
 def _declared(model: Model) -> list[tuple[int, list[int]]]:
@@ -27,51 +37,95 @@ def _declared(model: Model) -> list[tuple[int, list[int]]]:
     ]
 
 
-def first_plan(model: Model) -> Plan:
-    """Offer every move, knowing nothing yet of the posterior."""
+def first_plan(model: Model, x: np.ndarray) -> Plan:
+    """Offer every move, knowing only prior draws ``x``. The schedule moves the units alone."""
     population, declared = model.population, _declared(model)
     size, n_shared = len(population.effects), len(population.shared)
-    moves = [(DECLARED, pointer, 0.0) for pointer, _ in declared] + [(GUIDED, 0, 0.0)]
-    moves += [(kind, d, 0.0) for kind in (WALK, FRESH) for d in range(size)]
-    moves += [(HOLDING, k, 0.0) for k in range(n_shared)]
-    moves += [(CARRYING, k, trust) for trust in K["trusts"] for k in range(n_shared)]
+    costs = np.array([s.variable.startswith("mu_log_") for s in population.shared], dtype=bool)
+    plain, axes = np.zeros_like(costs), np.eye(n_shared, dtype=bool)
+    moves = [(DECLARED, pointer, 0.0, plain) for pointer, _ in declared]
+    moves += [(GUIDED, 0, 0.0, plain), (LEAP, 0, 0.0, plain), *((WALK, d, 0.0, plain) for d in range(size))]
+    ridges = declared_ridges(model)
+    moves += [(SLIDE, d, 0.0, plain) for d in range(-1, len(ridges.directions)) if ridges.absorber.size]
+    for k, shared in enumerate(population.shared):
+        own = axes[k] & (shared.link.name == "log")
+        charts = np.unique([own, own | costs] if costs[k] or own[k] else [own], axis=0)
+        moves += [
+            (HOLDING, k, 0.0, plain),
+            *((CARRYING, k, trust, c) for trust in (0.0, 1.0) for c in charts),
+        ]
     effects = np.full((len(moves), size), -1)
     for row, (_, taken) in zip(effects, declared, strict=False):
         row[: len(taken)] = taken
-    kind, subject, trust = map(np.array, zip(*moves, strict=True))
-    quadratic = Quadratic(np.zeros((size, size, population.n_units)), np.zeros((size, population.n_units)))
-    plan = Plan(kind, subject, effects, trust, np.eye(n_shared), quadratic, np.arange(len(moves)))
-    return plan._replace(schedule=np.flatnonzero((kind != CARRYING) | (trust == 1)))
-
-
-def _spread_evenly(times: np.ndarray) -> np.ndarray:
-    """Order the moves so that each one's repeats are far apart."""
-    move = np.repeat(np.arange(times.size), times)
-    when = np.concatenate([(np.arange(n) + (m + 0.5) / times.size) / n for m, n in enumerate(times) if n])
-    return move[np.argsort(when, kind="stable")]
-
-
-def refine(plan: Plan, draws: Draws, travel: np.ndarray, final: bool) -> Plan:
-    """Learn from a window of warm-up: the quadratics, the directions, and which moves are worth making."""
-    shared, x, log_likelihood = (
-        values.reshape(-1 if values.size else 0, *values.shape[2:]) for values in draws
+    kind, subject, trust, unlogged = map(np.array, zip(*moves, strict=True))
+    direction = 1.0 * (subject[:, None] == np.arange(n_shared))
+    typical = np.array([np.zeros(n_shared), np.ones(n_shared)])
+    quadratic = Quadratic(np.zeros((size, *x.shape[1:])), np.zeros(x.shape[1:]))
+    schedule = _schedule(1.0 * (kind < HOLDING))
+    return Plan(
+        kind, subject, effects, trust, direction, unlogged, typical, quadratic, fit_guide(x), ridges, schedule
     )
-    size, n_shared = x.shape[1], len(plan.direction)
-    times = np.zeros(plan.kind.size, dtype=np.int64)
-    times[plan.kind == GUIDED] = max(1, round(K["guided"] * size))
-    times[plan.kind == DECLARED] = K["declared"]
-    times[plan.kind == WALK] = K["walk"]
-    times[plan.kind == FRESH] = K["fresh"]
-    times[plan.kind == HOLDING] = K["hold"]
-    if n_shared:
-        covariance = np.cov(shared.T) + 1e-12 * np.eye(n_shared)
-        plan = plan._replace(direction=covariance / np.sqrt(covariance.diagonal())[:, None])
-        carrying = np.flatnonzero(plan.kind == CARRYING).reshape(-1, n_shared)
-        if final:
-            slowness = diagnose(draws.shared).ess_bulk ** -K["power"]
-            best = (travel[carrying, 1] / np.maximum(travel[carrying, 0], 1)).argmax(axis=0)
-            share = slowness / slowness.sum() * K["carry"] * n_shared
-            times[carrying[best, np.arange(n_shared)]] = np.round(share)
-        else:
-            times[carrying] = 1
-    return plan._replace(quadratic=fit_quadratic(x, log_likelihood), schedule=_spread_evenly(times))
+
+
+def _schedule(per_sweep: np.ndarray) -> np.ndarray:
+    """Order the moves so that each one's repeats are far apart."""
+    times = np.round(per_sweep * ROUNDS).astype(int)
+    # Multiples of the golden ratio scatter the moves' phases.
+    when = np.concatenate([(np.arange(n) + m * 0.618034 % 1) / n for m, n in enumerate(times) if n])
+    return np.repeat(np.arange(times.size), times)[np.argsort(when, kind="stable")]
+
+
+def _directions(plan: Plan, shared: np.ndarray) -> np.ndarray:
+    """Point each carrying move along the regression of all parameters on its own, one sd long."""
+    direction = np.zeros_like(plan.direction)
+    for move in np.flatnonzero(plan.kind == CARRYING):
+        values = np.where(plan.unlogged[move], np.exp(shared * plan.unlogged[move]), shared)
+        values = (values - values.mean(axis=1, keepdims=True)).reshape(-1, shared.shape[2])
+        own = values[:, plan.subject[move]]
+        direction[move] = own @ values / len(own) / (own.std() + 1e-12)
+        direction[move, plan.subject[move]] += 1e-6
+    return direction
+
+
+def _carrying_shares(plan: Plan, slowness: np.ndarray, travel: np.ndarray) -> np.ndarray:
+    """Give the slowest parameters the most moves, of the kinds that took them furthest."""
+    carrying = plan.kind == CARRYING
+    subject = plan.subject[carrying]
+    merit = ((travel[carrying, 1] + 0.1) / (travel[carrying, 0] + 1)) ** 2
+    need = 0.8 * slowness / slowness.sum() + 0.2 / slowness.size
+    return merit / np.bincount(subject, merit)[subject] * need[subject]
+
+
+def _rates(plan: Plan) -> np.ndarray:
+    return np.array([_PER_SWEEP[kind] for kind in plan.kind], dtype=float)
+
+
+def _fit_to_units(plan: Plan, draws: Draws) -> Plan:
+    x = np.concatenate(draws.x)
+    quadratic = fit_quadratic(x, np.concatenate(draws.log_likelihood))
+    return plan._replace(quadratic=quadratic, ridges=fit_ridges(plan.ridges, x))
+
+
+def with_anchor(plan: Plan, draws: Draws, wide: np.ndarray) -> Plan:
+    """Learn from draws under held populations, ``wide`` being those under wide ones, and release them."""
+    rates = _rates(plan) * np.where(plan.kind == CARRYING, 4, 1)
+    return _fit_to_units(plan, draws)._replace(anchor=fit_guide(wide), schedule=_schedule(rates))
+
+
+def refine(plan: Plan, draws: Draws, travel: np.ndarray, exploring: bool) -> Plan:
+    """Learn from a window of warm-up. While ``exploring``, every carrying move still gets a turn."""
+    rates, carrying = _rates(plan), plan.kind == CARRYING
+    if carrying.any():
+        shared_ess = diagnose(draws.shared).ess_bulk
+        earned = (
+            _carrying_shares(plan, 1 / shared_ess, travel) * _CARRYING_PER_PARAMETER * len(plan.typical.T)
+        )
+        rates[carrying] = np.maximum(earned, rates[carrying] * exploring)
+        # Effort goes to whichever holds the fit back: the population, or its hardest participants.
+        ess = diagnose(draws.x.reshape(*draws.x.shape[:2], -1)).ess_bulk
+        balance = shared_ess.min() / np.quantile(ess, 0.005)
+        rates[plan.kind < HOLDING] *= np.clip(balance, 0.5, 3)
+        low, middle, high = np.quantile(draws.shared, [0.16, 0.5, 0.84], axis=(0, 1))
+        typical = np.array([middle, (high - low) / 2 + 1e-9])
+        plan = plan._replace(direction=_directions(plan, draws.shared), typical=typical)
+    return _fit_to_units(plan, draws)._replace(schedule=_schedule(rates))

@@ -1,18 +1,24 @@
 """Start, tune and run the chains."""
 
+import copy
 from collections.abc import Callable
 
 import numpy as np
 
 from urnbox.inference.blocked.guide import make_guide
-from urnbox.inference.blocked.planning import first_plan, refine
+from urnbox.inference.blocked.modes import log_masses
+from urnbox.inference.blocked.planning import first_plan, refine, with_anchor
 from urnbox.inference.blocked.state import make_point, make_scratch, make_target
-from urnbox.inference.blocked.sweep import HOLDING, Chain, Draws, advance
+from urnbox.inference.blocked.sweep import HOLDING, ROUNDS, Chain, Draws, advance
+from urnbox.inference.diagnostics import diagnose
 from urnbox.inference.parallel import thread_map
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 
 CHAINS = 4
+_WIDE = 2  # The chains that start from a wide population.
+_ENOUGH_TO_TUNE = 60  # Effective draws in one window.
+_NEGLIGIBLE = 3.5  # In log mass: 3% of the main mode.
 _ENTRIES_PER_CALL = 3e7  # About a quarter of a second, after which Python can show progress and hear Ctrl-C.
 
 
@@ -20,29 +26,41 @@ class BlockedSampler:
     """Four chains on one model. ``sweeps`` counts each chain's iterations so far, warm-up included."""
 
     def __init__(self, model: Model, rng: np.random.Generator, tick: Callable[[int], None]) -> None:
-        self.target, self.plan, self.tick, self.sweeps = make_target(model), first_plan(model), tick, 0
+        self.model, self.target, self.tick, self.sweeps = model, make_target(model), tick, 0
         self.rngs = rng.spawn(CHAINS)
-        self.chains = [self._start(model, rng) for rng in self.rngs]
+        starts = [self._start(rng, wide=c < _WIDE) for c, rng in enumerate(self.rngs)]
+        self.plan = first_plan(model, starts[0][1])
+        self.chains = [self._chain(shared, x[0]) for shared, x in starts]
 
-    def _start(self, model: Model, rng: np.random.Generator) -> Chain:
-        population, scratch = model.population, make_scratch(self.target)
-        shared = np.array([[s.prior.quantile(rng.uniform(0.2, 0.8)) for s in population.shared]])
-        x = population.draw(shared, np.arange(population.n_units), rng)[0]
-        now, new = (make_point(self.target, shared[0], x, scratch) for _ in range(2))
+    def _start(self, rng: np.random.Generator, wide: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Pick a population, with its scales far up their priors if ``wide``, and draw units from it."""
+        population = self.model.population
+        shared = np.array(
+            [
+                s.prior.quantile(0.995 if wide and s.link.name == "log" else rng.uniform(0.25, 0.75))
+                for s in population.shared
+            ]
+        )
+        return shared, population.draw(np.tile(shared, (100, 1)), np.arange(population.n_units), rng)
+
+    def _chain(self, shared: np.ndarray, x: np.ndarray) -> Chain:
+        scratch, moves = make_scratch(self.target), self.plan.kind.size
+        now, new = (make_point(self.target, shared, x, scratch) for _ in range(2))
         if not np.isfinite(now.log_likelihood + now.log_density).all():
             raise UrnboxError(
-                f"{model.name} has no finite density at values drawn from its priors. Check that the priors "
-                "are not extreme, and that the rule writes a finite logit for every action."
+                f"{self.model.name} has no finite density at values drawn from its priors. Check that the "
+                "priors are not extreme, and that the rule writes a finite logit for every action."
             )
-        moves = self.plan.kind.size
-        step = np.full((moves, population.n_units), 0.5)
-        return Chain(now, new, step, np.zeros((moves, 2)), make_guide(*x.shape), scratch)
+        step, guides = np.full((moves, x.shape[1]), 0.5), (make_guide(*x.shape) for _ in range(2))
+        return Chain(now, new, step, np.zeros((moves, 2)), np.zeros(1, np.int64), *guides, scratch)
 
     @property
     def cost(self) -> int:
         """The work of one sweep, in likelihood entries. Budgets use it because seconds do not reproduce."""
         counts, passes = self.target.counts, np.sum(self.plan.kind[self.plan.schedule] != HOLDING)
-        return int((counts.state.size + counts.tables.shape[2] // 3 * counts.block_cell.size + 100) * passes)
+        return int(
+            (counts.state.size + counts.tables.shape[2] // 3 * counts.block_cell.size + 100) * passes / ROUNDS
+        )
 
     def run(self, draws: int, thin: int = 1, gain: float = 0.0) -> Draws:
         """Advance every chain, and give the draws as chain × draw."""
@@ -59,15 +77,49 @@ class BlockedSampler:
             self.tick(self.sweeps)
         return result
 
-    def warm_up(self, sweeps: int) -> None:
-        """Tune in windows. What is learnt is pooled over chains, and stays fixed afterwards."""
-        for share, gain in ((0.1, 0.3), (0.15, 0.2), (0.2, 0.1), (0.4, 0.05)):
-            window = max(8, int(share * sweeps))
-            for chain in self.chains:
-                chain.travel[:] = 0
-            if gain == 0.3:
-                self.run(1, window, gain)  # Leave the starting point behind before learning anything.
-            thin = -(-window // 250)
-            draws = self.run(window // thin, thin, gain)
-            self.plan = refine(self.plan, draws, sum(chain.travel for chain in self.chains), gain == 0.05)
-        self.run(1, max(1, int(0.05 * sweeps)), 0.05)
+    def _window(self, sweeps: int, gain: float) -> Draws:
+        thin = -(-sweeps // 250)
+        for chain in self.chains:
+            chain.travel[:] /= 3  # Older windows had worse tuning, so they count for less.
+        return self.run(sweeps // thin, thin, gain)
+
+    def _leave_minor_modes(self, draws: Draws) -> Draws:
+        """Restart, from the best one, the chains that are stuck where there is next to no mass."""
+        masses = log_masses(self.model, draws, self.rngs)
+        source = np.where(masses > masses.max() - _NEGLIGIBLE, np.arange(CHAINS), masses.argmax())
+        self.chains = [copy.deepcopy(self.chains[c]) for c in source]
+        return Draws(*(values[source] for values in draws))
+
+    def warm_up(self, budget: int) -> float:
+        """Tune in growing windows until one holds enough independent draws to tune by, or the budget ends.
+
+        What is learnt is pooled over chains, and stays fixed afterwards. Returns the effective draws per
+        sweep of the slowest population parameter, or of the slowest effect where there is none.
+        """
+        # With the populations held, the wide chains find what each unit's own data say.
+        window = int(np.clip(budget // 8, 4, 40))
+        self._window(window // 2, 0.3)
+        draws = self._window(window, 0.2)
+        self.plan = with_anchor(self.plan, draws, np.concatenate(draws.x[:_WIDE]))
+        while True:
+            draws = self._window(window, min(0.3, 2.5 / window**0.5))
+            diagnostics = diagnose(
+                draws.shared if draws.shared.size else draws.x.reshape(*draws.x.shape[:2], -1)
+            )
+            ess = np.quantile(diagnostics.ess_bulk, 0 if draws.shared.size else 0.01)
+            if draws.shared.size and window >= 160 and diagnostics.r_hat.max() > 1.3:
+                draws = self._leave_minor_modes(draws)
+            last = (
+                ess >= _ENOUGH_TO_TUNE and window >= self._least_window
+            ) or self.sweeps + 2 * window > budget
+            travel = np.sum([chain.travel for chain in self.chains], axis=0)
+            self.plan = refine(self.plan, draws, travel, exploring=not last)
+            if last:
+                self._window(max(2, window // 8), 0.05)
+                return float(ess / window)
+            window *= 2
+
+    @property
+    def _least_window(self) -> float:
+        """Where sweeps are cheap, rare corners of the posterior are worth waiting for."""
+        return float(np.clip(1e7 / self.cost, 80, 600))

@@ -50,10 +50,29 @@ def move_holding_units(
 
 
 @inner
+def propose_along(direction: np.ndarray, unlogged: np.ndarray, jump: float, now: Point, new: Point) -> float:
+    """Write ``new.shared`` and give the log Jacobian.
+
+    Costs trade off against each other on their natural scale, and a standard deviation near zero has a
+    long, flat tail on the log scale. Steps that are straight in exp(parameter) suit both.
+    """
+    ratio = 0.0
+    for k in range(direction.size):
+        change = jump * direction[k]
+        if unlogged[k]:
+            factor = 1 + change * math.exp(-now.shared[k])
+            if not factor > 0:
+                return -math.inf
+            change = math.log(factor)
+            ratio -= change
+        new.shared[k] = now.shared[k] + change
+    return ratio
+
+
+@inner
 def move_carrying_units(
     target: Target,
-    direction: np.ndarray,
-    jump: float,
+    ratio: float,
     quadratic: Quadratic,
     trust: float,
     guide: Guide,
@@ -62,10 +81,8 @@ def move_carrying_units(
     scratch: Scratch,
     rng: np.random.Generator,
 ) -> bool:
-    """Move along a direction, keeping each unit's standardised position in its guide."""
-    for k in range(direction.size):
-        new.shared[k] = now.shared[k] + jump * direction[k]
-    ratio = _prior_ratio(target, now, new, scratch)
+    """Try ``new.shared``, keeping each unit's standardised position in its guide."""
+    ratio += _prior_ratio(target, now, new, scratch)
     if not ratio > -math.inf:
         return False
     locate(target.density, now.shared, scratch.at)

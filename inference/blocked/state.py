@@ -38,6 +38,7 @@ class Scratch(NamedTuple):
     theta: np.ndarray  # cell × parameter
     by_cell: np.ndarray
     z: np.ndarray  # effect × unit
+    candidate: np.ndarray  # likewise
     log_ratio: np.ndarray  # by unit: the proposal's part of the acceptance ratio
     noise: np.ndarray  # by unit
 
@@ -50,14 +51,8 @@ def make_target(model: Model) -> Target:
 
 def make_scratch(target: Target) -> Scratch:
     (_, size, units), cells = target.density.weights.shape, target.unit_of_cell.size
-    shapes = (
-        (target.rule.free.size, cells),
-        (cells, target.rule.held.size),
-        cells,
-        (size, units),
-        units,
-        units,
-    )
+    of_cells = (target.rule.free.size, cells), (cells, target.rule.held.size), cells
+    shapes = *of_cells, (size, units), (size, units), units, units
     return Scratch(workspace(target.counts), new_location(target.density), *map(np.zeros, shapes))
 
 

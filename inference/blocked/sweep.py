@@ -6,33 +6,38 @@ from typing import NamedTuple
 import numpy as np
 
 from urnbox.inference.blocked.guide import Guide, Quadratic, update_guide
-from urnbox.inference.blocked.shared_moves import move_carrying_units, move_holding_units
+from urnbox.inference.blocked.ridges import Ridges, propose_slide
+from urnbox.inference.blocked.shared_moves import move_carrying_units, move_holding_units, propose_along
 from urnbox.inference.blocked.state import Point, Scratch, Target, copy
 from urnbox.inference.blocked.unit_moves import (
     accept_units,
     bimodal,
     propose_declared,
-    propose_fresh,
     propose_guided,
+    propose_leap,
     propose_walk,
 )
-from urnbox.models.jit import kernel
+from urnbox.models.jit import inline, kernel
 from urnbox.models.population_density import locate
 
-GUIDED, WALK, FRESH, DECLARED, HOLDING, CARRYING = range(6)
+GUIDED, WALK, LEAP, SLIDE, DECLARED, HOLDING, CARRYING = range(7)
+ROUNDS = 16
+"""The sweeps that one pass through the schedule takes, so that a move can come less than once a sweep."""
 
 
 class Plan(NamedTuple):
-    """The moves on offer, and their order in one sweep. Chains share it."""
+    """The moves on offer, and their order. Chains share it."""
 
     kind: np.ndarray  # by move
-    subject: (
-        np.ndarray
-    )  # by move: the effect or shared parameter that it changes, or a declared move's address
+    subject: np.ndarray  # by move: its effect or shared parameter, or a declared move's address
     effects: np.ndarray  # move × effect: those that a declared move takes, padded with -1
     trust: np.ndarray  # by move: how far a carrying move follows the quadratics
-    direction: np.ndarray  # shared parameter × shared parameter: where carrying moves go
+    direction: np.ndarray  # move × shared parameter: where a carrying move goes
+    unlogged: np.ndarray  # move × shared parameter: whether it goes straight in exp(parameter)
+    typical: np.ndarray  # (centre, spread) × shared parameter, for measuring travel
     quadratic: Quadratic
+    anchor: Guide  # where each unit's own data would put it
+    ridges: Ridges
     schedule: np.ndarray
 
 
@@ -41,7 +46,9 @@ class Chain(NamedTuple):
     new: Point
     step: np.ndarray  # move × unit; a move of the population uses the first column
     travel: np.ndarray  # move × (tries, the sum of squared jumps), for moves of the population
+    clock: np.ndarray  # the sweeps made
     guide: Guide
+    blind_guide: Guide
     scratch: Scratch
 
 
@@ -53,29 +60,41 @@ class Draws(NamedTuple):
     log_likelihood: np.ndarray  # by unit
 
 
+@inline
+def _rank(typical: np.ndarray, k: int, value: float) -> float:
+    """Squash a value roughly to its rank, so that wandering in a long tail does not count as mixing."""
+    z = (value - typical[0, k]) / typical[1, k]
+    return z / math.sqrt(3 + z * z)
+
+
 @kernel
 def advance(
     target: Target, plan: Plan, chain: Chain, thin: int, gain: float, draws: Draws, rng: np.random.Generator
 ) -> None:
     """Fill ``draws``, with ``thin`` sweeps for each. Step sizes adapt unless ``gain`` is zero."""
-    now, new, steps, travel, guide, scratch = chain
+    now, new, steps, travel, clock, guide, blind_guide, scratch = chain
     located = False
     for sweep in range(draws.x.shape[0] * thin):
-        for move in plan.schedule:
+        part, size = clock[0] % ROUNDS, plan.schedule.size
+        clock[0] += 1
+        for move in plan.schedule[part * size // ROUNDS : (part + 1) * size // ROUNDS]:
             kind, subject, step = plan.kind[move], plan.subject[move], steps[move]
             if kind >= HOLDING:
-                located, jump = False, step[0] * bimodal(rng)
+                located, jump, before = False, step[0] * bimodal(rng), now.shared[subject]
                 if kind == HOLDING:
                     moved = move_holding_units(target, subject, jump, now, new, scratch, rng)
                 else:
-                    direction, trust = plan.direction[subject], plan.trust[move]
+                    # The right length depends on where the chain is, so it is varied.
+                    jump *= math.exp(0.5 * rng.standard_normal())
+                    ratio = propose_along(plan.direction[move], plan.unlogged[move], jump, now, new)
                     moved = move_carrying_units(
-                        target, direction, jump, plan.quadratic, trust, guide, now, new, scratch, rng
+                        target, ratio, plan.quadratic, plan.trust[move], guide, now, new, scratch, rng
                     )
-                travel[move, 0] += 1
-                travel[move, 1] += moved * jump**2
                 if gain:
-                    step[0] *= math.exp(gain * (moved - 0.33))
+                    after = _rank(plan.typical, subject, now.shared[subject])
+                    travel[move, 0] += 1
+                    travel[move, 1] += (after - _rank(plan.typical, subject, before)) ** 2
+                    step[0] *= math.exp(gain * (moved - 0.35))
                 continue
             if not located:
                 locate(target.density, now.shared, scratch.at)
@@ -85,8 +104,11 @@ def advance(
                 propose_guided(guide, now, new, step, scratch, rng)
             elif kind == WALK:
                 propose_walk(guide, subject, now, new, step, scratch, rng)
-            elif kind == FRESH:
-                propose_fresh(subject, now, new, scratch, rng)
+            elif kind == SLIDE:
+                propose_slide(plan.ridges, guide, subject, now, new, step, scratch, rng)
+            elif kind == LEAP:
+                update_guide(scratch.at, plan.quadratic, 0.0, blind_guide)
+                propose_leap((guide, blind_guide, plan.anchor), now, new, scratch, rng)
             else:
                 count = 0
                 for effect in plan.effects[move]:

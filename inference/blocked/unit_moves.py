@@ -11,7 +11,7 @@ from urnbox.inference.blocked.guide import Guide, standardise, unstandardise
 from urnbox.inference.blocked.state import Point, Scratch, Target, copy, update_likelihood
 from urnbox.models.jit import call, inner
 from urnbox.models.population_density import log_density
-from urnbox.models.vector_math import exp, log, softplus
+from urnbox.models.vector_math import exp, log
 
 _TAILS = 5.0
 
@@ -52,19 +52,51 @@ def propose_walk(
 
 
 @inner
-def propose_fresh(d: int, now: Point, new: Point, scratch: Scratch, rng: np.random.Generator) -> None:
-    """Draw one effect anew from a logistic like the population, which crosses plateaus and gaps at once."""
-    copy(now.x, new.x)
-    noise, mean, scale = scratch.noise, scratch.at.mean[d], 0.0
-    for j in range(d + 1):
-        scale += scratch.at.root[d, j] ** 2
-    scale = 0.6 * math.sqrt(scale)
-    for i in range(noise.size):
-        noise[i] = rng.random()
-    for i in range(noise.size):
-        before, after = (now.x[d, i] - mean[i]) / scale, log(noise[i] / (1 - noise[i]))
-        new.x[d, i] = mean[i] + scale * after
-        scratch.log_ratio[i] = before - after + 2 * (softplus(after) - softplus(before))
+def _add_student(guide: Guide, x: np.ndarray, total: np.ndarray, scratch: Scratch) -> None:
+    """Add the density of a Student t around a guide, up to a constant that all guides share."""
+    z, distance = scratch.z, scratch.noise
+    standardise(guide, x, z)
+    distance[:] = _TAILS
+    for d in range(x.shape[0]):
+        for i in range(total.size):
+            distance[i] += z[d, i] ** 2
+    for i in range(total.size):
+        distance[i] = exp(-(_TAILS + x.shape[0]) / 2 * log(distance[i]))
+    for d in range(x.shape[0]):
+        for i in range(total.size):
+            distance[i] *= guide.root[d, d, i]
+    for i in range(total.size):
+        total[i] += distance[i]
+
+
+@inner
+def propose_leap(
+    guides: tuple[Guide, Guide, Guide], now: Point, new: Point, scratch: Scratch, rng: np.random.Generator
+) -> None:
+    """Draw anew from an equal mixture of Student t's around several guides.
+
+    Someone unusual may be explained either as an ordinary member of the population or by extreme values of
+    her own, with a gap between that no local step crosses.
+    """
+    z, before, after, picked = scratch.z, scratch.log_ratio, new.log_density, new.log_likelihood
+    for i in range(before.size):
+        picked[i] = int(3 * rng.random())
+        length = math.sqrt(_TAILS / (2 * rng.standard_gamma(_TAILS / 2)))
+        for d in range(z.shape[0]):
+            z[d, i] = length * rng.standard_normal()
+    for k in range(3):
+        unstandardise(guides[k], z, scratch.candidate)
+        for i in range(before.size):
+            scratch.noise[i] = picked[i] == k
+        for d in range(z.shape[0]):
+            _take(scratch.noise, scratch.candidate[d], new.x[d])
+    before[:] = 0.0
+    after[:] = 0.0
+    for guide in guides:
+        _add_student(guide, now.x, before, scratch)
+        _add_student(guide, new.x, after, scratch)
+    for i in range(before.size):
+        before[i] = log(before[i] / after[i])
 
 
 @inner

@@ -12,6 +12,7 @@ from urnbox.models.tasks.task import Task
 ALPHA = Parameter("alpha", "log", "Normal(-4, 1.5)")
 BETA = Parameter("beta", "log", "Normal(-1, 1.5)")
 ETA = Parameter("eta", "log", "Normal(3, 1.5)")
+_SCALED_COSTS = (("eta",), ("eta", "alpha"), ("eta", "beta"))
 
 
 def _hold_beta_if_never_stopped(observer: Rule, task: Task) -> Rule:
@@ -30,7 +31,15 @@ def _observer_logits(
         out[OPEN, s] = bias - eta * out[OPEN, s]
 
 
-@rule("stopping", ALPHA, BETA, ETA, adapt=_hold_beta_if_never_stopped, geometry=softmax_cones)
+@rule(
+    "stopping",
+    ALPHA,
+    BETA,
+    ETA,
+    linear_in=_SCALED_COSTS,
+    adapt=_hold_beta_if_never_stopped,
+    geometry=softmax_cones,
+)
 def softmax(theta: np.ndarray, table: np.ndarray, states: np.ndarray, out: np.ndarray) -> None:
     """α is the cost of a draw, β the cost of being stopped, and η the inverse temperature."""
     _observer_logits(theta, 0.0, 0.0, table, states, out)
@@ -43,6 +52,7 @@ def softmax(theta: np.ndarray, table: np.ndarray, states: np.ndarray, out: np.nd
     ETA,
     Parameter("rise", "log", "Normal(-4, 1.5)"),
     Parameter("bias", prior="Normal(0, 2)"),
+    linear_in=(*_SCALED_COSTS, ("eta", "rise"), ("bias",)),
     adapt=_hold_beta_if_never_stopped,
 )
 def urgency(theta: np.ndarray, table: np.ndarray, states: np.ndarray, out: np.ndarray) -> None:

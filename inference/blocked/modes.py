@@ -1,0 +1,38 @@
+"""Weigh the modes of the population's posterior against each other.
+
+A few unusual people can be explained by a wide population that includes them, or left unexplained by a
+narrow one. Chains seldom cross between the two, so where they start must not decide the answer.
+"""
+
+import numpy as np
+
+from urnbox.inference.blocked.sweep import Draws
+from urnbox.inference.marginal import Marginal
+from urnbox.inference.parallel import thread_map
+from urnbox.inference.psis import log_sum_exp
+from urnbox.models.model import Model
+
+_REPEATS = 2
+
+
+def log_masses(model: Model, draws: Draws, rngs: list[np.random.Generator]) -> np.ndarray:
+    """Estimate the log posterior mass around each chain, with the participants integrated out (Laplace)."""
+    population = model.population
+    unit = population.unit_of_cell[model.trials.cell]
+    rows = [(i, np.flatnonzero(unit == i)) for i in np.unique(unit)]
+
+    def weigh(chain: int) -> float:
+        shared, x = draws.shared[chain], draws.x[chain]
+        centre, unpaired = np.median(shared, axis=0), np.empty((0, x.shape[1]))
+        total = sum(
+            float(s.prior.log_density(value)) for s, value in zip(population.shared, centre, strict=True)
+        )
+        for i, own in rows:
+            marginal = Marginal(model, i, own, np.ones(own.size), x[:, :, i])
+            estimates = [
+                marginal.integrate(centre[None], unpaired, rngs[chain])[0, 0] for _ in range(_REPEATS)
+            ]
+            total += float(log_sum_exp(np.array(estimates)))
+        return total + np.linalg.slogdet(np.cov(shared.T) + 1e-12 * np.eye(centre.size))[1] / 2
+
+    return np.array(thread_map(weigh, range(len(rngs))))
