@@ -65,5 +65,7 @@ class Marginal:
         for _ in range(6):
             mixture = known + likelihood * (1 / (own @ (likelihood / mixture) + _TINY) @ own)
         alone = np.exp(by_node - by_node.max(axis=0))
-        integrals = density @ (np.column_stack([likelihood, alone]) / mixture[:, None])
-        return np.log(integrals + _TINY) + np.append(joint.max(), by_node.max(axis=0))
+        integrals = density @ (np.column_stack([likelihood, alone, np.ones(len(nodes))]) / mixture[:, None])
+        # One trial's integrand is nearly the population itself, so its error cancels in this ratio.
+        integrals[:, 1:-1] /= integrals[:, -1:] + _TINY
+        return np.log(integrals[:, :-1] + _TINY) + np.append(joint.max(), by_node.max(axis=0))
