@@ -15,7 +15,13 @@ from .models.rule import Move as Move
 from .models.rule import Parameter as Parameter
 from .models.rule import Rule as Rule
 from .models.rule import rule as rule
+from .models.spec import Spec as Spec
+from .observing import Observer as Observer
+from .observing import observer as observer
 from .planning import build as build
+from .predictive_checks import PredictiveCheck as PredictiveCheck
+from .predictive_checks import predictive_check as predictive_check
 from .reading import check as check
 from .reading import read as read
 from .study import Study as Study
+from .two_step_analysis import two_step as two_step

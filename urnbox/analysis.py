@@ -14,6 +14,7 @@ from urnbox.measuring import participant_measures
 from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks.task import TaskOptions
 from urnbox.output import safe_name
+from urnbox.predictive_checks import PredictiveCheck, predictive_check
 
 
 def _stack(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -104,6 +105,12 @@ class Analysis(Result):
         ]
         return _stack(tables).drop_duplicates()
 
+    @cached_property
+    def checks(self) -> PredictiveCheck:
+        """Every fit's posterior predictive check."""
+        record = self.fits[0].record
+        return predictive_check(self.fits, by=self.by, level=record.level, seed=record.seed)
+
     @property
     def headline(self) -> str:
         people = pd.concat([fit.table["participant"] for fit in self.fits]).nunique()
@@ -117,7 +124,7 @@ class Analysis(Result):
             "effects.csv": self.effects,
             "contrasts.csv": self.contrasts,
             "reliability.csv": self.reliability,
-        }
+        } | self.checks.tables()
         return tables | {name: table for name, table in optional.items() if len(table)}
 
     def write_more(self, folder: Path) -> None:

@@ -1,0 +1,216 @@
+"""Prior and posterior predictive checks that replay whole trials."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from urnbox.comparing import check_grouping
+from urnbox.designs import as_fits, plan_design, whole_number
+from urnbox.display import Folder, Result
+from urnbox.fits import Fit
+from urnbox.inference.parallel import stream
+from urnbox.inference.predictive import Layout, misfits, ratio, replay, set_beside
+from urnbox.inference.quantities import flat
+from urnbox.models.errors import UrnboxError
+from urnbox.models.model import Model
+from urnbox.models.tasks.urn import UrnTask
+from urnbox.options import check_level
+from urnbox.planning import JOINT, ModelName
+
+BADLY_FITTED = 0.05
+_MOST_LOG_ODDS = 30
+_KEYS = ["condition", "model", "group"]
+_BESIDE = ["observed", "predicted", "lower", "upper", "p_value"]
+_COLUMNS = (
+    [*_KEYS, "measure", "value", *_BESIDE, "trials"],
+    [*_KEYS, "measure", *_BESIDE],
+    [*_KEYS, "participant", "measure", "observed", "predicted", "z", "p_value", "p_adjusted", "badly_fitted"],
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PredictiveCheck(Result):
+    """What people did, beside replays of their trials. ``group`` is ``"all"`` where nothing splits them.
+
+    Attributes
+    ----------
+    distribution
+        The share of answered trials at each ``value`` of draws to decision; for urns, the share of H1
+        choices at each ``value`` of the log-odds.
+    measures
+        The means of the task's measures, with two-sided tail probabilities.
+    participants
+        Each person's worst-fitted ``measure``. ``p_adjusted`` allows for all people and measures in a fit.
+    notes
+        How unrecorded colours and stops were drawn.
+    """
+
+    distribution: pd.DataFrame
+    measures: pd.DataFrame
+    participants: pd.DataFrame
+    notes: list[str]
+    prior: bool
+    draws: int
+    level: float
+
+    @property
+    def headline(self) -> str:
+        kind = "Prior" if self.prior else "Posterior"
+        return f"{kind} predictive check: {self.draws:,} simulated replays of every trial."
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        parts = {
+            "distribution": self.distribution,
+            "measures": self.measures,
+            "participants": self.participants,
+        }
+        return {f"check_{name}.csv": table for name, table in parts.items() if len(table)}
+
+    def shown(self) -> dict[str, pd.DataFrame]:
+        bad = self.participants[self.participants["badly_fitted"].astype(bool)]
+        return {
+            f"Means, and {self.level:.0%} intervals of the replays": self.measures,
+            "Badly fitted participants": bad.drop(columns=["p_value", "badly_fitted"]),
+        }
+
+    def remarks(self) -> list[str]:
+        return self.notes
+
+
+def _groups(model: Model, by: str | None) -> pd.Series:
+    """Label each trial. A joint fit's conditions are checked apart."""
+    table = model.table
+    parts = [table["condition"]] if table["condition"].nunique() > 1 else []
+    parts += [table[by].map(lambda v: f"{v:.12g}" if isinstance(v, float) else str(v))] if by else []
+    return sum((", " + part for part in parts[1:]), parts[0]) if parts else pd.Series("all", table.index)
+
+
+def _log_odds_levels(task: UrnTask) -> tuple[np.ndarray, np.ndarray]:
+    """Give each trial's level and each level's mean log-odds. Many distinct values are binned."""
+    values, level = np.unique(task.log_odds.round(9), return_inverse=True)
+    level = level * min(values.size, _MOST_LOG_ODDS) // values.size
+    return level, (np.bincount(level, task.log_odds) / np.bincount(level)).round(9)
+
+
+def _check(
+    model: Model, x: np.ndarray, by: str | None, prior: bool, level: float, rng: np.random.Generator
+) -> Iterator[tuple[int, pd.DataFrame]]:
+    """Give pieces of the three tables, each with its table's position."""
+    task, trials = (
+        model.task,
+        pd.DataFrame({"group": _groups(model, by), "participant": model.table["participant"]}),
+    )
+    unit, units = trials.groupby(list(trials), sort=False).ngroup().to_numpy(), trials.drop_duplicates()
+    if isinstance(task, UrnTask):
+        kind, values = _log_odds_levels(task)
+        layout = Layout(unit, kind, 2)
+    else:
+        values = np.arange(model.table[task.size_column].max() + 1.0)  # type: ignore[attr-defined]
+        layout = Layout(unit, np.zeros_like(unit), values.size)
+    observed = "choice" in model.table
+    tallies = replay(model, x, layout, observed, rng)
+    for group, members in units.groupby("group").indices.items():
+        means, histogram = tallies.of(members)
+        totals = histogram.sum(axis=2, keepdims=True, dtype=float)
+        shares, sizes = (
+            (v[:, :, 1] if isinstance(task, UrnTask) else v[:, 0])
+            for v in np.broadcast_arrays(ratio(histogram, totals), totals)
+        )
+        labels = {
+            "measure": task.main_measure,
+            "value": values,
+            "trials": sizes[0 if observed else 1].astype(int),
+        }
+        yield 0, set_beside(shares, level).assign(group=group, **labels)
+        yield 1, set_beside(means, level).assign(group=group, measure=tallies.names)
+    if not prior:
+        people = pd.concat([units.reset_index(drop=True), misfits(tallies)], axis=1)
+        people = people.sort_values("z", key=abs, ascending=False, kind="stable")
+        yield 2, people.assign(badly_fitted=people["p_adjusted"] <= BADLY_FITTED)
+
+
+def predictive_check(
+    source: Any,
+    model: ModelName | None = None,
+    *,
+    by: str | None = None,
+    draws: int = 200,
+    prior: bool = False,
+    level: float = 0.9,
+    n_participants: int | None = None,
+    seed: int = 0,
+    out: Folder | None = None,
+    **options: Any,
+) -> PredictiveCheck:
+    """Replay every trial under draws of the parameters, and compare that with what people did.
+
+    Parameters
+    ----------
+    source
+        A ``Fit``, or the result of ``fit`` or ``analyze``. For a prior check without fitting, the result of
+        ``build``, or data or a design together with ``model``.
+    model, n_participants, **options
+        With data or a design: as in ``simulate``.
+    by
+        A covariate that splits people into groups.
+    draws
+        The number of replays.
+    prior
+        Draw the parameters from the prior. That is the only choice where there is no fit.
+    level
+        The probability of the equal-tailed intervals.
+    seed
+        One seed gives one result, on any number of cores.
+    out
+        A folder for the ``check_*.csv`` files.
+    """
+    check_level(level)
+    draws, notes = whole_number(draws, "draws", 20), []
+    cases: list[tuple[str, Model, Fit | None]]
+    if model is not None:
+        planned = plan_design(source, model, options, n_participants, seed=seed).models
+        # New people have no responses of their own to set beside the replays.
+        unanswered = ["choice", "draws"] if n_participants else []
+        cases = [
+            (name, Model(m.spec, m.task.name, m.table.drop(columns=unanswered, errors="ignore")), None)
+            for name, m in planned
+        ]
+    elif options or n_participants:
+        raise UrnboxError(f"{next(iter(options), 'n_participants')} applies only to a design and a model.")
+    elif isinstance(source, Model):
+        names = source.table["condition"].unique()
+        cases = [(JOINT if len(names) > 1 else names[0], source, None)]
+    else:
+        fits = as_fits(source)
+        cases = [(fit.condition, fit.model, fit) for fit in fits if fit.has_model or isinstance(source, Fit)]
+        notes += [
+            f"{f.name} was loaded without its rule, so it is not checked." for f in fits if not f.has_model
+        ]
+    prior = prior or any(fit is None for _, _, fit in cases)
+    parts: list[list[pd.DataFrame]] = [[], [], []]
+    for condition, bound, fit in cases:
+        check_grouping(bound.table, by)
+        rng = stream(seed, "check", condition, bound.name)
+        if prior or fit is None:
+            x = bound.draw_prior(rng, draws)[1]
+        else:
+            x = flat(fit.posterior.x)
+            x = x[rng.choice(len(x), draws, replace=len(x) < draws)]
+            notes += [] if fit.converged else [f"{bound.name} did not converge in condition {condition}."]
+        for k, table in _check(bound, x, by, prior, level, rng):
+            table = table if k == 2 else table.dropna(subset=["observed", "predicted"], how="all")
+            parts[k].append(table.assign(condition=condition, model=bound.name))
+        notes += [f"Replays of condition {condition}: {note}" for note in bound.task.replay_notes]
+    distribution, measures, participants = (
+        pd.concat(tables or [pd.DataFrame()], ignore_index=True).reindex(columns=columns)
+        for tables, columns in zip(parts, _COLUMNS, strict=True)
+    )
+    result = PredictiveCheck(
+        distribution, measures, participants, list(dict.fromkeys(notes)), prior, draws, level
+    )
+    if out is not None:
+        result.write(out)
+    return result
