@@ -16,6 +16,9 @@ type Plane = tuple[float, float, float, float]
 ROUNDING = 1e-12
 """A linear form counts as zero below this share of the size of its terms."""
 
+NOISE = 1e-14
+"""Slopes this small are rounding errors. Actions that are equal but for those must tie exactly."""
+
 
 class Cones(NamedTuple):
     """Each parameter, as the rule takes it, is a ratio of two linear forms in z."""
@@ -34,6 +37,7 @@ def pyramids(slopes: np.ndarray, ratios: np.ndarray, bases: list[np.ndarray], pi
     generators[:, 0, 3] = 1.0
     for cone, base in zip(generators, bases, strict=True):
         cone[1 : len(base) + 1, :3] = base
+    slopes[np.abs(slopes) <= NOISE] = 0.0
     return Cones(np.ascontiguousarray(slopes), np.array(ratios, dtype=float), generators, size, piece)
 
 

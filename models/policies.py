@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from urnbox.models.cones import Cones, clip, copy_rows, opposite, pyramids, side
+from urnbox.models.cones import NOISE, Cones, clip, copy_rows, opposite, pyramids, side
 from urnbox.models.jit import inline, jit
 from urnbox.models.tasks.stopping import HAZARD, LOSS_BLUE, LOSS_NAMING, LOSS_RED, P_NEXT_RED, SIZE
 
@@ -19,13 +19,11 @@ MOST_ENTRIES = 3_000_000
 """The limit on policies × settings × states, which keeps the table of slopes under 150 MB."""
 
 _MOST_CORNERS = 64
-_NOISE = 1e-14
 
 
 @inline
 def _denoised(value: float) -> float:
-    """Losses that are equal but for rounding must tie exactly."""
-    return value if abs(value) > _NOISE else 0.0
+    return value if abs(value) > NOISE else 0.0
 
 
 @jit
@@ -84,7 +82,8 @@ def policies(
     """
     whole = np.eye(4)[[True, alpha is None, beta is None, False]]
     whole[0, 1:3] = alpha or 0.0, beta or 0.0
-    waiting, regions, losses = [whole], [], []
+    regions: list[np.ndarray] = []
+    waiting, losses = [whole], []
     while waiting:
         if (len(regions) + len(waiting)) * tables[:, 0].size > MOST_ENTRIES:
             return None
@@ -106,7 +105,6 @@ def softmax_cones(rule: "Rule", tables: np.ndarray) -> Cones | None:
     slopes[:, 0, 0] = blue - red
     slopes[:, 1] = -loss_open.reshape(len(regions), -1, 3).transpose(1, 2, 0)
     slopes[:, 1, 0] += blue
-    slopes[np.abs(slopes) <= _NOISE] = 0.0
     eta, eta_alpha, eta_beta, one = np.eye(4)
     ratios = np.array([(eta_alpha, eta), (eta_beta, eta), (eta, one)])
     bases = [sign * region for sign in (1, -1) for region in regions]

@@ -15,12 +15,15 @@ from urnbox.models.jit import inline, inner, jit
 
 _GAIN = 1e-11
 
+_DAMPING = 1e-6
+"""A choice that is all but impossible has a slope and no curvature. This keeps Newton's step finite."""
+
 
 class Sheet(NamedTuple):
     """The visited states of one data set, as the cone in hand sees them, and scratch space."""
 
     state: np.ndarray  # by entry: its row of the cones' slopes
-    count: np.ndarray  # entry × action
+    taken: np.ndarray  # entry × action: how often
     offered: np.ndarray  # by entry: the number of actions
     slope: np.ndarray  # entry × action × φ
     alive: np.ndarray  # entry × action: on offer, and not ruled out at infinity
@@ -68,7 +71,7 @@ def chosen(count: np.ndarray, e: int) -> int:
 @inner
 def enter(sheet: Sheet, m: int, slopes: np.ndarray, piece: int, cone: np.ndarray, n: int) -> tuple[int, bool]:
     """Set up a cone. Give the number of corners of ``sheet.escape``, and whether any action is ruled out."""
-    slope, count, escape = sheet.slope, sheet.count, sheet.escape
+    slope, count, escape = sheet.slope, sheet.taken, sheet.escape
     copy_rows(cone[1:], escape, n - 1)
     corners = clip(escape, n - 1, (0.0, 0.0, 0.0, -1.0), sheet.spare)
     for e in range(m):
@@ -106,7 +109,7 @@ def _bend(h: Symmetric, by: float, v: Vector) -> Symmetric:
 @inner
 def evaluate(sheet: Sheet, m: int, x: Vector) -> tuple[float, Vector, Symmetric]:
     """Give the log-likelihood, its gradient and its negated Hessian, and fill in ``sheet.surprise``."""
-    slope, count, alive = sheet.slope, sheet.count, sheet.alive
+    slope, count, alive = sheet.slope, sheet.taken, sheet.alive
     total, gradient, curvature = 0.0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     for e in range(np.uint64(m)):
         f1 = slope[e, 1, 0], slope[e, 1, 1], slope[e, 1, 2]
@@ -124,7 +127,9 @@ def evaluate(sheet: Sheet, m: int, x: Vector) -> tuple[float, Vector, Symmetric]
         # Sums over pairs of actions lose nothing to cancellation where one action is all but certain.
         r1, r2, r12, f12 = n1 * p0 - n0 * p1, n2 * p0 - n0 * p2, n1 * p2 - n2 * p1, plus(f1, -1.0, f2)
         gradient = plus(plus(plus(gradient, r1, f1), r2, f2), r12, f12)
-        curvature = _bend(_bend(_bend(curvature, n * p0 * p1, f1), n * p0 * p2, f2), n * p1 * p2, f12)
+        curvature = _bend(curvature, n * p0 * p1 + _DAMPING * abs(r1), f1)
+        curvature = _bend(curvature, n * p0 * p2 + _DAMPING * abs(r2), f2)
+        curvature = _bend(curvature, n * p1 * p2 + _DAMPING * abs(r12), f12)
         sheet.surprise[e, 1], sheet.surprise[e, 2] = r1 + r12, r2 - r12
     return total, gradient, curvature
 
@@ -151,7 +156,7 @@ def climb(
     value, slope, curvature = evaluate(sheet, m, x)
     decisions = 0.0
     for e in range(m):
-        decisions += sheet.count[e, 0] + sheet.count[e, 1] + sheet.count[e, 2]
+        decisions += sheet.taken[e, 0] + sheet.taken[e, 1] + sheet.taken[e, 2]
     if not value > -decisions * math.log(3.0):
         # Worse than chance means a wall, where curvature is a poor guide. A corner may be lower down it.
         for j in range(n):

@@ -108,18 +108,19 @@ def _natural(search: Maximiser, ends: np.ndarray) -> np.ndarray:
 
 def values_of(search: Maximiser, maxima: Maxima) -> Values:
     """Say of each parameter whether it has an estimate, and of what kind."""
-    low, high = np.moveaxis(_natural(search, maxima.ends), 2, 0)
+    ends = _natural(search, maxima.ends)
+    low, high = ends[..., 0], ends[..., 1]
     bounds = np.array([axis[:2] for axis in search.axes]).reshape(1, -1, 2)
     least, most = _natural(search, bounds)[0].T
     is_point = np.isclose(low, high, rtol=1e-6, atol=0)
     runs_off = (maxima.kind != ATTAINED) | (is_point & np.isinf(low)).any(axis=1)
     cases = {
-        "never_errs": (maxima.kind == NEVER_ERRS)[:, None],
         "unidentified": (low == least) & (high == most),
+        "never_errs": (maxima.kind == NEVER_ERRS)[:, None],
         "range": ~is_point,
         "infinite": np.isinf(low),
-        "at_bound": (low == least) | (low == most),
         "limit": runs_off[:, None],
+        "at_bound": (low == least) | (low == most),
     }
     status = np.select(list(cases.values()), [list(STATUSES).index(name) for name in cases], 0)
     return Values(np.where(is_point, low, np.nan), status, low, np.where(is_point, low, high))

@@ -52,13 +52,15 @@ class MultiStart(Maximiser):
     def __init__(self, rule: Rule, tables: np.ndarray, rng: np.random.Generator) -> None:
         super().__init__(rule, tables)
         self.compiled, self.limits = compiled(rule), np.array(self.axes, dtype=float).reshape(-1, 3)
-        self.starts = np.zeros((1 + 80 * len(self.axes), len(self.axes)))
+        self.starts = np.zeros((1 + 150 * len(self.axes), len(self.axes)))
+        # Real people's maxima can lie far from where a prior expects them.
+        widths = np.resize([1.5, 4.0], len(self.starts))
         for k, (parameter, axis) in enumerate(zip(rule.free, self.axes, strict=True)):
             centre, spread = Prior.parse(parameter.prior).centre_and_spread
-            linked = rng.normal(centre, 1.5 * spread, len(self.starts))
+            linked = rng.normal(centre, widths * spread)
             u = axis.coordinate(linked if parameter.stays_linked else parameter.link.natural(linked))
             # Some start on the lower bound or, where there is none, on the other side of zero.
-            self.starts[:, k] = np.where(rng.random(u.size) < 0.15, -u * (axis.lower == -math.inf), u)
+            self.starts[:, k] = np.where(rng.random(u.size) < 0.25, -u * (axis.lower == -math.inf), u)
 
     def fit(self, trials: Trials, start: np.ndarray | None = None, ranges: bool = True) -> Maxima:
         starts = self.starts if start is None else np.vstack([start, self.starts])
@@ -66,7 +68,7 @@ class MultiStart(Maximiser):
         found = []
         for rows in map(slice, bounds[:-1], bounds[1:]):
             counts = trials.select(rows, np.zeros_like(trials.cell[rows])).counts
-            best, at = self._climb(counts, starts)
+            best, at = self._try_edges(counts, *self._climb(counts, starts))
             ends = np.zeros((at.size, 2))
             for attempt in range(4 if ranges else 0):
                 ends, (higher, there) = self._ranges(counts, best, at)
@@ -80,8 +82,17 @@ class MultiStart(Maximiser):
 
     def _climb(self, counts: Counts, starts: np.ndarray) -> tuple[float, np.ndarray]:
         moving = np.arange(len(self.axes))
-        best, at = best_of(self.compiled, counts, self.limits, starts, moving, 4 + 3 * moving.size)
+        best, at = best_of(self.compiled, counts, self.limits, starts, moving, 4 + 8 * moving.size)
         return best, np.array([axis.coordinate(axis.value(u)) for axis, u in zip(self.axes, at, strict=True)])
+
+    def _try_edges(self, counts: Counts, best: float, at: np.ndarray) -> tuple[float, np.ndarray]:
+        """A supremum at the end of an axis can have a basin too narrow for any start to fall in."""
+        for k, axis in enumerate(self.axes):
+            for end in axis.ends:
+                profile = _Profile(self, counts, at, k)
+                if profile(end) > best + _FLAT:
+                    best, at = self._climb(counts, profile.at[None])
+        return best, at
 
     def _ranges(
         self, counts: Counts, best: float, at: np.ndarray

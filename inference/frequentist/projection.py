@@ -30,11 +30,12 @@ def row(matrix: np.ndarray, j: int) -> Vector:
 @inline
 def _cholesky(h: Symmetric) -> Symmetric:
     """Factor the curvature as UᵀU. The floors keep a flat direction from dividing by zero."""
-    a = math.sqrt(h[0] + 1e-40)
+    floor = 1e-24 * (h[0] + h[3] + h[5]) + 1e-40
+    a = math.sqrt(h[0] + floor)
     b, c = h[1] / a, h[2] / a
-    d = math.sqrt(max(h[3] - b * b, _RIDGE * h[3] + 1e-40))
+    d = math.sqrt(max(h[3] - b * b, _RIDGE * h[3] + floor))
     e = (h[4] - b * c) / d
-    return a, b, c, d, e, math.sqrt(max(h[5] - c * c - e * e, _RIDGE * h[5] + 1e-40))
+    return a, b, c, d, e, math.sqrt(max(h[5] - c * c - e * e, _RIDGE * h[5] + floor))
 
 
 @inline

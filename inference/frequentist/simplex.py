@@ -88,8 +88,9 @@ def best_of(
     points, value, fresh = starts.copy(), np.empty(len(starts)), np.empty(len(starts))
     for j in range(len(points)):
         value[j] = fresh[j] = _loglik(problem, points[j])
-    for _ in range(min(climbs, len(points))):
-        j = fresh.argmax()
+    for turn in range(min(climbs, len(points))):
+        # The most likely starts tend to share one basin, so every third climb is from an arbitrary one.
+        j = turn if turn % 3 == 2 else int(fresh.argmax())
         value[j], fresh[j] = _nelder_mead(problem, points[j], moving, 0.4, _ROUGH), -math.inf
     u, best = points[value.argmax()].copy(), value.max()
     # A simplex can collapse on a ridge. A fresh one, of another size, moves on from there.

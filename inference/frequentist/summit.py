@@ -26,7 +26,7 @@ def level_set(sheet: Sheet, m: int, cone: np.ndarray, n: int, x: Vector) -> int:
     polygon = sheet.polygon
     copy_rows(cone, polygon, n)
     for e in range(m):
-        a = chosen(sheet.count, e)
+        a = chosen(sheet.taken, e)
         for b in range(3):
             if b != a and sheet.alive[e, b] and n + (polygon[0, 3] > 0) > 2:
                 f = lead(sheet.slope, e, a, b)
@@ -42,7 +42,7 @@ def never_errs(sheet: Sheet, m: int, cone: np.ndarray, n: int, corners: int) -> 
     for e in range(m):
         for b in range(3):
             for j in range(n if sheet.alive[e, b] else 0):
-                if side(lead(sheet.slope, e, chosen(sheet.count, e), b), cone, j) != 0:
+                if side(lead(sheet.slope, e, chosen(sheet.taken, e), b), cone, j) != 0:
                     return False
     forward = False
     for j in range(corners):
@@ -59,7 +59,7 @@ def _can_stay_finite(sheet: Sheet, m: int, corners: int, ratio: np.ndarray) -> b
             done = sheet.alive[e, b]
             for j in range(0 if done else corners):
                 if _form(ratio[0], escape, j) == 0 and _form(ratio[1], escape, j) == 0:
-                    done = done or side(lead(sheet.slope, e, chosen(sheet.count, e), b), escape, j) > 0
+                    done = done or side(lead(sheet.slope, e, chosen(sheet.taken, e), b), escape, j) > 0
             if not done:
                 return False
     return True
