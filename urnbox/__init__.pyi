@@ -3,6 +3,8 @@ from .analysis import Analysis as Analysis
 from .api import analyze as analyze
 from .api import fit as fit
 from .api import load as load
+from .calibrating import Calibration as Calibration
+from .calibrating import calibrate as calibrate
 from .comparing import Comparison as Comparison
 from .comparing import compare as compare
 from .examples import demo as demo
@@ -19,9 +21,17 @@ from .models.spec import Spec as Spec
 from .observing import Observer as Observer
 from .observing import observer as observer
 from .planning import build as build
+from .power_analysis import Power as Power
+from .power_analysis import power as power
 from .predictive_checks import PredictiveCheck as PredictiveCheck
 from .predictive_checks import predictive_check as predictive_check
 from .reading import check as check
 from .reading import read as read
+from .recovering import Recovery as Recovery
+from .recovering import recover as recover
+from .sensitivity import Sensitivity as Sensitivity
+from .sensitivity import prior_sensitivity as prior_sensitivity
+from .simulation import Simulation as Simulation
+from .simulation import simulate as simulate
 from .study import Study as Study
 from .two_step_analysis import two_step as two_step

@@ -14,6 +14,7 @@ from urnbox.inference.cohorts import cohort
 from urnbox.inference.parallel import stream
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
+from urnbox.models.rule import Rule
 from urnbox.options import ModelOptions, numbers, take
 from urnbox.planning import JOINT, ModelName, plan
 from urnbox.reading import read
@@ -52,10 +53,10 @@ def size(given: Any, name: str) -> int | None:
     return None if given is None else whole_number(given, name)
 
 
-def as_fits(source: Any, model_file: Path | None = None) -> list[Fit]:
+def as_fits(source: Any, rule: Rule | None = None) -> list[Fit]:
     """Gather a fit, an analysis, a list of fits, or what they saved."""
     if isinstance(source, str | PathLike) and (Path(source).is_dir() or Path(source).suffix == ".nc"):
-        return gather(source, model_file)
+        return gather(source, rule)
     fits = list(source) if isinstance(source, Iterable) else [source]
     if not fits or not all(isinstance(fit, Fit) for fit in fits):
         raise UrnboxError(
@@ -83,11 +84,17 @@ def plan_design(
     n_trials: int | None = None,
     condition: str | None = None,
     seed: int = 0,
+    ids: Iterable[str] | None = None,
 ) -> Planned:
-    """Read a design, fill it with people, and bind the models, so that every mistake shows at once."""
+    """Read a design, fill it with people, and bind the models, so that every mistake shows at once.
+
+    ``ids`` names the people of a bare design.
+    """
     options = dict(options)
     model_options = take(ModelOptions, options)
     study = read_design(data, options, condition)
+    if ids is not None and not study.participants:
+        study = replace(study, table=pd.DataFrame({"participant": list(ids)}).merge(study.table, how="cross"))
     people, trials = size(n_participants, "n_participants"), size(n_trials, "n_trials")
     present = max(1, len(study.participants))
     if (people or present) * (trials or len(study.table) / present) > MAX_TRIALS:

@@ -1,0 +1,110 @@
+"""Where replicates run. Threads, processes and Dask all appear as a ``concurrent.futures.Executor``."""
+
+import functools
+import io
+import pickle
+import sys
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+import cloudpickle
+from numba.core.dispatcher import Dispatcher
+
+from urnbox.inference.parallel import core_count
+from urnbox.models.errors import UrnboxError
+from urnbox.models.rules import RULES
+
+_IDLE_SECONDS = 30
+_JOBS_WORTH_A_PROCESS = 8
+
+
+def is_local(executor: Any) -> bool:
+    return executor is None or executor in ("threads", "processes")
+
+
+@contextmanager
+def open_executor(executor: Any, jobs: int) -> Iterator[Executor]:
+    """Start what ``executor`` names, and close it afterwards. One that the caller made stays open.
+
+    Parameters
+    ----------
+    executor
+        ``"threads"``, ``"processes"``, any ``Executor``, a Dask ``Client``, or a Dask scheduler's address.
+        ``None`` takes processes where there is enough work to repay their start.
+    jobs
+        The number of jobs to come.
+    """
+    cores = core_count()
+    if executor is None:
+        executor = "processes" if cores > 1 and jobs >= _JOBS_WORTH_A_PROCESS else "threads"
+    if isinstance(executor, Executor):
+        yield executor
+    elif hasattr(executor, "get_executor"):
+        yield executor.get_executor(pure=False)
+    elif executor == "threads":
+        with ThreadPoolExecutor(cores) as threads:
+            yield threads
+    elif executor == "processes":
+        # These start afresh on every system and never import the main script, which so needs no guard.
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        processes = ProcessPoolExecutor(max(1, min(cores, jobs)), timeout=_IDLE_SECONDS)
+        try:
+            yield processes
+        finally:
+            processes.shutdown(kill_workers=True)
+    elif isinstance(executor, str) and "://" in executor:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise UrnboxError("A cluster needs Dask. Install it with: pip install 'urnbox[dask]'") from None
+        with Client(executor, set_as_default=False) as client:
+            yield client.get_executor(pure=False)
+    else:
+        raise UrnboxError(
+            f"There is no executor {executor!r}. Choose 'threads' or 'processes', or give a Dask scheduler's "
+            "address, like tcp://127.0.0.1:8786."
+        )
+
+
+def _built_in_logits(name: str) -> Any:
+    return RULES[name].logits
+
+
+def _attribute(module: str, name: str) -> Any:
+    __import__(module)
+    return getattr(sys.modules[module], name)
+
+
+class _Packer(cloudpickle.Pickler):
+    """Sends urnbox's compiled code by name, since a copy would miss the cache on disk."""
+
+    def reducer_override(self, obj: Any) -> Any:
+        for name, rule in RULES.items():
+            if obj is rule.logits:
+                return _built_in_logits, (name,)
+        if isinstance(obj, Dispatcher) and obj.__module__.startswith("urnbox."):
+            return _attribute, (obj.__module__, obj.py_func.__name__)
+        return super().reducer_override(obj)
+
+
+class Parcel:
+    """Carries an object to workers. Each unpacks it once, and so compiles a user's rule once."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+    @functools.cached_property
+    def _packed(self) -> bytes:
+        _Packer(buffer := io.BytesIO()).dump(self.content)
+        return buffer.getvalue()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpack, (self._packed,)
+
+
+@functools.lru_cache(maxsize=16)
+def _unpack(packed: bytes) -> Parcel:
+    return Parcel(pickle.loads(packed))

@@ -1,0 +1,166 @@
+"""Rebuild results/trust: the evidence on the sampler, and on what designs can recover. All is simulated.
+
+    python results/trust.py [calibration] [planted] [thesis] [formulas] [rules]
+
+An interrupted run resumes from the replicates in the user's cache folder.
+"""
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import urnbox
+from urnbox.inference.diagnostics import Diagnostics
+from urnbox.inference.sampling import Posterior
+from urnbox.inference.truths import named_population
+from urnbox.models.jit import CACHE
+from urnbox.models.rules import RULES
+from urnbox.plots.calibration import calibration_ranks
+
+OUT, WORK = Path(__file__).with_name("trust"), CACHE / "trust"
+WEIGHTING = RULES["weighting"]
+BOXES = urnbox.example("box_design")
+SBC = {"replicates": 200, "n_participants": 8, "min_ess": 100}
+
+
+def urns(priors: tuple[float, ...], repeats: int) -> pd.DataFrame:
+    """Every sample of four balls from urns of 0.7 and 0.3, some number of times under each prior."""
+    rows = [{"prior": prior, "n_blue": blue} for prior in priors for blue in range(5)]
+    return pd.DataFrame(rows).assign(p_h1=0.7, p_h2=0.3, n_balls=4, count=repeats)
+
+
+def save(table: pd.DataFrame, name: str) -> None:
+    OUT.mkdir(exist_ok=True)
+    table.to_csv(OUT / f"{name}.csv", index=False, float_format="%.4g")
+    print(table.to_string(index=False, float_format="%.3g"), flush=True)
+
+
+def with_moves(*moves: urnbox.Move) -> urnbox.Spec:
+    return urnbox.Spec(replace(WEIGHTING, moves=moves), "unpooled")
+
+
+def calibrate_each(cases: dict[str, tuple[pd.DataFrame, Any, dict[str, Any]]], name: str) -> None:
+    tables = []
+    for case, (design, model, options) in cases.items():
+        result = urnbox.calibrate(design, model, out=WORK / case, **SBC | options)
+        tables.append(result.table.drop(columns="condition").assign(case=case))
+        table = pd.concat(tables)
+        save(table[["case", *table.columns.drop("case")]], name)
+        calibration_ranks(result).savefig(OUT / f"ranks_{case}.png", dpi=80)
+
+
+def calibration() -> None:
+    """Each kind of population, and each declared move alone."""
+    design = urns((0.3,), 10)
+    groups = pd.DataFrame({"participant": ["a", "b"], "group": ["a", "b"]}).merge(design, how="cross")
+    cases: dict[str, tuple[pd.DataFrame, Any, dict[str, Any]]] = {
+        "pooled": (design, "weighting:pooled", {}),
+        "unpooled": (design, "weighting:unpooled", {}),
+        **{f"move_{move.name}": (design, with_moves(move), {}) for move in WEIGHTING.moves},
+        "paper_hierarchical": (design, "weighting:hierarchical", {}),
+        "formula": (groups, "weighting", {"formula": "gamma ~ group"}),
+        "gaussian_hierarchical": (BOXES, "softmax:hierarchical", {"condition": "limited"}),
+    }
+    calibrate_each(cases, "calibration")
+
+
+def _keep_intercept_without_jacobian(x: np.ndarray, step: np.ndarray, log_jacobian: np.ndarray) -> None:
+    for i in range(step.size):
+        x[1, i] *= (1 - np.exp(x[0, i])) / (1 - np.exp(x[0, i] + step[i]))
+        x[0, i] += step[i]
+        log_jacobian[i] = 0.0
+
+
+WRONG_JACOBIAN = with_moves(urnbox.Move("keep_intercept", ("gamma", "p0"), _keep_intercept_without_jacobian))
+
+
+def ignore_the_data(model: urnbox.Model, rng: np.random.Generator) -> Posterior:
+    """Give the prior for the posterior. Every parameter's ranks are then uniform."""
+    shared, x = model.draw_prior(rng, 100)
+    return Posterior(shared[None], x[None], Diagnostics(*np.empty((3, 0))), 0, 0)
+
+
+def planted() -> None:
+    """Two samplers that are wrong on purpose, and must fail."""
+    cases: dict[str, tuple[pd.DataFrame, Any, dict[str, Any]]] = {
+        "planted_jacobian": (urns((0.3,), 10), WRONG_JACOBIAN, {}),
+        "planted_ignores_data": (urns((0.3,), 10), "weighting:hierarchical", {"sampler": ignore_the_data}),
+    }
+    calibrate_each(cases, "planted")
+
+
+def thesis() -> None:
+    """The design of Skogvang (2021), and longer ones with fresh boards and stops."""
+    fresh = BOXES[["condition", "n_boxes", "limited"]]
+    runs = [("thesis", BOXES, "unlimited", 3), ("thesis", BOXES, "limited", 6)]
+    runs += [("fresh", fresh, "unlimited", n) for n in (12, 48)]
+    runs += [("fresh", fresh, "limited", n) for n in (24, 96, 384)]
+    tables = []
+    for name, design, condition, n in runs:
+        options = {"condition": condition, "n_trials": n, "n_participants": 76, "min_ess": 100}
+        result = urnbox.recover(design, "softmax", replicates=4, out=WORK / "thesis", **options)
+        pair = result.tradeoffs.query("parameter == 'alpha' and other == 'beta'").set_index("method")
+        table = result.table.query("parameter in ['alpha', 'beta', 'eta']").drop(columns="model")
+        table = table.assign(alpha_beta_errors=table["method"].map(pair["error_correlation"]))
+        tables.append(table.assign(design=name, n_trials=n)[["design", "n_trials", *table]])
+        save(pd.concat(tables), "thesis_design")
+
+
+def formulas() -> None:
+    """Sixty people in two sessions: a group effect, a slope, a null effect and a retest correlation."""
+    score = np.random.default_rng(0).standard_normal(60).round(2)
+    people = pd.DataFrame({"participant": range(60), "group": ["a", "b"] * 30, "score": score})
+    design = people.merge(pd.DataFrame({"session": [1, 2]}), how="cross").merge(urns((0.5,), 20), how="cross")
+    truth = {
+        "effect_log_gamma[group[T.b]]": 0.4,
+        "effect_log_gamma[score]": 0.2,
+        "effect_log_gamma[session]": 0,
+    }
+    options: dict[str, Any] = {"formula": "gamma ~ group + score + session", "fix": {"p0": 0.5}}
+    values = truth | {"mu_log_gamma": -0.5, "sigma_log_gamma": 0.5, "correlation": 0.7}
+    result = urnbox.recover(design, "weighting", set=values, min_ess=200, out=WORK / "formulas", **options)
+    population = urnbox.build(design, "weighting", responses=False, **options).population
+    prior = named_population(population, population.draw_shared(np.random.default_rng(0), 20_000))
+    table = result.table[result.table["parameter"].isin(truth) | result.table["parameter"].str.match("corr")]
+    table = table.assign(
+        true=table["parameter"].map(result.estimates.groupby("parameter")["true"].mean().round(9)),
+        prior_width=table["parameter"].map(prior.quantile(0.95) - prior.quantile(0.05)),
+    )
+    columns = ["parameter", "true", "bias", "coverage", "coverage_se", "median_width", "prior_width"]
+    save(table[[*columns, "replicates", "not_converged", "failed"]], "formulas")
+
+
+def rule_recovery(model: str, out: Path | None = None) -> pd.DataFrame:
+    """Recover people's own parameters from one study that is long enough to inform them all."""
+    boxes = pd.DataFrame({"n_boxes": 12, "limited": [0, 1], "count": 300})
+    design, values = {
+        "urgency": (boxes, {"median_alpha": 0.02, "median_rise": 0.05, "mu_bias": 2}),
+        "threshold": (boxes, {"median_eta": 5}),
+        "fixed_sample": (boxes, {"median_eta": 5}),
+        "grether": (urns((0.2, 0.5, 0.8), 20), {}),
+        "softmax+lapse": (boxes, {"median_alpha": 0.01, "median_eta": 60, "median_lapse": 0.08}),
+    }[model]
+    options = {"n_participants": 30, "method": "bayes", "min_ess": 100, "joint": True}
+    table = urnbox.recover(design, model, replicates=1, set=values, out=out, **options).table
+    columns = ["model", "parameter", "correlation", "coverage", "median_abs_error", "not_converged"]
+    return table.loc[table["correlation"].notna(), columns]
+
+
+RECOVERED_RULES = ("urgency", "threshold", "fixed_sample", "grether", "softmax+lapse")
+
+
+def rules() -> None:
+    save(pd.concat([rule_recovery(model, WORK / "rules") for model in RECOVERED_RULES]), "rules")
+
+
+if __name__ == "__main__":
+    parts: dict[str, Callable[[], None]] = {
+        f.__name__: f for f in (calibration, planted, thesis, formulas, rules)
+    }
+    for part in sys.argv[1:] or parts:
+        parts[part]()

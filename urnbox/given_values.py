@@ -1,0 +1,89 @@
+"""Read the true values that a user gives: by name, or as a table of participants."""
+
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from urnbox.inference.truths import generating_population, settable
+from urnbox.models.errors import UrnboxError
+from urnbox.models.model import Model
+from urnbox.models.rule import Parameter
+from urnbox.output import unguard
+from urnbox.planning import JOINT
+
+
+def _checked(p: Parameter, values: Any) -> Any:
+    array = np.atleast_1d(np.asarray(values, dtype=float))
+    with np.errstate(invalid="ignore"):
+        bad = ~((p.link.lower <= array) & (array <= p.link.upper) & np.isfinite(p.for_rule(array)))
+    if bad.any():
+        raise UrnboxError(
+            f"Cannot simulate {p.name} = {array[bad][0]:g}. Give a value between {p.link.lower:g} and "
+            f"{p.link.upper:g}."
+        )
+    return values
+
+
+def applicable(values: dict[str, float], model: Model) -> dict[str, float]:
+    """Keep the values that apply to a model, with link-scale values and medians under their usual names."""
+    names = settable(generating_population(model))
+    known = {*names, *(name.partition("[")[0] for name in names)}
+    given = {name: value for name, value in values.items() if name in known}
+    for p in model.rule.free:
+        if p.name in values or p.link_name in values:
+            natural = values[p.name] if p.name in values else float(p.link.natural(values[p.link_name]))
+            given[p.name] = _checked(p, natural)
+        if f"median_{p.name}" in values and f"mu_{p.link_name}" in known:
+            given[f"mu_{p.link_name}"] = float(p.link.linked(_checked(p, values[f"median_{p.name}"])))
+    return given
+
+
+def check_names(values: dict[str, float], models: list[Model]) -> None:
+    """Refuse a name that applies nowhere, or a value that is no number."""
+    for name, value in values.items():
+        if not np.isfinite(value):
+            raise UrnboxError(f"Cannot set {name} to {value}. Give a finite number.")
+        if not any(applicable({name: value}, model) for model in models):
+            known = [[*(p.name for p in m.rule.free), *settable(generating_population(m))] for m in models]
+            listed = ", ".join(dict.fromkeys(name for names in known for name in names)) or "nothing"
+            raise UrnboxError(f"Cannot set {name!r}. On these trials you can set {listed}.")
+
+
+def read_parameters(table: Any) -> pd.DataFrame:
+    """Read people's own values: a column for each parameter, or the long form that ``simulate`` writes."""
+    if isinstance(table, str | PathLike):
+        try:
+            table = pd.read_csv(table, dtype=str, keep_default_na=False).apply(unguard)
+        except (OSError, ValueError) as error:
+            raise UrnboxError(f"Cannot read --parameters: {error}. Give a CSV file.") from None
+    if not isinstance(table, pd.DataFrame) or "participant" not in table:
+        raise UrnboxError("--parameters needs a column 'participant', and one for each parameter.")
+    return table[table["participant"].notna() & (table["participant"] != "")].astype({"participant": str})
+
+
+def individual_values(table: pd.DataFrame, condition: str, model: Model) -> pd.DataFrame:
+    """Pick one model's values from the result of ``read_parameters``."""
+    if model.pooling == "pooled":
+        raise UrnboxError(
+            f"People have no values of their own in {model.name}. Use --set, or another pooling."
+        )
+    if "condition" in table and condition != JOINT:
+        table = table[table["condition"].astype(str) == condition]
+    long = {"parameter", "true"} <= set(table)
+    if table.duplicated(["participant", "parameter"] if long else ["participant"]).any():
+        raise UrnboxError("--parameters lists a participant twice in one condition. Give each once.")
+    if long:
+        table = table.pivot(index="participant", columns="parameter", values="true").reset_index()
+    if missing := sorted(set(model.participants) - set(table["participant"])):
+        raise UrnboxError(
+            f"--parameters lacks participant {missing[0]!r} in condition {condition}. Add a row."
+        )
+    stated = [p for p in model.rule.free if p.name in table]
+    if not stated:
+        raise UrnboxError(
+            f"--parameters has no column {' or '.join(p.name for p in model.rule.free)}. Add one."
+        )
+    values = {p.name: _checked(p, pd.to_numeric(table[p.name], errors="coerce")) for p in stated}
+    return table[["participant"]].assign(**values)

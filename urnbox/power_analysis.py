@@ -1,0 +1,172 @@
+"""The power of a design to detect a group difference or a slope."""
+
+import itertools
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from urnbox.designs import Planned, plan_design, whole_numbers
+from urnbox.display import Folder
+from urnbox.inference.parallel import stream
+from urnbox.inference.power import PREDICTOR, PowerExperiment, power_table, with_predictor
+from urnbox.inference.scenarios import Scenario
+from urnbox.models.errors import UrnboxError
+from urnbox.models.model import Model
+from urnbox.models.rule import Parameter
+from urnbox.models.spec import Spec
+from urnbox.options import check_level, named_numbers
+from urnbox.planning import ModelName
+from urnbox.replicating import Replicated, design_notes, run, take_sampler
+from urnbox.true_values import true_values
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Power(Replicated):
+    """The chance of detecting an effect, by the size of the study.
+
+    Attributes
+    ----------
+    table
+        ``power.csv``. ``n_participants`` is the total, ``n_trials`` is per person in the row's condition and
+        in each session, and ``se`` is the Monte Carlo error.
+    estimates
+        Each replicate's ``estimate``, ``lower`` and ``upper``, on the link scale.
+    """
+
+    estimates: pd.DataFrame
+
+    @property
+    def headline(self) -> str:
+        return f"Power from {self.tally}."
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {
+            "power.csv": self.table,
+            "power_replicates.csv": self.replicates.merge(self.estimates, how="left"),
+        }
+
+    def shown(self) -> dict[str, pd.DataFrame]:
+        columns = ["condition", "n_participants", "n_trials", "power", "se", "mean_estimate", "mean_width"]
+        return {"Power": self.table[columns]}
+
+
+def _with_term(model: Model, p: Parameter, term: str) -> Spec:
+    """Add a term to a parameter's formula, or give it one."""
+    texts = {name: formula.text for name, formula in model.formulas.items()}
+    texts[p.name] = f"{texts[p.name]} + {term}" if p.name in texts else f"{p.name} ~ {term}"
+    return replace(model.spec, formulas=tuple(texts.values()))
+
+
+def _with_effect(planned: Planned, name: str, slope: bool) -> list[tuple[str, Model, Parameter, Spec]]:
+    """Give each condition that has the parameter, with its model with and without the predictor."""
+    cases = []
+    for condition, model in planned.models:
+        for p in (p for p in model.rule.free if name in (p.name, p.link_name)):
+            if model.pooling != "hierarchical":
+                raise UrnboxError(f"An effect needs a population. Use {model.rule.name}:hierarchical.")
+            if len(model.participants) < 4:
+                raise UrnboxError("An effect needs at least 4 people. Raise --n-participants.")
+            trials = with_predictor(model.table, slope, stream(0))
+            bound = Model(_with_term(model, p, PREDICTOR), model.task.name, trials)
+            cases.append((condition, bound, p, _with_term(model, p, "1")))
+    if not cases:
+        free = ", ".join(dict.fromkeys(p.name for _, m in planned.models for p in m.rule.free)) or "nothing"
+        raise UrnboxError(f"Cannot put an effect on {name!r}. On these trials the model estimates {free}.")
+    return cases
+
+
+def _usual_trials(table: pd.DataFrame) -> int:
+    keys = [name for name in ("participant", "condition", "session") if name in table]
+    return round(table.groupby(keys, dropna=False).size().mean())
+
+
+def power(
+    data: Any,
+    model: ModelName,
+    *,
+    effect: Any,
+    slope: bool = False,
+    n_participants: Any = None,
+    n_trials: Any = None,
+    replicates: int = 100,
+    set: Any = None,
+    source: Any = None,
+    condition: str | None = None,
+    level: float = 0.9,
+    seed: int = 0,
+    executor: Any = None,
+    out: Folder | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Power:
+    """Estimate the chance that a study's interval for an effect lies wholly on the right side of zero.
+
+    Parameters
+    ----------
+    data, set, source, condition, level, seed, executor, out, progress, **options
+        As in ``recover``.
+    model
+        A hierarchical model.
+    effect
+        ``"alpha=0.5"`` or ``{"alpha": 0.5}``: the difference between two equal groups, on the parameter's
+        link scale. With 0, the result is the rate of false alarms in either direction.
+    slope
+        Take the effect as a slope for each sd of a normally distributed score instead.
+    n_participants, n_trials
+        Numbers of people in all, and of trials for each in a condition. Every pair is tried. By default,
+        those of the design.
+    replicates
+        The number of studies for each condition and size.
+    """
+    check_level(level)
+    sampler, effects = take_sampler(options), named_numbers(effect, "--effect")
+    if len(effects) != 1 or not np.isfinite(list(effects.values())).all():
+        raise UrnboxError(f"The effect is {effect!r}. Give one parameter and a number, like alpha=0.5.")
+    ((name, size),) = effects.items()
+    people: list[Any] = (
+        [None] if n_participants is None else whole_numbers(n_participants, "n_participants", 4)
+    )
+    lengths: list[Any] = [None] if n_trials is None else whole_numbers(n_trials, "n_trials")
+    planned = plan_design(data, [model], options, max(people), max(lengths), condition, seed)
+    cases = _with_effect(planned, name, slope)
+    sources = true_values(
+        Planned(planned.study, [case[:2] for case in cases]),
+        source,
+        set,
+        seed,
+        sampler=sampler,
+        fitted_as={case[0]: case[3] for case in cases},
+    )
+    experiments = []
+    for (part, bound, p, _), (truths, _) in zip(cases, sources, strict=True):
+        term = f"effect_{p.link_name}[{PREDICTOR}]"
+        truths = replace(truths, given={**truths.given, term: size})
+        if p.name in truths.given:
+            raise UrnboxError(
+                f"{p.name} is set for everyone, which leaves no effect. Set mu_{p.link_name} instead."
+            )
+        for n, length in itertools.product(people, lengths):
+            labels = {
+                "n_participants": n or len(bound.participants),
+                "n_trials": length or _usual_trials(bound.table),
+            }
+            labels |= {"condition": part, "model": bound.name, "parameter": p.name, "effect": size}
+            scenario = Scenario(bound.spec, bound.task.name, planned.trials(part), n, length, truths)
+            experiments.append(
+                PowerExperiment(labels, scenario, term, slope, replace(sampler, population_only=True), level)
+            )
+    done, keys = (
+        run("power", experiments, replicates, seed, executor, out, progress),
+        list(experiments[0].labels),
+    )
+    kind = "a slope for each sd of a score" if slope else "a difference between two equal groups"
+    notes = [
+        f"The effect is {size:g} in {cases[0][2].link_name}, as {kind}. It counts as detected when its "
+        f"{level:.0%} interval lies wholly on {'its' if size else 'either'} side of 0.",
+        *(note for _, note in sources),
+        *design_notes(Planned(planned.study, [case[:2] for case in cases])),
+    ]
+    table = power_table(done.results, done.counts(keys), keys)
+    return Power(table, done.status, done.resumed, notes, done.results).saved(out)

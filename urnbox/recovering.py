@@ -1,0 +1,210 @@
+"""Parameter recovery and model recovery on a user's design."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from urnbox.designs import plan_design, size
+from urnbox.display import Folder
+from urnbox.inference import recovery
+from urnbox.inference.scenarios import Scenario
+from urnbox.inference.scores import CRITERIA
+from urnbox.models.errors import UrnboxError
+from urnbox.models.model import Model
+from urnbox.options import check_level
+from urnbox.planning import ModelName
+from urnbox.replicating import Replicated, design_notes, run, take_sampler
+from urnbox.true_values import true_values
+
+_METHODS = ("bayes", "mle")
+_LEADING = ["model", "method", "parameter", "correlation", "bias", "rmse", "coverage", "condition"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recovery(Replicated):
+    """How well a design recovers parameters and models.
+
+    Attributes
+    ----------
+    table
+        ``recovery.csv``. ``correlation`` is Spearman's, within a study for people's own parameters.
+        ``bias`` and ``rmse`` are on the natural scale, and ``no_estimate`` is the share that they must leave
+        out because a maximum is infinite or not unique.
+    estimates
+        Every ``true`` value with its ``estimate``, ``lower`` and ``upper``.
+    tradeoffs
+        The rank correlation of the link-scale errors of each pair of parameters.
+    confusion, scores
+        With several models: how often each ``fitted`` one is best on data from each ``generating`` one, and
+        the scores behind that.
+    """
+
+    estimates: pd.DataFrame
+    tradeoffs: pd.DataFrame
+    confusion: pd.DataFrame
+    scores: pd.DataFrame
+
+    @property
+    def headline(self) -> str:
+        return f"Recovery from {self.tally}."
+
+    def matrix(self, kind: str = "confusion") -> pd.DataFrame:
+        """Give the ``confusion`` or ``inversion`` matrix, with generating models as rows, by condition."""
+        if kind not in ("confusion", "inversion") or self.confusion.empty:
+            raise UrnboxError("Recover several models, and ask for the 'confusion' or 'inversion' matrix.")
+        groups = self.confusion.groupby(["condition", "generating", "fitted"], sort=False)
+        rows = pd.MultiIndex.from_frame(self.confusion[["condition", "generating"]].drop_duplicates())
+        return (
+            groups[kind]
+            .first()
+            .unstack()
+            .reindex(index=rows, columns=rows.unique("generating").rename("fitted"))
+        )
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        names = ("replicates", "estimates", "tradeoffs", "confusion", "scores")
+        tables = {f"recovery_{name}.csv": getattr(self, name) for name in names if len(getattr(self, name))}
+        return {"recovery.csv": self.table} | tables
+
+    def shown(self) -> dict[str, pd.DataFrame]:
+        shown = {"Parameters": self.table[["condition", *_LEADING[:-1], "no_estimate"]]}
+        shown["Trade-offs"] = self.tradeoffs
+        if len(self.confusion):
+            shown["Confusion: P(column is best | row generated)"] = self.matrix().reset_index()
+            shown["Inversion: P(row generated | column is best)"] = self.matrix("inversion").reset_index()
+        return shown
+
+
+def _methods(method: Any, models: list[Model], several: bool) -> tuple[str, ...]:
+    per_level = any(any(model.cell_labels) for model in models)
+    if method is None:
+        return ("bayes",) if several or per_level else _METHODS
+    names = tuple(
+        dict.fromkeys(n.strip().lower() for n in (method.split(",") if isinstance(method, str) else method))
+    )
+    if not names or not set(names) <= set(_METHODS):
+        raise UrnboxError(f"There is no method {method!r}. Choose bayes, mle, or both with a comma between.")
+    if per_level and "mle" in names:
+        raise UrnboxError(
+            "Maximum likelihood takes no predictor that varies within a person. Use --method bayes."
+        )
+    return names
+
+
+def _criterion(criterion: str | None, models: list[Model]) -> str:
+    lacking = {
+        "lopo": [m.name for m in models if m.pooling == "unpooled" or len(m.participants) == 1],
+        "aic": [m.name for m in models if m.pooling == "hierarchical"],
+    }
+    lacking |= {"lopo_by_choice": lacking["lopo"], "bic": lacking["aic"]}
+    criterion = criterion or ("waic" if lacking["lopo"] else "lopo")
+    if criterion not in CRITERIA:
+        raise UrnboxError(f"There is no criterion {criterion!r}. Choose from {', '.join(CRITERIA)}.")
+    if lacking.get(criterion):
+        raise UrnboxError(f"{lacking[criterion][0]} has no {criterion} here. Use --criterion waic or loo.")
+    return criterion
+
+
+def recover(
+    data: Any,
+    model: ModelName | Iterable[ModelName],
+    *,
+    replicates: int = 100,
+    n_participants: int | None = None,
+    n_trials: int | None = None,
+    method: str | Iterable[str] | None = None,
+    criterion: str | None = None,
+    set: Any = None,
+    source: Any = None,
+    condition: str | None = None,
+    level: float = 0.9,
+    seed: int = 0,
+    executor: Any = None,
+    out: Folder | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Recovery:
+    """Simulate studies on a design, fit them, and compare the results with the truth.
+
+    Parameters
+    ----------
+    data, n_participants, n_trials, set, condition
+        As in ``simulate``.
+    model
+        ``name[+lapse][:pooling]`` or a rule. Of several, each generates studies and all are fitted to them.
+    replicates
+        The number of studies for each condition and generating model.
+    method
+        ``"bayes"`` (posterior medians), ``"mle"`` (with profile intervals), or both. By default both for one
+        model, and the first for several.
+    criterion
+        What picks the best of several models. By default ``lopo``, or ``waic`` if one of them has none.
+    source
+        As in ``simulate``. By default ``"data"`` if the design has responses, and else ``"typical"``.
+    level
+        The probability of the intervals.
+    seed
+        One seed gives one result, wherever it runs.
+    executor
+        ``"threads"``, ``"processes"``, a ``concurrent.futures.Executor``, a Dask ``Client`` or a Dask
+        scheduler's address. By default, all cores of this machine.
+    out
+        A folder for the tables. It also keeps finished replicates, from which an interrupted run resumes.
+    progress
+        By default, shown in terminals and notebooks.
+    **options
+        Those of ``ModelOptions``, ``SamplingOptions`` and ``read``.
+    """
+    check_level(level)
+    sampler = take_sampler(options)
+    planned = plan_design(data, model, options, n_participants, n_trials, condition, seed)
+    models = [bound for _, bound in planned.models]
+    if len({(name, bound.name) for name, bound in planned.models}) < len(models):
+        raise UrnboxError("Two of these models have the same name. List each once, or rename your rule.")
+    several = len(dict(planned.models)) < len(models)
+    if not several and not all(bound.rule.free for bound in models):
+        raise UrnboxError(
+            f"{models[0].name} has no parameters to recover. Name a second model to tell it from."
+        )
+    methods, criterion = _methods(method, models, several), _criterion(criterion, models)
+    sizes = size(n_participants, "n_participants"), size(n_trials, "n_trials")
+    sources = true_values(planned, source, set, seed, sampler=sampler)
+    experiments = [
+        recovery.RecoveryExperiment(
+            {"condition": name, "model": bound.name},
+            Scenario(bound.spec, bound.task.name, planned.trials(name), *sizes, truths),
+            methods,
+            tuple(rival.spec for other, rival in planned.models if other == name and rival is not bound),
+            criterion,
+            sampler,
+            level,
+        )
+        for (name, bound), (truths, _) in zip(planned.models, sources, strict=True)
+    ]
+    done = run("recovery", experiments, replicates, seed, executor, out, progress)
+    counts, is_score = done.counts(["condition", "model"]), done.results["method"] == criterion
+    estimates = done.results[~is_score].reset_index(drop=True)
+    scores = done.results[is_score].rename(
+        columns={"method": "criterion", "parameter": "fitted", "estimate": "elpd"}
+    )
+    scores = scores[["condition", "model", "replicate", "criterion", "fitted", "elpd", "converged"]]
+    table = (
+        recovery.accuracy(estimates).merge(counts)
+        if len(estimates)
+        else pd.DataFrame(columns=[*_LEADING, "no_estimate"])
+    )
+    links = {(name, m.name): {p.name: p.link for p in m.rule.free} for name, m in planned.models}
+    notes = [note for _, note in sources] + design_notes(planned)
+    notes += [f"The best model is the one with the highest {criterion}."] * several
+    return Recovery(
+        table[[*_LEADING, *table.columns.drop(_LEADING)]],
+        done.status,
+        done.resumed,
+        notes,
+        estimates,
+        recovery.tradeoffs(estimates, links),
+        recovery.confusion(scores, counts) if several else pd.DataFrame(),
+        scores.reset_index(drop=True),
+    ).saved(out)

@@ -1,0 +1,94 @@
+"""What recovery, power and calibration share: running their replicates, and accounting for them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from urnbox.designs import Planned, whole_number
+from urnbox.display import Folder, Result, progress_bar
+from urnbox.inference.replicates import Experiment, Replicates, run_replicates
+from urnbox.inference.scenarios import Sampler
+from urnbox.options import SamplingOptions, take
+from urnbox.output import check_folder
+
+CHECKPOINTS = ".replicates"
+
+
+def take_sampler(options: dict[str, Any]) -> Sampler:
+    return Sampler(**vars(take(SamplingOptions, options)))
+
+
+def run(
+    name: str,
+    experiments: Sequence[Experiment],
+    replicates: int,
+    seed: int,
+    executor: Any,
+    out: Folder | None,
+    progress: bool | None,
+) -> Replicates:
+    """Run the replicates for the table ``name.csv``. They are kept in ``out`` as they finish."""
+    replicates = whole_number(replicates, "replicates")
+    if out is not None:
+        check_folder(out, [f"{name}.csv", f"{name}_replicates.csv"])
+    folder = None if out is None else Path(out).expanduser() / CHECKPOINTS
+    with progress_bar(f"{name}: {replicates * len(experiments):,} simulated studies", progress) as tick:
+        return run_replicates(experiments, replicates, seed, executor, folder, tick)
+
+
+def design_notes(planned: Planned) -> list[str]:
+    notes = [
+        text
+        for condition, model in planned.models
+        for text in (*model.notes, *(f"Condition {condition}: {note}" for note in model.task.replay_notes))
+    ]
+    return list(dict.fromkeys(notes))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Replicated(Result):
+    """The result of many simulated studies.
+
+    Attributes
+    ----------
+    table
+        The summary.
+    replicates
+        Each replicate's ``status`` (``ok``, ``not_converged`` or ``failed``) and ``error``.
+    resumed
+        How many were taken from an earlier run into the same folder.
+    notes
+        Where the true values came from, and what else a reader should know.
+    """
+
+    table: pd.DataFrame
+    replicates: pd.DataFrame
+    resumed: int
+    notes: list[str]
+
+    @property
+    def tally(self) -> str:
+        status = self.replicates["status"]
+        return (
+            f"{len(status):,} simulated studies; {(status == 'failed').sum():,} failed and "
+            f"{(status == 'not_converged').sum():,} did not converge"
+        )
+
+    def remarks(self) -> list[str]:
+        status, remarks = self.replicates["status"], []
+        for error, count in self.replicates.loc[status == "failed", "error"].value_counts().head(5).items():
+            remarks.append(f"{count:,} FAILED with {error}")
+        if (status == "not_converged").any():
+            remarks.append("Replicates that did not converge are included. Raise --max-iterations for fewer.")
+        if self.resumed:
+            remarks.append(f"{self.resumed:,} replicates were taken from an earlier run with these settings.")
+        return remarks + [note for note in self.notes if note]
+
+    def saved(self, out: Folder | None) -> Self:
+        """Write the files if a folder is given."""
+        if out is not None:
+            self.write(out)
+        return self

@@ -1,0 +1,150 @@
+"""From a user's words to the source of a simulation's true parameters."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from urnbox.designs import Planned, as_fits
+from urnbox.display import number
+from urnbox.fits import Fit
+from urnbox.given_values import applicable, check_names, individual_values
+from urnbox.inference.parallel import stream
+from urnbox.inference.quantities import flat
+from urnbox.inference.sampling import Posterior
+from urnbox.inference.scenarios import Sampler
+from urnbox.inference.truths import Truths, generating_population, named_population, settable
+from urnbox.models.errors import UrnboxError
+from urnbox.models.model import Model
+from urnbox.models.spec import Spec
+from urnbox.options import named_numbers
+from urnbox.study import Study
+
+# The medians of the paper's wide priors, 15 and 0.16, describe no real sample of people.
+_TYPICAL = {"sigma_gamma": 0.5, "lambda": 5.0}
+_KEPT_DRAWS = 500
+
+
+class Sourced(NamedTuple):
+    """One model's true parameters, and a sentence on where they come from."""
+
+    truths: Truths
+    note: str
+
+
+def _matching(fits: list[Fit], condition: str, model: Model) -> Fit:
+    same_rule = [fit for fit in fits if fit.record.rule == model.rule.name]
+    found = [fit for fit in same_rule if fit.condition == condition] or same_rule
+    found = [fit for fit in found if fit.name == model.name] or found
+    if len(found) != 1:
+        have = ", ".join(f"{fit.name} in {fit.condition}" for fit in fits)
+        raise UrnboxError(
+            f"The source needs one fit of {model.name} in condition {condition}. It has {have}."
+        )
+    return found[0]
+
+
+def _from_posterior(fitted: Model, posterior: Posterior, model: Model, same_people: bool) -> Truths:
+    rows = np.linspace(0, len(flat(posterior.x)) - 1, _KEPT_DRAWS).astype(int)
+    names, wanted = ([p.name for p in m.rule.free] for m in (fitted, model))
+    own = same_people and fitted.cells.equals(model.cells) and names == wanted
+    if fitted.pooling == "hierarchical" and not own:
+        table = named_population(fitted.population, flat(posterior.shared)[rows])
+        needed = settable(generating_population(model))
+        usable = [name for name in table if name in needed or any(n.startswith(f"{name}[") for n in needed)]
+        if missing := [name for name in needed if "[" not in name and name not in usable]:
+            raise UrnboxError(
+                f"The source has no {missing[0]}, which this simulation needs. Fit it to the same condition "
+                f"with the same formulas (for power, at least '{wanted[0]} ~ 1'), or use --source data."
+            )
+        return Truths(populations=table[usable])
+    if names != wanted or (model.formulas and not own):
+        raise UrnboxError(f"{fitted.name} has no population for this model. Use a hierarchical fit of it.")
+    return Truths(people=fitted.population.linked(flat(posterior.x)[rows]), resample=not own)
+
+
+def _kind(source: Any, study: Study) -> str:
+    answered = study.has_responses and bool(study.participants)
+    if source is None:
+        return "data" if answered else "typical"
+    if not isinstance(source, str | PathLike):
+        return "fit"
+    if source == "data" and not answered:
+        raise UrnboxError("--source data needs participants and responses. Use typical, prior or a fit.")
+    if source in ("typical", "prior", "data"):
+        return str(source)
+    if not Path(source).exists():
+        raise UrnboxError(
+            f"There is no source {str(source)!r}. Choose typical, prior or data, or a saved fit."
+        )
+    return "fit"
+
+
+def _typical(model: Model, stated: set[str]) -> Sourced:
+    truths = Truths(populations=pd.DataFrame([_TYPICAL]))
+    values = truths.draw(model, stream(0)).population
+    overruled = [(f"_{p.name}", f"_{p.link_name}") for p in model.rule.free if p.name in stated]
+    shown = [
+        f"{name} = {number(round(values[name], 6))}"
+        for name in settable(generating_population(model))
+        if not ({name, name.partition("[")[0]} & stated or name.startswith(("effect_", "correlation")))
+        and not any(map(name.endswith, overruled))
+    ]
+    return Sourced(truths, f"a typical population ({', '.join(shown)})" if shown else "")
+
+
+def true_values(
+    planned: Planned,
+    source: Any,
+    values: Any,
+    seed: int,
+    *,
+    parameters: pd.DataFrame | None = None,
+    same_people: bool = False,
+    sampler: Sampler | None = None,
+    fitted_as: dict[str, Spec] | None = None,
+) -> list[Sourced]:
+    """Settle the true parameters of each planned model. ``simulate`` describes ``source`` and ``values``.
+
+    ``same_people`` takes a fit's own participants, if they are the design's. ``fitted_as`` has the models to
+    fit to the responses, by condition, if they are not the planned ones.
+    """
+    kind, values, result = _kind(source, planned.study), named_numbers(values, "--set"), []
+    check_names(values, [model for _, model in planned.models])
+
+    def fitted(condition: str, model: Model) -> tuple[Model, Posterior, bool]:
+        if kind == "fit":
+            fit = _matching(as_fits(source, model.spec.rule), condition, model)
+            return fit.model, fit.posterior, fit.converged
+        spec = fitted_as[condition] if fitted_as else model.spec
+        spec = replace(spec, pooling="hierarchical") if model.pooling == "unpooled" else spec
+        bound = Model(spec, planned.study.task, planned.trials(condition))
+        posterior = (sampler or Sampler())(bound, stream(seed, "source", condition, model.name))
+        return bound, posterior, posterior.converged
+
+    for condition, model in planned.models:
+        given, free = applicable(values, model), {p.name for p in model.rule.free}
+        individual = pd.DataFrame() if parameters is None else individual_values(parameters, condition, model)
+        stated = {*given, *map(str, individual)}
+        # This draw shows impossible values before anything slow is done.
+        Truths(given=given).draw(model, stream(seed))
+        if free <= stated or set(settable(generating_population(model))) <= stated:
+            truths, origin = Truths(), ""
+        elif kind == "typical":
+            truths, origin = _typical(model, stated)
+        elif kind == "prior":
+            truths, origin = Truths(from_prior=True), "the prior"
+        else:
+            bound, posterior, converged = fitted(condition, model)
+            truths = _from_posterior(bound, posterior, model, same_people and set(given) <= free)
+            origin = f"the posterior of {bound.name}" + ("" if converged else ", which DID NOT CONVERGE")
+            if truths.people is not None and set(given) - free:
+                raise UrnboxError(f"{bound.name} has no population to change. Set its parameters themselves.")
+        parts = [f"{name} = {value:g}" for name, value in given.items()]
+        parts += ["the table of parameters"] * (parameters is not None) + [origin] * bool(origin)
+        note = f"True values of {model.name} in condition {condition}: {'; '.join(parts)}."
+        result.append(Sourced(replace(truths, given=given, individual=individual), note if free else ""))
+    return result
