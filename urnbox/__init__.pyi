@@ -10,6 +10,13 @@ from .comparing import compare as compare
 from .examples import demo as demo
 from .examples import example as example
 from .fits import Fit as Fit
+from .likelihood_fits import LikelihoodFit as LikelihoodFit
+from .likelihood_fits import mle as mle
+from .likelihood_tables import ColourSensitivity as ColourSensitivity
+from .likelihood_tables import colour_sensitivity as colour_sensitivity
+from .likelihood_tables import mle_and_posterior as mle_and_posterior
+from .likelihood_tests import LikelihoodRatio as LikelihoodRatio
+from .likelihood_tests import likelihood_ratio as likelihood_ratio
 from .measuring import measures as measures
 from .models.errors import UrnboxError as UrnboxError
 from .models.model import Model as Model

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import urnbox
-from urnbox.cli.shared import READING, Reading, app, keywords
+from urnbox.cli.shared import READING, RUNNING, Reading, Running, app, keywords, show
 
 
 @app.command(sort_key=4)
@@ -20,3 +20,59 @@ def check(files: list[Path], /, *, responses: bool = True, reading: Reading = RE
     verdict = urnbox.check(files, responses=responses, **keywords(reading))
     print(verdict)
     return 0 if verdict.ok else 1
+
+
+@app.command(sort_key=6)
+def observer(
+    *,
+    n_boxes: int,
+    alpha: float,
+    beta: float | None = None,
+    sequence: str | None = None,
+    stop_after: int | None = None,
+    colour_prior: str | None = None,
+    hazard: str | None = None,
+    payoffs: str | None = None,
+    ratio: float | None = None,
+    first_shown: bool | None = None,
+    running: Running = RUNNING,
+) -> None:
+    """Tabulate and draw the ideal observer's expected losses and actions.
+
+    Parameters
+    ----------
+    n_boxes
+        The size of the board, from 2 to 100; for beads, the most that can be drawn.
+    alpha
+        The cost of a draw.
+    beta
+        The cost of being stopped. Giving it makes the trial limited.
+    sequence
+        Colours in order, as in RRBR, along which to follow her.
+    stop_after
+        The number of draws after which the task stops her on this sequence.
+    colour_prior
+        G,K of her Beta prior on a box being red. By default 1,1.
+    hazard
+        The chance of being stopped with 0, 1, ... N-1 drawn, with commas between. By default 0, then 1/(N-i).
+    payoffs
+        The pay for a right answer, that for a wrong one, and the cost of a draw, as in 250,-100,10.
+    ratio
+        The share of a jar's main colour. Giving it makes this the beads task.
+    first_shown
+        Whether the first draw is shown unasked. By default it is for beads and is not for boxes.
+    """
+    result = urnbox.observer(
+        n_boxes,
+        alpha,
+        beta,
+        sequence=sequence,
+        stop_after=stop_after,
+        colour_prior=colour_prior,
+        hazard=hazard,
+        payoffs=payoffs,
+        ratio=ratio,
+        first_shown=first_shown,
+        **keywords(running),
+    )
+    show(result, running.out)

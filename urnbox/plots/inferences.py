@@ -1,0 +1,142 @@
+"""Figures of what an analysis concludes: which model predicts best, and the effects of predictors."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from urnbox.comparing import Comparison, gather
+from urnbox.models.errors import UrnboxError
+from urnbox.plots.canvas import (
+    PALE,
+    dots,
+    finish,
+    label,
+    marked,
+    name_rows,
+    panels,
+    plain,
+    room_for,
+    segments,
+    series,
+)
+from urnbox.plots.scales import fit_axis
+from urnbox.plots.sources import notes_of, pick
+
+
+def _comparison_of(source: Any) -> tuple[Comparison, list[str]]:
+    found = getattr(source, "comparison", source)
+    found = found if isinstance(found, Comparison) else Comparison(gather(source))
+    return found, notes_of(fit for fits in found.fits.values() for fit in fits.values())
+
+
+def _rows_of_names(names: list[list[str]], most: int = 30) -> tuple[Figure, list]:
+    """Make a panel for each list of names, with one row for each name."""
+    room = room_for((name for group in names for name in group), most)
+    columns = 1 if len(names) == 1 or room > 2.2 else 2
+    height = 0.25 + 0.2 * max(map(len, names))
+    figure, axes = panels(len(names), columns, height=height, left=room, gap=room + 0.1, width=7.2)
+    for ax, group in zip(axes, names, strict=True):
+        name_rows(ax, group, most)
+    return figure, axes
+
+
+def comparison(fits: Any, criterion: str = "lopo") -> Figure:
+    """Draw each model's difference in elpd from the best, with two standard errors of that difference.
+
+    Parameters
+    ----------
+    fits
+        The result of ``analyze`` or ``compare``, or a list of fits.
+    criterion
+        ``"lopo"``, ``"waic"``, ``"loo"``, ``"lopo_by_choice"``, ``"aic"`` or ``"bic"``.
+    """
+    compared, notes = _comparison_of(fits)
+    table = compared.table.dropna(subset="elpd")
+    if criterion not in set(table["criterion"]):
+        raise UrnboxError(
+            f"These fits have no {criterion!r}. Choose from {', '.join(table['criterion'].unique())}."
+        )
+    groups = {
+        str(c): rows for c, rows in table[table["criterion"] == criterion].groupby("condition", sort=False)
+    }
+    names = [[marked(m, compared.fits[c][m].converged) for m in rows["model"]] for c, rows in groups.items()]
+    figure, axes = _rows_of_names(names, 48)
+    for ax, (condition, rows) in zip(axes, groups.items(), strict=True):
+        y, difference, reach = np.arange(len(rows)), rows["elpd_diff"], 2 * rows["dse"]
+        place = fit_axis(ax, "x", difference, difference - reach, difference + reach)
+        ax.axvline(0, color=PALE, linewidth=0.8, zorder=0)
+        segments(
+            ax,
+            place(difference - reach),
+            y,
+            place(difference + reach),
+            y,
+            linewidth=2,
+            label="± 2 standard errors",
+        )
+        dots(ax, place(difference), y, label="difference from the best model")
+        label(ax, condition, x=f"elpd difference ({criterion})")
+    return finish(figure, notes)
+
+
+def model_frequencies(fits: Any) -> Figure:
+    """Draw the estimated share of people whom each model describes best, with its standard deviation.
+
+    Parameters
+    ----------
+    fits
+        The result of ``analyze`` or ``compare``, or a list of fits.
+    """
+    compared, notes = _comparison_of(fits)
+    table = compared.frequencies
+    if table.empty:
+        raise UrnboxError(
+            "Model frequencies need two models with a lopo score. Fit pooled or hierarchical ones."
+        )
+    table = table.assign(name=list(map(marked, table["model"], table["converged"])))
+    groups = dict(list(table.groupby("condition", sort=False)))
+    figure, axes = _rows_of_names([list(rows["name"].unique()) for rows in groups.values()], 48)
+    for ax, (condition, rows) in zip(axes, groups.items(), strict=True):
+        levels = rows.groupby("group", sort=False)
+        for k, (group, part) in enumerate(levels):
+            y, share = np.arange(len(part)) + 0.7 * ((k + 0.5) / levels.ngroups - 0.5), part["frequency"]
+            segments(
+                ax, share - part["frequency_sd"], y, share + part["frequency_sd"], y, color=series(k)["color"]
+            )
+            dots(ax, share, y, label=plain(group), **series(k))
+        ax.set_xlim(0, 1)
+        label(ax, condition, x="share of people, ± 1 sd")
+    return finish(figure, notes)
+
+
+def effects(fits: Any, model: str | None = None) -> Figure:
+    """Draw each formula term's posterior mean and interval, on its parameter's link scale.
+
+    Parameters
+    ----------
+    fits
+        A ``Fit`` with formulas, a list of them, or the result of ``fit`` or ``analyze``.
+    model
+        Draw only this model.
+    """
+    chosen = pick(
+        fits,
+        model,
+        lambda fit: fit.record.formulas and len(fit.effects) > fit.effects["parameter"].nunique(),
+        "a fit with a predictor in its formula",
+    )
+    terms = {
+        fit: fit.effects[fit.effects.duplicated("parameter")] for fit in chosen
+    }  # Intercepts come first.
+    names = [list(rows["parameter"] + ": " + rows["term"]) for rows in terms.values()]
+    figure, axes = _rows_of_names(names, 48)
+    for ax, (fit, rows) in zip(axes, terms.items(), strict=True):
+        y = np.arange(len(rows))
+        ax.axvline(0, color=PALE, linewidth=0.8, zorder=0)
+        segments(
+            ax, rows["lower"], y, rows["upper"], y, linewidth=2, label=f"{fit.record.level:.0%} interval"
+        )
+        dots(ax, rows["mean"], y, label="posterior mean")
+        label(ax, fit.condition, marked(fit.name, fit.converged), x="effect on the link scale")
+    return finish(figure, notes_of(chosen))

@@ -1,0 +1,62 @@
+"""Figures of predictive checks: what people did, over what replays of their trials give."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from urnbox.models.errors import UrnboxError
+from urnbox.plots.canvas import BLUE, INK, SKY, dots, facets, finish, label
+from urnbox.predictive_checks import PredictiveCheck
+
+_AXES = {
+    "draws_to_decision": ("draws to decision", "share of answers"),
+    "share_h1": ("log-odds of H1", "share choosing H1"),
+}
+
+
+def draw_replays(
+    distribution: pd.DataFrame, level: float, failed: Collection[tuple[str, str]], notes: Iterable[str]
+) -> Figure:
+    """Draw part of a check's ``distribution``. ``failed`` has the condition and model of unconverged fits."""
+    parts: list[Any] = list(distribution.groupby(["condition", "group", "model"], sort=False))
+    several = distribution.groupby("condition")["model"].nunique().max() > 1
+    figure, axes = facets(
+        [(model if several else "", (c, group)) for (c, group, model), _ in parts], height=1.3
+    )
+    for ax, ((condition, group, model), rows) in zip(axes, parts, strict=True):
+        x, measure = rows["value"], rows["measure"].iloc[0]
+        band = {"color": SKY, "alpha": 0.5, "linewidth": 0, "label": f"{level:.0%} of replays"}
+        ax.fill_between(x, rows["lower"], rows["upper"], **band)
+        ax.plot(x, rows["predicted"], color=BLUE, linewidth=1, label="mean of replays")
+        if rows["observed"].notna().any():
+            dots(ax, x, rows["observed"], color=INK, markersize=3, label="observed")
+        ax.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
+        where = condition if group == "all" else f"{condition}: {group}"
+        across, up = _AXES[measure]
+        label(ax, where, model, x=across, y=up, converged=(condition, model) not in failed)
+    return finish(figure, notes)
+
+
+def predictive_checks(check: PredictiveCheck, model: str | None = None) -> Figure:
+    """Draw the observed draws to decision, or shares of H1 choices, over the band of their replays.
+
+    Parameters
+    ----------
+    check
+        The result of ``predictive_check``, or an analysis's ``checks``.
+    model
+        Draw only this model.
+    """
+    if not isinstance(check, PredictiveCheck) or check.distribution.empty:
+        raise UrnboxError(
+            "This figure needs the result of predictive_check, or an analysis's checks. Pass that."
+        )
+    table = check.distribution
+    if model is not None and model not in set(table["model"]):
+        raise UrnboxError(f"{model!r} was not checked. Choose from {', '.join(table['model'].unique())}.")
+    fits = table[["condition", "model"]].drop_duplicates().itertuples(index=False)
+    failed = {(c, m) for c, m in fits if f"{m} did not converge in condition {c}." in check.notes}
+    return draw_replays(table[table["model"] == model] if model else table, check.level, failed, check.notes)

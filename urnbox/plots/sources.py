@@ -1,0 +1,53 @@
+"""Find the fits or trials that a figure needs in whatever it was handed."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import pandas as pd
+
+from urnbox.analysis import Analysis
+from urnbox.comparing import gather
+from urnbox.fits import Fit
+from urnbox.models.errors import UrnboxError
+from urnbox.reading import read
+from urnbox.study import Study
+
+
+def pick(source: Any, model: str | None, suits: Callable[[Fit], Any], need: str) -> list[Fit]:
+    """Give the fits that suit a figure, of one model if it is named."""
+    fits = gather(source)
+    found = [fit for fit in fits if model in (None, fit.name) and suits(fit)]
+    if not found:
+        names = ", ".join(dict.fromkeys(fit.name for fit in fits))
+        asked = f" named {model!r}" if model else ""
+        raise UrnboxError(
+            f"This figure needs {need}{asked}, and was given {names}. Fit one, or pick another."
+        )
+    return found
+
+
+def only(source: Any) -> Fit:
+    """Give the one fit in the source, which must have parameters."""
+    return Analysis(pick(source, None, lambda fit: len(fit.stored_summary), "a model with parameters")).fit
+
+
+def notes_of(fits: Iterable[Fit]) -> list[str]:
+    return [note for fit in fits for note in fit.record.notes]
+
+
+def study_of(source: Any, **options: Any) -> Study:
+    """Give the trials of a data file, a table, or fits."""
+    if not isinstance(source, Fit | Analysis):
+        return read(source, **options)
+    fits, parts = gather(source), {}
+    for fit in fits:
+        for condition in fit.table["condition"].unique():
+            if condition not in parts:
+                parts[condition] = fit.table[fit.table["condition"] == condition]
+    table = pd.concat(parts.values(), ignore_index=True)
+    return Study(fits[0].record.task, table, notes=tuple(notes_of(fits)))
+
+
+def people(fit: Fit) -> pd.DataFrame:
+    """Give the participants' rows of a fit's summary."""
+    return fit.stored_summary[fit.stored_summary["participant"] != ""]
