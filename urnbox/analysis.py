@@ -131,6 +131,13 @@ class Analysis(Result):
         for condition, fits in self.comparison.fits.items():
             for name, fit in fits.items():
                 fit.save(folder / "fits" / f"{safe_name(condition)}.{safe_name(name)}.nc")
+        (folder / "report.html").write_text(self.report(), encoding="utf-8")
+
+    def report(self) -> str:
+        """Give ``report.html``: one page that needs no other file."""
+        from urnbox.report import analysis_report
+
+        return analysis_report(self)
 
     def shown(self) -> dict[str, pd.DataFrame]:
         level = f"{self.fits[0].record.level:.0%}"

@@ -1,0 +1,66 @@
+"""The report's account of the predictive checks."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from urnbox.analysis import Analysis
+from urnbox.plots.canvas import marked
+from urnbox.plots.replays import draw_replays
+from urnbox.plots.sources import notes_of
+from urnbox.report.page import MOST_DRAWN, Block, bullets, counted, listed, paragraph, picture, table
+from urnbox.report.ranking import ranked_fits
+
+MISSED = 0.05
+"""A mean whose two-sided tail probability is below this counts as missed."""
+
+
+def _marked_rows(analysis: Analysis, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
+    """Add whether each row's fit converged, and tell which rows are of a condition's leading model."""
+    keys = pd.MultiIndex.from_frame(rows[["condition", "model"]])
+    failed = [(fit.condition, fit.name) for fit in analysis if not fit.converged]
+    leaders = [(c, ranked_fits(analysis, c)[0].name) for c in analysis.comparison.fits]
+    return rows.assign(converged=~keys.isin(failed)), pd.Series(keys.isin(leaders), rows.index)
+
+
+def check_findings(analysis: Analysis) -> Iterator[str]:
+    """Say what the leading models fail to reproduce."""
+    measures, leading = _marked_rows(analysis, analysis.checks.measures)
+    if not leading.any():
+        return
+    missed = [
+        f"{marked(str(rows['model'].iloc[0]), rows['converged'].all())} misses "
+        f"{listed(rows['measure'].str.replace('_', ' '))} in {condition}"
+        for condition, rows in measures[leading & (measures["p_value"] < MISSED)].groupby(
+            "condition", sort=False
+        )
+    ]
+    people, of_leaders = _marked_rows(analysis, analysis.checks.participants)
+    bad = people.loc[of_leaders & people["badly_fitted"].astype(bool), "participant"].nunique()
+    means = "; ".join(missed) or "the average behaviour is reproduced, which is a weak test"
+    who = f"{counted(bad, 'participant')} {'is' if bad == 1 else 'are'}" if bad else "No participant is"
+    yield f"In replays under each condition's leading model, {means}. {who} flagged as badly fitted."
+
+
+def checks(analysis: Analysis) -> Iterator[Block]:
+    check = analysis.checks
+    distribution, leading = _marked_rows(analysis, check.distribution)
+    if leading.any():
+        yield paragraph(
+            f"Every trial was replayed {check.draws:,} times under draws from the posterior. Where what "
+            "people did lies well outside the replays, the model misses something, however well it ranks."
+        )
+        drawn = distribution[leading]
+        drawn = drawn[drawn.groupby(["condition", "group"], sort=False).ngroup() < MOST_DRAWN]
+        failed = {(fit.condition, fit.name) for fit in analysis if not fit.converged}
+        figure = draw_replays(drawn, check.level, failed, notes_of(analysis))
+        cut = f" The first {MOST_DRAWN} panels are drawn." * (len(drawn) < int(leading.sum()))
+        yield picture(figure, f"Behaviour and its replays under each condition's leading model.{cut}")
+    ungrouped = ["group"] * bool((distribution["group"] == "all").all())
+    measures, leading = _marked_rows(analysis, check.measures.drop(columns=ungrouped))
+    yield table("Means and their replays; a small p value is a miss", measures[leading], "check_measures.csv")
+    yield table("The other models", measures[~leading], "check_measures.csv", folded=True)
+    people, leading = _marked_rows(analysis, check.participants.drop(columns=[*ungrouped, "p_value"]))
+    bad = people[leading & people.pop("badly_fitted").astype(bool)]
+    yield table("Participants whom the leading model fits badly", bad, "check_participants.csv")
+    yield bullets(check.notes)

@@ -1,0 +1,103 @@
+"""What an analysis found, in plain and careful words."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from urnbox.analysis import Analysis
+from urnbox.display import number
+from urnbox.fits import Fit
+from urnbox.plots.canvas import marked
+from urnbox.report.checks import check_findings
+from urnbox.report.page import Block, bullets, counted, listed, paragraph
+from urnbox.report.ranking import ranked_fits, ranking, verdict_on_ranking
+
+_MEANINGS = {
+    "alpha": "the cost of a draw",
+    "beta": "the cost of being stopped",
+    "eta": "the consistency of choices",
+    "rise": "the rise in cost",
+    "gamma": "the weighting slope",
+    "p0": "the crossover probability",
+    "lapse": "the share of random decisions",
+    "bound": "the certainty needed to stop",
+    "size": "the number of draws aimed at",
+}
+_MOST_CONTRASTS = 6
+
+
+def _estimate(row: pd.Series) -> str:
+    return f"{number(row['median'])} ({number(row['lower'])} to {number(row['upper'])})"
+
+
+def _typical_values(fit: Fit) -> str:
+    """Describe the population's centre, a pooled fit's parameters, or the spread of an unpooled one's."""
+    if fit.record.pooling == "unpooled":
+        medians = fit.stored_summary.groupby("parameter", sort=False)["median"].agg(["min", "max"])
+        spans = (f"{name} from {number(low)} to {number(high)}" for name, low, high in medians.itertuples())
+        return f"Under {marked(fit.name, fit.converged)}, people's estimates run: {'; '.join(spans)}."
+    rows, parts = fit.stored_summary.query("participant == ''"), {}
+    if fit.record.pooling == "hierarchical":
+        rows = rows[rows["variable"].str.match("median_|mean_|phi$|mu_(?!log_|logit_)")]
+    for _, row in rows.iterrows():
+        name = "p0" if row["variable"] == "phi" else row["variable"]
+        name = name if fit.record.pooling == "pooled" else name.split("_", 1)[-1]
+        meaning = f"{_MEANINGS[name]}, {name}," if fit.record.built_in and name in _MEANINGS else name
+        # A later row of one parameter, such as mean_gamma after mu_gamma, is the one to report.
+        parts[name] = f"{meaning} is {_estimate(row)}" + ", mostly from the prior" * bool(row["hardly_moved"])
+    who = "for everyone" if fit.record.pooling == "pooled" else "typically"
+    return f"Under {marked(fit.name, fit.converged)}, {who}: {'; '.join(parts.values())}." if parts else ""
+
+
+def _of_condition(analysis: Analysis, condition: str) -> str:
+    fits, sentences = analysis.comparison.fits[condition], []
+    if len(fits) > 1:
+        scores = ranking(analysis, condition)
+        sentences.append(verdict_on_ranking(scores))
+        if failed := [name for name in scores["model"] if not fits[name].converged]:
+            sentences.append(f"This is provisional: {listed(failed)} did not converge.")
+        elif doubted := list(scores.loc[scores["warning"] != "", "model"]):
+            sentences.append(f"The score of {listed(doubted)} carries a warning; see Comparison.")
+    sentences += map(
+        _typical_values, [fit for fit in ranked_fits(analysis, condition) if len(fit.stored_summary)][:1]
+    )
+    text = " ".join(filter(None, sentences))
+    return f"Condition {condition}. {text}" if text and len(analysis.comparison.fits) > 1 else text
+
+
+def _of_contrasts(contrasts: pd.DataFrame) -> Iterator[str]:
+    if contrasts.empty:
+        return
+    clear = contrasts[(contrasts["lower"] > 0) | (contrasts["upper"] < 0)]
+    yield (
+        f"Of {counted(len(contrasts), 'contrast')}, {len(clear)} had an interval that excludes zero. Some "
+        "will by chance, and an interval that includes zero does not show that there is no effect."
+    )
+    for _, row in clear.head(_MOST_CONTRASTS).iterrows():
+        fit = marked(f"{row['condition']}, {row['model']}", row["converged"])
+        yield f"{row['contrast']}: {row['quantity']} differs by {_estimate(row)}, in {fit}."
+
+
+def _trust(analysis: Analysis) -> Block:
+    failed = [f"{fit.name} in {fit.condition}" for fit in analysis if not fit.converged]
+    if failed:
+        return paragraph(
+            f"{len(failed)} of {counted(len(analysis), 'fit')} did not converge: {listed(failed)}. Do not "
+            "report their numbers, which are marked wherever they appear. Diagnostics has the remedy.",
+            "bad",
+        )
+    return paragraph(
+        "Every fit converged, so the estimates can be trusted as far as the models can. Checks shows how "
+        "well the models describe these people.",
+        "good",
+    )
+
+
+def findings(analysis: Analysis) -> Iterator[Block]:
+    yield _trust(analysis)
+    lines = [_of_condition(analysis, condition) for condition in analysis.comparison.fits]
+    lines = [*filter(None, lines), *_of_contrasts(analysis.contrasts), *check_findings(analysis)]
+    yield bullets(lines)
+    if lines and any(len(fit.stored_summary) for fit in analysis):
+        level = f"{100 * analysis.fits[0].record.level:g}%"
+        yield paragraph(f"Estimates are posterior medians, with {level} intervals in brackets.")

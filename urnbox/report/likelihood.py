@@ -1,0 +1,115 @@
+"""The report of ``mle``."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from urnbox import plots
+from urnbox.display import number
+from urnbox.likelihood_fits import LikelihoodFit
+from urnbox.plots.canvas import is_simulated
+from urnbox.record import versions
+from urnbox.report.methods import describe_rules, describe_software, with_sources
+from urnbox.report.page import MOST_DRAWN, Block, bullets, counted, listed, paragraph, picture, render, table
+
+
+def _keys(result: LikelihoodFit) -> list[str]:
+    return [key for key in ("condition", "model", "colour_prior") if key in result.table]
+
+
+def _findings(result: LikelihoodFit, estimated: pd.DataFrame) -> Iterator[Block]:
+    if uncertain := list(estimated.loc[~estimated["global_maximum"].astype(bool), "model"]):
+        text = f"The maxima of {listed(uncertain)} are the best of many starts, and not certain to be global."
+        yield paragraph(text, "bad")
+    elif len(estimated):
+        yield paragraph("Every maximum is certified to be global.", "good")
+    lines = []
+    for key, rows in estimated.groupby(_keys(result), sort=False):
+        finite = np.isfinite(rows["estimate"]).groupby(rows["participant"]).all()
+        bounded = np.isfinite(rows[["lower", "upper"]]).all(axis=1)
+        medians = (
+            rows.groupby("parameter", sort=False)["estimate"].quantile(0.5, interpolation="lower").dropna()
+        )
+        typical = "".join(f"The median estimate of {name} is {number(v)}. " for name, v in medians.items())
+        lines.append(
+            f"{', '.join(map(str, key))}. {typical}"
+            f"{finite.sum():,} of {counted(len(finite), 'fit')} had one finite "
+            f"estimate of every parameter, and {bounded.sum():,} of {counted(len(rows), 'profile interval')} "
+            "had two finite ends."
+        )
+    yield bullets(lines or ["These models have no parameters to estimate."])
+    if lines:
+        yield paragraph(
+            f"Report the {100 * result.level:g}% profile-likelihood intervals: in simulations of the box "
+            "task their coverage was nearer to nominal than that of bootstrap percentiles, though up to 7 "
+            "points short with few trials. Where an estimate is infinite or a range, its "
+            "interval is what the data say. To compare groups, fit a hierarchical model rather than testing "
+            "these estimates."
+        )
+
+
+def _estimates(result: LikelihoodFit, estimated: pd.DataFrame) -> Iterator[Block]:
+    if estimated.empty:
+        return
+    if estimated.groupby(["condition", "model"]).ngroups <= MOST_DRAWN:
+        draw = plots.colour_priors if "colour_prior" in estimated else plots.estimates
+        yield picture(draw(result), "Estimates with profile-likelihood intervals. Infinite values lie at ∞.")
+    statuses = estimated.groupby([*_keys(result), "parameter"], sort=False)["status"].value_counts()
+    yield table("How many maxima are of each kind", statuses.unstack(fill_value=0).reset_index())
+    for title, rows in result.shown().items():
+        names = {"lower": "profile_lower", "upper": "profile_upper"}
+        yield table(title, rows.rename(columns=names), next(iter(result.tables())))
+
+
+def _bootstrap(result: LikelihoodFit, estimated: pd.DataFrame) -> Iterator[Block]:
+    if estimated["boot_lower"].isna().all() or estimated.groupby(["condition", "model"]).ngroups > MOST_DRAWN:
+        return
+    yield picture(
+        plots.estimates(result, "bootstrap"), "The same estimates with bootstrap percentile intervals."
+    )
+    if estimated.groupby(["condition", "model"])["parameter"].nunique().between(2, 3).all():
+        first = result.replicates["participant"].iloc[0]
+        yield picture(
+            plots.bootstrap_clouds(result, first), "One participant's replicates, or a pooled fit's."
+        )
+
+
+def _comparison(result: LikelihoodFit) -> Iterator[Block]:
+    fits = result.table.drop_duplicates([*_keys(result), "participant"])
+    totals = fits.groupby(_keys(result), sort=False)[["n_trials", "loglik", "aic", "bic"]].sum()
+    yield table("Totals over participants; a lower AIC or BIC is better", totals.reset_index())
+
+
+def _methods(result: LikelihoodFit) -> Iterator[Block]:
+    models, level = list(result.table["model"].unique()), f"{100 * result.level:g}%"
+    text = (
+        f"We fitted {listed(models)} by maximum likelihood; an unpooled model has one fit for each "
+        f"participant and condition. {describe_rules(models)} Intervals are {level} profile-likelihood "
+        "intervals."
+    )
+    if len(result.replicates):
+        text += (
+            f" Percentile intervals come from {result.replicates['replicate'].max():,} bootstrap replicates."
+        )
+    return with_sources([text, describe_software(versions())])
+
+
+def mle_report(result: LikelihoodFit) -> str:
+    """Give the report of ``mle`` or ``colour_sensitivity`` as one HTML page that needs no other file."""
+    estimated = result.table[result.table["parameter"] != ""]
+    people = len(set(result.table["participant"]) - {""})
+    sizes = [counted(people, "participant")] * bool(people) + [
+        counted(result.table["condition"].nunique(), "condition")
+    ]
+    sections = {
+        "Findings": _findings(result, estimated),
+        "Estimates": _estimates(result, estimated),
+        "Bootstrap": _bootstrap(result, estimated),
+        "Fit": _comparison(result),
+        "Notes": iter([bullets(result.notes)]),
+        "Methods": _methods(result),
+    }
+    return render(
+        result.headline + " (simulated data)" * is_simulated(result.notes), ", ".join(sizes), sections
+    )
