@@ -14,6 +14,7 @@ from urnbox.models.likelihood import by_trial, compiled, theta_from_links
 from urnbox.models.population import Independent, Population, PriorChoice, Variables
 from urnbox.models.regression import Regression, level_labels, varying_within
 from urnbox.models.replay import choice_probabilities, play
+from urnbox.models.rule_check import check_rule
 from urnbox.models.spec import Spec
 from urnbox.models.tasks import make_task
 from urnbox.models.tasks.task import Deal, Outcome
@@ -69,6 +70,8 @@ class Model:
             else Independent(self.rule.free, len(self.cells), self.pooling == "hierarchical", priors)
         )
         self.priors, self.prior_names = priors.chosen, priors.names
+        if not str(self.rule.logits.__module__).startswith("urnbox."):
+            check_rule(self.rule, self.task, self.deal.path)
 
     def _formulas(self) -> dict[str, Formula]:
         formulas: dict[str, Formula] = {}

@@ -157,7 +157,8 @@ class Rule:
             value, link = float(values[p.name]), p.link
             if not (link.lower <= value <= link.upper and math.isfinite(p.for_rule(value))):
                 raise UrnboxError(
-                    f"Cannot fix {p.name} at {value:g}. Give a value between {link.lower:g} and {link.upper:g}."
+                    f"Cannot fix {p.name} at {value:g}. "
+                    f"Give a value between {link.lower:g} and {link.upper:g}."
                 )
             rule = rule.changing(p.name, fixed=value)
         return rule
