@@ -125,6 +125,8 @@ def diagnose(draws: np.ndarray) -> Diagnostics:
 
     def work(start: int) -> np.ndarray:
         rows = np.ascontiguousarray(draws[:, :, start : start + 16].reshape(count * draws.shape[1], -1).T)
-        return _diagnose_rows(rows, rows.argsort(axis=1), scores, 2 * count)
+        result = _diagnose_rows(rows, rows.argsort(axis=1), scores, 2 * count)
+        result[np.isnan(rows).any(axis=1)] = np.nan  # Ranks would hide a draw that is no number.
+        return result
 
     return Diagnostics(*np.concatenate([np.empty((0, 3)), *thread_map(work, range(0, quantities, 16))]).T)

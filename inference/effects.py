@@ -1,6 +1,7 @@
 """What a formula's predictors do: on the link scale, on the natural scale, and to behaviour."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -26,7 +27,7 @@ class Contrast(NamedTuple):
 
     @property
     def name(self) -> str:
-        high, low = (f"{value:.3g}" if isinstance(value, float) else value for value in (self.high, self.low))
+        high, low = (f"{v:.12g}" if isinstance(v, float) else v for v in (self.high, self.low))
         return f"{self.column}: {high} - {low}"
 
 
@@ -44,7 +45,10 @@ def default_contrasts(model: Model) -> Iterator[Contrast]:
             for low, high in itertools.combinations(sorted(values.unique().tolist()), 2):
                 yield Contrast(column, high, low)
         else:
-            yield Contrast(column, float(values.mean() + values.std()), float(values.mean()))
+            # Rounded to three digits of the sd, so that the contrast is exactly what its name says.
+            decimals = 2 - math.floor(math.log10(values.std()))
+            mean, sd = (round(float(value), decimals) + 0.0 for value in (values.mean(), values.std()))
+            yield Contrast(column, round(mean + sd, decimals), mean)
 
 
 def _basis(model: Model, parameter: str, column: str, value: Any) -> np.ndarray:

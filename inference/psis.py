@@ -32,7 +32,7 @@ def _fit_pareto(excess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def smooth(log_ratios: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give normalised log weights and Pareto k for each row of set × draw. A flat tail has k = 0."""
     draws = log_ratios.shape[1]
-    n = math.ceil(min(draws / 5, 3 * math.sqrt(draws)))
+    n = math.floor(min(draws / 5, 3 * math.sqrt(draws)))
     log_weights = log_ratios - log_ratios.max(axis=1, keepdims=True)
     tail = np.argpartition(log_weights, draws - n - 1, axis=1)[:, -n - 1 :]
     tail = np.take_along_axis(tail, np.take_along_axis(log_weights, tail, 1).argsort(axis=1), 1)

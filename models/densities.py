@@ -43,7 +43,7 @@ def _graph(family: str, keywords: tuple[str, ...], link: Link) -> tuple[Any, Any
     """Build the log density of x where ``link.natural(x)`` has the distribution."""
     import pymc as pm
     import pytensor.tensor as pt
-    from pytensor.graph import rewrite_graph
+    from pytensor.graph import ancestors, rewrite_graph
 
     from urnbox.models.distributions import distribution
 
@@ -53,6 +53,10 @@ def _graph(family: str, keywords: tuple[str, ...], link: Link) -> tuple[Any, Any
     try:
         with warnings.catch_warnings(action="ignore"):
             logp = pm.logp(distribution(family).dist(*positional, **named), link.natural(x, pt))
+        # PyMC passes over what it does not know, so Normal(0, sd=5) would quietly be Normal(0, 1).
+        for position, key in enumerate(keywords):
+            if arguments[position] not in ancestors([logp]):
+                raise TypeError(f"it has no use for {key or f'number {position + 1}'}")
     except UrnboxError:
         raise
     except (TypeError, ValueError, NotImplementedError) as error:

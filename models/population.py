@@ -21,7 +21,7 @@ type Variables = dict[str, tuple[tuple[str, ...], Any]]
 
 @dataclass(frozen=True)
 class Shared:
-    """One scalar parameter of the population: the whole of ``variable``, or the next element along ``dim``."""
+    """One scalar parameter of the population: all of ``variable``, or the next element along ``dim``."""
 
     variable: str
     link: Link
@@ -49,8 +49,8 @@ class PriorChoice:
 
     def pick(self, scales: Mapping[str, Link], default_name: str, default: str) -> Prior:
         """``scales`` has the names under which this prior may be given, each with its scale."""
-        self.names += scales
         name = next((name for name in scales if name in self.given), None)
+        self.names += [name] if name else scales  # A second name for the same prior has no effect.
         prior = Prior.parse(self.given[name] if name else default, scales[name or default_name])
         prior.check(name or default_name)
         self.chosen[default_name if name is None or scales[name] == scales[default_name] else name] = str(
@@ -135,6 +135,7 @@ class Population(ABC):
     def _density(self) -> Density:
         priors, distributions = [s.prior for s in self.shared], [e.distribution for e in self.effects]
         families = [effect.family for effect in self.effects]
+        moments = [(0.0, 1.0) if e.family else e.distribution.centre_and_spread for e in self.effects]
         return Density(
             np.array([s.link.lower for s in self.shared], dtype=float),
             np.array([s.link.upper for s in self.shared], dtype=float),
@@ -144,7 +145,7 @@ class Population(ABC):
             _padded(distributions),
             np.cumsum([0] + [len(family.hyperparameters) if family else 0 for family in families]),
             np.array([address(family.moments, MOMENTS) if family else 0 for family in families], np.int64),
-            np.array([(0.0, 1.0) if e.family else e.distribution.centre_and_spread for e in self.effects]),
+            np.reshape(moments, (-1, 2)),
             self.weights,
             self.weights.any(axis=2),
         )

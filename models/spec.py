@@ -32,6 +32,10 @@ class Spec:
     formulas: tuple[str, ...] = ()
     options: TaskOptions = field(default_factory=TaskOptions)
 
+    def __post_init__(self) -> None:
+        if self.pooling not in POOLINGS:
+            raise UrnboxError(f"There is no pooling {self.pooling!r}. Choose from {', '.join(POOLINGS)}.")
+
     @classmethod
     def parse(cls, model: "str | Rule", rules: Iterable[Rule] = ()) -> "Spec":
         """Read ``name[+lapse][:pooling]``, where the name is a built-in rule's or one of ``rules``'."""
@@ -39,10 +43,8 @@ class Spec:
             return cls(model)
         known = RULES | {rule.name: rule for rule in rules}
         full_name, _, pooling = model.strip().partition(":")
-        name = full_name.removesuffix("+lapse")
+        name = full_name if full_name in known else full_name.removesuffix("+lapse")
         if name not in known:
             raise UrnboxError(f"There is no model {name!r}. Choose from {', '.join(known)}.")
-        if pooling and pooling not in POOLINGS:
-            raise UrnboxError(f"There is no pooling {pooling!r}. Choose from {', '.join(POOLINGS)}.")
         spec = cls(known[name] if name == full_name else known[name].with_lapse())
         return replace(spec, pooling=pooling) if pooling else spec

@@ -16,7 +16,8 @@ def TrialOutcome(name: str, rule: Rule, *inputs: Any, **kwargs: Any) -> Any:
 
     def logp(outcome: Any, *parameters: Any) -> Any:
         linked, tables, setting, cell, path, _ = parameters
-        return TrialLogLikelihood(rule)(linked[0], tables[0], setting, cell, path, outcome)[0]
+        node = TrialLogLikelihood(rule).make_node(linked[0], tables[0], setting, cell, path, outcome)
+        return node.outputs[0]
 
     def random(*parameters: Any, rng: np.random.Generator, size: Any = None) -> np.ndarray:
         linked, tables, *indices, limit = parameters

@@ -1,6 +1,7 @@
 """The main entry points: fit one model, analyse a study, load saved fits."""
 
 from collections.abc import Iterable, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from urnbox.display import Folder
 from urnbox.effect_tables import check_contrasts
 from urnbox.fits import Fit
 from urnbox.fitting import fit_model
+from urnbox.models.errors import UrnboxError
 from urnbox.models.rule import Rule
 from urnbox.models.tasks import TASKS
 from urnbox.options import ModelOptions, SamplingOptions, check_level, take
@@ -57,6 +59,8 @@ def analyze(
         Those of ``ModelOptions``, ``SamplingOptions`` and ``read``.
     """
     check_level(level)
+    if not isinstance(seed, Integral):
+        raise UrnboxError(f"The seed is {seed!r}. Give a whole number.")
     model_options, sampling = take(ModelOptions, options), take(SamplingOptions, options)
     study, contrast = read(data, **options), [contrast] if isinstance(contrast, str) else contrast
     if models is None:
@@ -108,4 +112,4 @@ def load(path: Folder, model: Rule | Folder | None = None) -> Any:
         Your own rule, or the file that declares it. Only prediction needs it.
     """
     fits: list[Fit] = gather(path, model)
-    return Analysis(fits) if Path(path).is_dir() else fits[0]
+    return Analysis(fits) if Path(path).expanduser().is_dir() else fits[0]

@@ -43,9 +43,11 @@ def gather(sources: Any, model: Rule | Folder | None = None) -> list[Fit]:
     def walk(source: Any) -> Iterable[Fit]:
         if isinstance(source, Fit):
             return [source]
+        if isinstance(source, pd.DataFrame) or not isinstance(source, Iterable | PathLike):
+            raise UrnboxError(f"Give fits, or the paths of saved ones, not a {type(source).__name__}.")
         if not isinstance(source, str | PathLike):
             return [fit for item in source for fit in walk(item)]
-        path = Path(source)
+        path = Path(source).expanduser()
         files = sorted([*path.glob("*.nc"), *path.glob("fits/*.nc")]) if path.is_dir() else [path]
         if not files:
             raise UrnboxError(
@@ -60,16 +62,29 @@ def _same_data(one: Fit, other: Fit) -> bool:
     def core(fit: Fit) -> pd.DataFrame:
         return fit.table.drop(columns=Study(fit.record.task, fit.table).covariates)
 
-    outcomes = (fit.tree["observed_data"]["outcome"].to_numpy() for fit in (one, other))
-    return core(one).equals(core(other)) and np.array_equal(*outcomes)
+    ours, theirs = (fit.tree["observed_data"]["outcome"].to_numpy() for fit in (one, other))
+    return core(one).equals(core(other)) and np.array_equal(ours, theirs)
+
+
+def _assumptions(fit: Fit) -> dict[str, str]:
+    return fit.record.priors | {
+        name: ",".join(f"{number:g}" for number in value) if isinstance(value, list | tuple) else str(value)
+        for name, value in fit.record.task_options.items()
+    }
 
 
 def distinct_names(fits: Sequence[Fit]) -> list[str]:
-    """Name fits by their models, adding fixed values and formulas, then a number, where names would repeat."""
+    """Name fits by their models. Where names repeat, add what the fits differ in, and then a number."""
     names = [fit.name for fit in fits]
     for k, fit in enumerate(fits):
-        changes = [*(f"{name}={value:g}" for name, value in fit.record.fix.items()), *fit.record.formulas]
-        if changes and sum(other.name == fit.name for other in fits) > 1:
+        record, rivals = fit.record, [other for other in fits if other.name == fit.name]
+        changes = [*(f"{name}={value:g}" for name, value in record.fix.items()), *record.formulas]
+        changes += [
+            f"{name}={value}"
+            for name, value in _assumptions(fit).items()
+            if any(_assumptions(other).get(name, value) != value for other in rivals)
+        ]
+        if changes and len(rivals) > 1:
             names[k] += f" ({'; '.join(changes)})"
     repeats = Counter(names)
     return [
@@ -140,6 +155,7 @@ class Comparison(Result):
                     person = {"condition": condition, "participant": first["participant"]}
                     person["best_model"] = np.array(list(usable))[scores.argmax(axis=1)]
                     person["probability"] = membership[rows, scores.argmax(axis=1)]
+                    person["converged"] = all(converged)
                     people.append(
                         pd.DataFrame(person | {f"lopo {n}": scores[:, k] for k, n in enumerate(usable)})
                     )

@@ -64,11 +64,19 @@ def parse_contrast(model: Model, text: str) -> Contrast:
     if len(found) != 1:
         examples = " or ".join(repr(contrast.name) for contrast in list(default_contrasts(model))[:4])
         raise UrnboxError(f"Cannot tell which contrast {text!r} is. Write it like {examples}.")
+    for design in regression(model).designs.values():
+        with np.errstate(invalid="ignore"):
+            sides = [design.at(model.cells.assign(**{found[0].column: value})) for value in found[0][1:]]
+        if not np.isfinite(sides).all():
+            raise UrnboxError(
+                f"The contrast {text!r} has a value at which {design.formula.text!r} is undefined."
+            )
     return found[0]
 
 
 def contrasts_table(fit: "Fit", names: Sequence[str], rope: Any) -> pd.DataFrame:
     shared, model, widths, rows = _shared(fit), fit.model, named_numbers(rope, "--rope"), []
+    check_contrasts([model], (), rope)
     links = {p.name: p.link for p in model.rule.free}
     for contrast in [parse_contrast(model, name) for name in names] or default_contrasts(model):
         typical = {
@@ -118,6 +126,8 @@ def check_contrasts(models: Sequence[Model], names: Sequence[str], rope: Any) ->
     models, widths = [model for model in models if model.formulas], named_numbers(rope, "--rope")
     if (names or widths) and not models:
         raise UrnboxError("Contrasts need a formula. Pass one, like --formula 'alpha ~ group'.")
+    for name in (name for name, width in widths.items() if not width > 0):
+        raise UrnboxError(f"--rope {name}={widths[name]:g} must be positive: it is half the region's width.")
     known: list[str] = []
     for model in models:
         known += [*model.formulas, *model.task.measures(model.deal, model.task.outcome())]

@@ -75,14 +75,21 @@ class Fit(Result):
             "priors": record.priors,
             "formulas": tuple(record.formulas),
         }
-        return Model(
+        model = Model(
             replace(spec, **changes, options=TaskOptions(**record.task_options)), record.task, self.table
         )
+        drawn = all(p.link_name in self.tree["posterior"] for p in model.rule.free)
+        if not drawn or model.priors.keys() != record.priors.keys():
+            raise UrnboxError(
+                f"This rule {record.rule} is not the one that was fitted, whose priors are on "
+                f"{', '.join(record.priors) or 'nothing'}. Load the fit with that rule, or fit again."
+            )
+        return model
 
     @cached_property
     def posterior(self) -> Posterior:
         """The draws of the unknowns on their link scales, as the inference layer takes them."""
-        draws = self.tree["posterior"]
+        draws: Any = self.tree["posterior"]
         shape = draws.sizes["chain"], draws.sizes["draw"]
         shared, x = (v.reshape(*shape, *v.shape[1:]) for v in self.model.unknowns(draws, shape[0] * shape[1]))
         diagnostics = Diagnostics(*(self.stored_summary[name].to_numpy() for name in Diagnostics._fields))
@@ -152,7 +159,7 @@ class Fit(Result):
         return tree
 
     def predict(self, draws: int = 100, *, seed: int = 0) -> pd.DataFrame:
-        """Replay the fitted trials under posterior draws. The column ``draw`` numbers the simulated studies."""
+        """Replay the fitted trials under posterior draws. The column ``draw`` numbers the replays."""
         model, x, rng = self.model, flat(self.posterior.x), stream(seed, "predict")
         if draws < 1:
             raise UrnboxError(f"draws is {draws}. It must be at least 1.")
@@ -203,7 +210,8 @@ class Fit(Result):
         if not self.converged:
             ess = table[["ess_bulk", "ess_tail"]].min().min()
             found.append(
-                f"NOT CONVERGED after {record.iterations:,} iterations: R-hat up to {table['r_hat'].max():.3f}, "
+                f"NOT CONVERGED after {record.iterations:,} iterations: "
+                f"R-hat up to {table['r_hat'].max():.3f}, "
                 f"ESS down to {ess:.0f}, {record.divergences} divergences. Raise --max-iterations"
                 + (
                     ", or use the default sampler."
@@ -211,7 +219,7 @@ class Fit(Result):
                     else ", or simplify the model."
                 )
             )
-        still = []
+        still: list[str] = []
         for variable, rows in table.groupby("variable", sort=False):
             flagged = rows[rows["hardly_moved"]]
             if (flagged["participant"] == "").all():

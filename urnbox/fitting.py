@@ -49,8 +49,8 @@ def _leaning_on_bounds(model: Model, posterior: Posterior) -> Iterator[str]:
             share = np.mean(posterior.shared[..., k] > end + np.log(0.8))
             if share > 0.02:
                 yield (
-                    f"{shared.variable} leans on the upper bound of its prior, {shared.prior}: {share:.0%} of "
-                    "its draws lie in the top fifth of the range, so the bound shapes its estimate."
+                    f"{shared.variable} leans on the upper bound of its prior, {shared.prior}: {share:.0%} "
+                    "of its draws lie in the top fifth of the range, so the bound shapes its estimate."
                 )
 
 
@@ -71,7 +71,7 @@ def fit_model(
     seed: int,
     progress: bool | None,
 ) -> Fit:
-    """Fit one model. Its random numbers depend on the seed, condition and name, not on what else is fitted."""
+    """Fit one model. Its random numbers depend on the seed, condition and name, not on other fits."""
     rng, title = stream(seed, condition, model.name), f"{condition}: sampling {model.name}"
     with progress_bar(title, progress if model.rule.free else False) as tick:
         if options.sampler == "nuts" and model.rule.free:
@@ -87,7 +87,7 @@ def fit_model(
         model=model.name,
         rule=model.rule.name,
         pooling=model.pooling,
-        built_in=built_in is not None and built_in.logits is model.rule.logits,
+        built_in=built_in is not None and model.spec.rule in (built_in, built_in.with_lapse()),
         fix={name: float(value) for name, value in model.fixed.items()},
         priors=model.priors,
         formulas=[formula.text for formula in model.formulas.values()],

@@ -12,6 +12,7 @@ from urnbox.models.errors import UrnboxError
 from urnbox.models.formulas import parse_formula
 from urnbox.models.model import Model
 from urnbox.models.rule import Rule
+from urnbox.models.rules import RULES
 from urnbox.models.spec import Spec
 from urnbox.models.tasks.task import TaskOptions
 from urnbox.options import ModelOptions, named_numbers, numbers, pairs, take
@@ -34,7 +35,7 @@ def rules_in(model_file: Path | str | None) -> list[Rule]:
         raise UrnboxError(
             f"The model file {str(model_file)!r} failed: {error!r}. Run it with Python."
         ) from error
-    return [value for value in names.values() if isinstance(value, Rule)]
+    return [value for value in names.values() if isinstance(value, Rule) and value not in RULES.values()]
 
 
 def task_options(options: ModelOptions) -> TaskOptions:
@@ -88,7 +89,8 @@ def _refuse_what_applied_nowhere(spec: Spec, models: list[Model]) -> None:
     for name in spec.priors:
         if name not in known:
             raise UrnboxError(
-                f"{named} has no prior on {name!r}. Its priors are on {', '.join(known) or 'nothing'}."
+                f"{named} has no prior on {name!r}. Its priors are on {', '.join(known) or 'nothing'}. "
+                "Give each under one name."
             )
     for text in spec.formulas:
         if not any(text == formula.text for model in models for formula in model.formulas.values()):

@@ -43,7 +43,7 @@ def _to_frame(dataset: xr.DataTree) -> pd.DataFrame:
 
 
 def save_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
-    tree, path = fit.tree.copy(), Path(path)
+    tree, path = fit.tree.copy(), Path(path).expanduser()
     tree.attrs = {"urnbox_format": FORMAT_VERSION, "urnbox": json.dumps(asdict(fit.record))}
     tree["trials"], tree["summary"] = _from_frame(fit.table), _from_frame(fit.stored_summary)
     tree["scores"] = xr.Dataset(
@@ -68,8 +68,10 @@ def load_fit(path: Path, rules: list[Rule]) -> Fit:
         raise UrnboxError(f"{str(path)!r} {reason}. Give a file from the fits folder of a result.") from error
     if version > FORMAT_VERSION:
         raise UrnboxError(f"{str(path)!r} has format {version}, from a newer urnbox. Upgrade to read it.")
+    if not {"posterior", "observed_data", *_OUR_GROUPS} <= set(tree.children):
+        raise UrnboxError(f"{str(path)!r} is damaged: a part of the fit is missing. Fit the model again.")
     record = Record(**json.loads(text))
-    rule = next((rule for rule in rules if rule.name == record.rule.removesuffix("+lapse")), None)
+    rule = next((rule for rule in rules if record.rule in (rule.name, f"{rule.name}+lapse")), None)
     scores = {str(name): np.array(values) for name, values in tree["scores"].data_vars.items()}
     table, summary = _to_frame(tree["trials"]), _to_frame(tree["summary"])  # type: ignore[arg-type]
     return Fit(
