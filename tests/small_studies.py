@@ -1,0 +1,55 @@
+"""Tiny simulated studies, made without urnbox."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+URN_RULES = ("bayes", "base_rate_neglect", "weighting", "grether")
+STOPPING_RULES = ("random", "softmax", "urgency", "threshold", "fixed_sample")
+
+
+def urn_study(gamma=(0.5, 0.7, 0.9, 1.2), trials=20, seed=0, p0=0.4, priors=(0.3, 0.6)):
+    """One person for each slope."""
+    rng, who = np.random.default_rng(seed), np.repeat(np.arange(len(gamma)), trials)
+    prior, blue, slope = rng.choice(priors, who.size), rng.integers(5, size=who.size), np.array(gamma)[who]
+    x = slope * (logit(prior) + (2 * blue - 4) * logit(0.7)) + (1 - slope) * logit(p0)
+    return pd.DataFrame(
+        {"participant": [f"p{k}" for k in who], "prior": prior, "p_h1": 0.7, "p_h2": 0.3, "n_balls": 4}
+        | {"n_blue": blue, "choice": (rng.random(who.size) < expit(x)).astype(int)}
+    )
+
+
+def stopping_study(task="box", people=3, trials=6, seed=0, size=5, limited=1):
+    """People who stop at random and mostly name the leading colour. Limited trials can be stopped."""
+    rng, rows = np.random.default_rng(seed), []
+    for who in np.repeat(np.arange(people), trials):
+        sequence = "".join(rng.choice(["R", "B"], size))
+        while 2 * sequence.count("R") == size:
+            sequence = "".join(rng.choice(["R", "B"], size))
+        limit = rng.integers(1, size) if limited else np.nan
+        draws = rng.integers(task == "beads", size + 1)
+        choice = "BR"[int(2 * sequence[:draws].count("R") - draws + rng.normal() > 0)]
+        draws, choice = (limit, "") if draws > limit else (draws, choice)
+        rows.append((f"p{who}", limited, limit, sequence, draws, choice))
+    table = pd.DataFrame(
+        rows, columns=["participant", "limited", "stop_after", "sequence", "draws", "choice"]
+    )
+    return table.assign(n_boxes=size) if task == "box" else table.assign(ratio=0.8, max_draws=size)
+
+
+def study_for(rule):
+    return urn_study() if rule.split(":")[0].removesuffix("+lapse") in URN_RULES else stopping_study()
+
+
+def group_study(people=16, trials=40, seed=0):
+    """Two sessions. Patients' log slope is 0.8 lower, and the score does nothing."""
+    rng = np.random.default_rng(seed)
+    log_gamma = rng.normal(0.2, 0.3, people) - 0.8 * (np.arange(people) % 2)
+    table = pd.concat(
+        [urn_study(np.exp(log_gamma), trials, seed + session).assign(session=session) for session in (1, 2)],
+        ignore_index=True,
+    )
+    who = table["participant"].str[1:].astype(int).to_numpy()
+    return table.assign(
+        group=np.where(who % 2, "patients", "controls"), score=rng.normal(50, 10, people).round()[who]
+    )

@@ -1,0 +1,98 @@
+import numpy as np
+import pandas as pd
+import pytest
+import slow_models
+from scipy import stats
+from small_studies import STOPPING_RULES, URN_RULES, stopping_study, urn_study
+
+import urnbox
+from urnbox.models.rules import RULES
+
+
+def mixed_trials(task):
+    """Every way to end, on boards of two sizes, limited or not, with and without payoffs."""
+    if task == "urn":
+        no_blue = urn_study(trials=2).assign(p_h1=0.0, n_blue=0)
+        return pd.concat([urn_study(trials=8), no_blue], ignore_index=True)
+    unanswered = stopping_study(task, trials=1, limited=0).assign(draws=2, choice="")
+    parts = [
+        stopping_study(task, size=6),
+        stopping_study(task, seed=1).assign(stop_after=np.nan),
+        stopping_study(task, limited=0).assign(reward_correct=250, reward_error=-100, cost_per_draw=10),
+        unanswered,
+        unanswered.assign(limited=1, stop_after=4),
+    ]
+    return pd.concat(parts, ignore_index=True)
+
+
+def values_of(model, x, cell):
+    return {p.name: p.link.natural(x[k, cell]) for k, p in enumerate(model.rule.free)}
+
+
+CASES = [("urn", rule) for rule in URN_RULES] + [(t, r) for t in ("box", "beads") for r in STOPPING_RULES]
+
+
+def test_every_built_in_rule_is_tested():
+    assert {*URN_RULES, *STOPPING_RULES} == set(RULES)
+
+
+@pytest.mark.parametrize("lapse", ["", "+lapse"])
+@pytest.mark.parametrize(("task", "rule"), CASES)
+def test_likelihood_equals_the_slow_version(task, rule, lapse):
+    model = urnbox.build(mixed_trials(task), f"{rule}{lapse}:unpooled", joint=True)
+    _, draws = model.draw_prior(np.random.default_rng(1), 2)
+    for x, found in zip(draws, model.log_likelihood(draws), strict=True):
+        rows = zip(model.cell, model.table.to_dict("records"), strict=True)
+        slow = [slow_models.log_likelihood(rule, values_of(model, x, cell), row) for cell, row in rows]
+        np.testing.assert_allclose(found, slow, rtol=1e-9, atol=1e-10)
+
+
+def every_ending(task, stop_after):
+    last = 5 if np.isnan(stop_after) else stop_after
+    ends = [(draws, choice) for draws in range(task == "beads", last + 1) for choice in "BR"]
+    table = pd.DataFrame(ends + [(last, "")] * (last < 5), columns=["draws", "choice"])
+    table = table.assign(participant="a", sequence="RBBRR", stop_after=stop_after, limited=int(last < 5))
+    return table.assign(n_boxes=5) if task == "box" else table.assign(ratio=0.7, max_draws=5)
+
+
+@pytest.mark.parametrize("stop_after", [np.nan, 1, 4])
+@pytest.mark.parametrize(("task", "rule"), CASES[len(URN_RULES) :])
+def test_a_trials_outcomes_sum_to_one(task, rule, stop_after):
+    for name in (rule, f"{rule}+lapse"):
+        model = urnbox.build(every_ending(task, stop_after), f"{name}:pooled")
+        _, x = model.draw_prior(np.random.default_rng(0), 20)
+        np.testing.assert_allclose(np.exp(model.log_likelihood(3 * x)).sum(axis=1), 1, rtol=1e-11)
+
+
+@pytest.mark.parametrize(("task", "stop_after"), [("box", np.nan), ("box", 3), ("beads", 2), ("urn", None)])
+def test_the_simulator_follows_the_likelihood(task, stop_after):
+    if task == "urn":
+        ends, name = pd.concat([urn_study([1], 1).assign(choice=c) for c in (0, 1)]), "weighting+lapse:pooled"
+        values = {"gamma": 0.3, "p0": 0.7, "lapse": 0.1}
+    else:
+        ends, name = every_ending(task, stop_after), "urgency+lapse:pooled"
+        values = {"alpha": 0.02, "beta": 0.4, "eta": 4, "rise": 0.05, "bias": 1.5, "lapse": 0.2}
+    exact = urnbox.build(ends, name)
+    x = np.array([[p.link.linked(values[p.name])] for p in exact.rule.free])
+    many = urnbox.build(ends.iloc[[0] * 5000], name)
+    played = urnbox.read(many.task.record(*many.replay(many.theta(x), np.random.default_rng(0)))).table
+    keys = [key for key in ("draws", "choice") if key in ends]
+    counts = [(played[keys] == end).all(axis=1).sum() for _, end in ends[keys].iterrows()]
+    assert sum(counts) == 5000
+    assert stats.chisquare(counts, 5000 * np.exp(exact.log_likelihood(x[None])[0])).pvalue > 0.001
+
+
+def test_one_prior_leaves_grether_a_slope_and_an_intercept():
+    model = urnbox.build(urn_study(priors=[0.3]), "grether:pooled")
+    assert [p.name for p in model.rule.free] == ["evidence_weight", "intercept"]
+    assert "--joint" in model.notes[0]
+    values = {"prior_weight": 0, "evidence_weight": 0.8, "bias": -0.4}
+    slow = [slow_models.log_likelihood("grether", values, row) for row in model.table.to_dict("records")]
+    np.testing.assert_allclose(model.log_likelihood(np.array([[[0.8], [-0.4]]]))[0], slow)
+
+
+def test_the_first_draw_can_be_shown_or_asked_for():
+    table = stopping_study("beads", limited=0)
+    shown, asked = (urnbox.build(table, "random", first_shown=first) for first in (None, False))
+    x = np.empty((1, 0, 1))
+    np.testing.assert_allclose(asked.log_likelihood(x), shown.log_likelihood(x) - np.log(3))
