@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from urnbox.inference.frequentist.estimates import information_criteria
 from urnbox.inference.lopo import lopo_scores
 from urnbox.inference.psis import GOOD_K
 from urnbox.inference.quantities import flat
@@ -27,6 +28,13 @@ def all_scores(
         return scores | {"lopo_by_choice": scores["fit"], "lopo": exact, "aic": exact, "bic": exact}
     if model.pooling != "unpooled" and len(model.participants) > 1:
         scores |= lopo_scores(model, posterior, seed, tick)
+    if model.pooling != "hierarchical":
+        # On the scale of an elpd, with the penalty shared out evenly. For BIC, n counts the trials that
+        # inform one set of parameters: everyone's if they are pooled, else a participant's own.
+        log_likelihood, parameters = information_criteria(model, seed)
+        share = parameters / log_likelihood.size
+        trials = len(model.trials) if model.pooling == "pooled" else np.bincount(model.participant)
+        scores |= {"aic": log_likelihood - share, "bic": log_likelihood - share * np.log(trials) / 2}
     return scores
 
 

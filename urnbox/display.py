@@ -31,7 +31,7 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
         {
             name: column.map(
                 formats.get(str(name), number) if column.dtype.kind == "f" else str, na_action="ignore"
-            )
+            ).astype(object)
             for name, column in table.items()
         }
     ).fillna("")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -74,6 +75,11 @@ class LikelihoodFit(Result):
         ]
         table = self.table.drop(columns=hidden).dropna(axis=1, how="all")
         return {f"Estimates, with {100 * self.level:g}% intervals": table}
+
+    def write_more(self, folder: Path) -> None:
+        from urnbox.report.likelihood import mle_report
+
+        (folder / "report.html").write_text(mle_report(self), encoding="utf-8")
 
     def remarks(self) -> list[str]:
         return list(self.notes)
@@ -188,7 +194,7 @@ def mle(
     seed
         One seed gives one result, on any number of cores.
     out
-        A folder for ``mle.csv`` and ``replicates.csv``.
+        A folder for ``mle.csv``, ``replicates.csv`` and ``report.html``.
     progress
         By default, shown in terminals and notebooks.
     **options

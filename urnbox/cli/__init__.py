@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from urnbox.cli import bayesian, inspecting, simulating  # noqa: F401  They register commands.
+from urnbox.cli import bayesian, frequentist, inspecting, simulating  # noqa: F401  They register commands.
 from urnbox.cli.shared import app
 from urnbox.models.errors import UrnboxError
 
