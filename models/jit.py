@@ -72,8 +72,9 @@ summing = _compiler(_nrt=True, fastmath={"contract", "reassoc"})
 kernel = _compiler(_nrt=False)
 """Compile a function that allocates nothing, which spares it the cost of counting references."""
 
-inner = _compiler(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-"""As ``kernel``, for a function that only compiled code calls; it compiles in half the time."""
+inner = _compiler(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+"""As ``kernel``, for a function that only compiled code calls. It is compiled into its callers, because
+passing tuples of arrays costs more than a small study's arithmetic."""
 
 inline = _compiler(_nrt=False, forceinline=True)
 """Compile a scalar function into its callers, so that their loops can use vector instructions."""
