@@ -81,6 +81,6 @@ def uniformity(ranks: np.ndarray) -> float:
 
 
 def uniform_band(size: int, level: float) -> np.ndarray:
-    """Give lower and upper limits that hold the whole ECDF of ``size`` uniform ranks with some probability."""
+    """Give the limits that hold the whole ECDF of ``size`` uniform ranks with probability ``level``."""
     tail = np.quantile(_null(size), 1 - level)
     return binom.ppf([[tail], [1 - tail]], size, np.arange(1, RANKS + 1) / RANKS) / size

@@ -21,7 +21,7 @@ def with_predictor(trials: pd.DataFrame, slope: bool, rng: np.random.Generator) 
 
 @dataclass(frozen=True, eq=False)
 class PowerExperiment:
-    """Simulate a study with an effect of ``PREDICTOR``, and estimate it. ``term`` is its name in a summary."""
+    """Simulate a study with an effect of ``PREDICTOR``, and estimate it. Summaries call it ``term``."""
 
     labels: dict[str, Any]
     scenario: Scenario

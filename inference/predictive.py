@@ -31,7 +31,7 @@ class Tallies(NamedTuple):
 
     names: list[str]
     total: np.ndarray  # study × unit × measure
-    count: np.ndarray  # likewise: the trials to which the measure applies
+    trials: np.ndarray  # likewise: those to which the measure applies
     histogram: np.ndarray  # study × unit × level × value of the main measure
 
     def of(self, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -74,6 +74,7 @@ def replay(model: Model, x: np.ndarray, layout: Layout, observed: bool, rng: np.
 
     batches = np.array_split(x, min(_DEALS, len(x)))
     parts = thread_map(batch, zip(batches, rng.spawn(len(batches)), strict=True))
+    real: tuple[np.ndarray, ...]
     if observed:
         real = _tally(model, layout, model.deal, Outcome(*(v[None] for v in model.task.outcome())))[1:]
     else:
@@ -103,7 +104,7 @@ def set_beside(values: np.ndarray, level: float) -> pd.DataFrame:
 def _discrepancies(tallies: Tallies) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """Give each statistic as study × unit, with about the step that one trial makes in it."""
     for k, name in enumerate(tallies.names):
-        count = tallies.count[..., k]
+        count = tallies.trials[..., k]
         yield name, ratio(tallies.total[..., k], count), 1 / np.maximum(count.mean(axis=0), 1)
     # The Freeman–Tukey distance sees a wrong shape where the means are right.
     gaps = (np.sqrt(tallies.histogram) - np.sqrt(tallies.histogram.mean(axis=0))) ** 2

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from urnbox.inference.frequentist.estimates import information_criteria, maximise
+from urnbox.inference.frequentist.estimates import maximise
 from urnbox.inference.quantities import describe, flat, reported
 from urnbox.inference.sampling import Posterior
 from urnbox.inference.scenarios import Sampler, Scenario
@@ -43,14 +43,10 @@ def _likelihood_estimates(model: Model, level: float, seed: int) -> pd.DataFrame
     )
 
 
-def _elpd(model: Model, posterior: Posterior | None, criterion: str, seed: int) -> float:
-    if posterior is None:
-        loglik, k = information_criteria(model, seed) if model.rule.free else (None, 0)
-        total = np.sum(model.log_likelihood(np.empty((1, 0, 1))) if loglik is None else loglik)
-        return float(total - k * (1 if criterion == "aic" else np.log(len(model.table)) / 2))
-    if criterion.startswith("lopo"):
-        return float(all_scores(model, posterior, seed)[criterion].sum())
-    return float(trial_scores(model, flat(posterior.x))[criterion].sum())
+def _elpd(model: Model, posterior: Posterior, criterion: str, seed: int) -> float:
+    by_trial = criterion in ("waic", "loo")
+    scores = trial_scores(model, flat(posterior.x)) if by_trial else all_scores(model, posterior, seed)
+    return float(scores[criterion].sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +67,7 @@ class RecoveryExperiment:
     def __call__(self, rng: np.random.Generator) -> pd.DataFrame:
         study = self.scenario.simulate(rng)
         model, seed, parts = study.model, int(rng.integers(2**62)), []
-        sampled = bool(self.rivals) and self.criterion not in ("aic", "bic")
-        posterior = self.sampler(model, rng) if sampled or "bayes" in self.methods else None
+        posterior = self.sampler(model, rng) if self.rivals or "bayes" in self.methods else None
         if model.rule.free and posterior and "bayes" in self.methods:
             parts.append(posterior_estimates(model, posterior, self.level).assign(method="bayes"))
         if model.rule.free and "mle" in self.methods:
@@ -80,12 +75,9 @@ class RecoveryExperiment:
         parts = [study.true_values().merge(part, on=["parameter", "participant"]) for part in parts]
         others = [Model(spec, model.task.name, model.table) for spec in self.rivals]
         for rival in [model, *others] if others else []:
-            fit = None if not sampled else posterior if rival is model else self.sampler(rival, rng)
+            fit = posterior if posterior and rival is model else self.sampler(rival, rng)
             row = {"method": self.criterion, "parameter": rival.name, "participant": ""}
-            score = {
-                "estimate": _elpd(rival, fit, self.criterion, seed),
-                "converged": not fit or fit.converged,
-            }
+            score = {"estimate": _elpd(rival, fit, self.criterion, seed), "converged": fit.converged}
             parts.append(pd.DataFrame([row | score]))
         columns = ["method", "parameter", "participant", "true", "estimate", "lower", "upper", "converged"]
         return pd.concat(parts, ignore_index=True).reindex(columns=columns)

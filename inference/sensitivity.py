@@ -15,7 +15,7 @@ def _as_stated(prior: Prior, x: np.ndarray) -> np.ndarray:
 
 
 def log_prior(model: Model, shared: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """Sum the priors that a user chooses. A population that is learnt is part of the model, not one of them."""
+    """Sum the priors that a user chooses. A population that is learnt is not one of them."""
     population = model.population
     if population.shared:
         return np.sum([_as_stated(s.prior, shared[:, k]) for k, s in enumerate(population.shared)], axis=0)

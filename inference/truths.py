@@ -22,7 +22,7 @@ def named_population(population: Population, shared: np.ndarray) -> pd.DataFrame
     variables = population.named(shared)
     with np.errstate(all="ignore"):
         variables |= population.derived({name: values for name, (_, values) in variables.items()})
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name, (dims, values) in variables.items():
         labels = [f"{name}[{label}]" for label in population.coords[dims[0]]] if dims else [name]
         if not name.startswith(_SAMPLERS_OWN):

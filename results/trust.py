@@ -25,7 +25,9 @@ from urnbox.plots.calibration import calibration_ranks
 OUT, WORK = Path(__file__).with_name("trust"), CACHE / "trust"
 WEIGHTING = RULES["weighting"]
 BOXES = urnbox.example("box_design")
-SBC = {"replicates": 200, "n_participants": 8, "min_ess": 100}
+# Ranks need only 49 independent draws, and coverage not many more, so chains are kept short.
+SHORT: dict[str, Any] = {"min_ess": 100, "max_iterations": 2400}
+SBC = SHORT | {"replicates": 200, "n_participants": 8}
 
 
 def urns(priors: tuple[float, ...], repeats: int) -> pd.DataFrame:
@@ -102,8 +104,13 @@ def thesis() -> None:
     runs += [("fresh", fresh, "limited", n) for n in (24, 96, 384)]
     tables = []
     for name, design, condition, n in runs:
-        options = {"condition": condition, "n_trials": n, "n_participants": 76, "min_ess": 100}
-        result = urnbox.recover(design, "softmax", replicates=4, out=WORK / "thesis", **options)
+        options: dict[str, Any] = {
+            "condition": condition,
+            "n_trials": n,
+            "n_participants": 76,
+            "min_ess": 100,
+        }
+        result = urnbox.recover(design, "softmax", replicates=3, out=WORK / "thesis", **options)
         pair = result.tradeoffs.query("parameter == 'alpha' and other == 'beta'").set_index("method")
         table = result.table.query("parameter in ['alpha', 'beta', 'eta']").drop(columns="model")
         table = table.assign(alpha_beta_errors=table["method"].map(pair["error_correlation"]))
@@ -119,11 +126,11 @@ def formulas() -> None:
     truth = {
         "effect_log_gamma[group[T.b]]": 0.4,
         "effect_log_gamma[score]": 0.2,
-        "effect_log_gamma[session]": 0,
+        "effect_log_gamma[session[T.2]]": 0,
     }
     options: dict[str, Any] = {"formula": "gamma ~ group + score + session", "fix": {"p0": 0.5}}
     values = truth | {"mu_log_gamma": -0.5, "sigma_log_gamma": 0.5, "correlation": 0.7}
-    result = urnbox.recover(design, "weighting", set=values, min_ess=200, out=WORK / "formulas", **options)
+    result = urnbox.recover(design, "weighting", set=values, out=WORK / "formulas", **options | SHORT)
     population = urnbox.build(design, "weighting", responses=False, **options).population
     prior = named_population(population, population.draw_shared(np.random.default_rng(0), 20_000))
     table = result.table[result.table["parameter"].isin(truth) | result.table["parameter"].str.match("corr")]
@@ -145,7 +152,7 @@ def rule_recovery(model: str, out: Path | None = None) -> pd.DataFrame:
         "grether": (urns((0.2, 0.5, 0.8), 20), {}),
         "softmax+lapse": (boxes, {"median_alpha": 0.01, "median_eta": 60, "median_lapse": 0.08}),
     }[model]
-    options = {"n_participants": 30, "method": "bayes", "min_ess": 100, "joint": True}
+    options: dict[str, Any] = {"n_participants": 30, "method": "bayes", "min_ess": 100, "joint": True}
     table = urnbox.recover(design, model, replicates=1, set=values, out=out, **options).table
     columns = ["model", "parameter", "correlation", "coverage", "median_abs_error", "not_converged"]
     return table.loc[table["correlation"].notna(), columns]

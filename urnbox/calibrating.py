@@ -97,7 +97,8 @@ def calibrate(
     """
     own = take_sampler(options if callable(sampler) else (options := options | {"sampler": sampler}))
     planned = plan_design(data, model, options, n_participants, n_trials, condition, seed)
-    sizes, experiments = (size(n_participants, "n_participants"), size(n_trials, "n_trials")), []
+    sizes = size(n_participants, "n_participants"), size(n_trials, "n_trials")
+    experiments: list[CalibrationExperiment] = []
     for name, bound in planned.models:
         if not bound.rule.free:
             raise UrnboxError(f"{bound.name} has no parameters, so nothing is sampled. Name another model.")

@@ -100,13 +100,13 @@ def simulate(
     model
         ``name[+lapse][:pooling]``, or a rule.
     set
-        True values by their names in a summary, as a dict or as ``name=value`` texts. ``alpha`` gives everyone
+        True values by their names in a summary, as a dict or ``name=value`` texts. ``alpha`` gives everyone
         one value; ``mu_log_alpha``, ``median_alpha`` or ``sigma_log_alpha`` describe the population.
     source
         Where the other values come from: ``"typical"``, a population at the centre of the priors;
         ``"prior"``; ``"data"``, a fit to the design's own responses; or a fit, saved or not.
     parameters
-        People's own values, as a CSV file or DataFrame with ``participant`` and a column for each parameter.
+        People's own values: a CSV file or DataFrame with ``participant`` and a column for each parameter.
     n_participants
         Copy a bare design this often (by default 30 times), or resample the data's people with their trials.
     n_trials

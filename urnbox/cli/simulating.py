@@ -66,7 +66,7 @@ class ReplicateOptions:
     Parameters
     ----------
     replicates
-        The number of simulated studies for each condition, model and size. By default 100; for calibrate, 200.
+        The number of studies for each condition, model and size. By default 100; for calibrate, 200.
     executor
         threads, processes, or a Dask scheduler's address. By default, all cores of this machine.
     """
