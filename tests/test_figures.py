@@ -112,7 +112,7 @@ def test_comparison_frequencies_effects_and_checks_draw_their_tables():
 )
 def test_an_unconverged_fit_is_marked(name):
     analysis = unconverged_analysis()
-    text = words(getattr(plots, name)(analysis.checks if name == "predictive_checks" else analysis))
+    text = words(getattr(plots, name)(analysis))
     assert "NOT CONVERGED" in text
     assert DOLLARS in text or name not in ("model_frequencies", "predictive_checks")
 

@@ -1,6 +1,7 @@
 from .behaviour import choice_shares as choice_shares
 from .behaviour import draws_to_decision as draws_to_decision
 from .behaviour import weighting_curves as weighting_curves
+from .calibration import calibration_ranks as calibration_ranks
 from .chains import forest as forest
 from .chains import pairs as pairs
 from .chains import ranks as ranks

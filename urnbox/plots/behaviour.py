@@ -19,6 +19,7 @@ from urnbox.plots.canvas import (
     INK,
     MANY,
     ORANGE,
+    Style,
     dots,
     facets,
     finish,
@@ -61,7 +62,7 @@ def draws_to_decision(data: Any, by: str = "condition", **options: Any) -> Figur
         every = np.bincount(trials["draws"], minlength=bins)
         ax.stairs(answered, edges, fill=True, color=BLUE, label="answered")
         if (every > answered).any():
-            style = {"facecolor": ORANGE, "hatch": "////", "edgecolor": "white", "linewidth": 0}
+            style: Style = {"facecolor": ORANGE, "hatch": "////", "edgecolor": "white", "linewidth": 0}
             ax.stairs(every, edges, baseline=answered, fill=True, label="stopped, or no answer", **style)
         ax.set_ylim(0, 1.05 * every.max())
         for axis in (ax.xaxis, ax.yaxis):
@@ -107,7 +108,7 @@ def choice_shares(data: Any, **options: Any) -> Figure:
         for fit, chance in predicted.items():
             if (rows := (fit.table["condition"] == condition).to_numpy()).any():
                 name = marked(plain(fit.name), fit.converged)
-                style = series(names.index(fit.name)) | {"marker": "", "linewidth": 1.1}
+                style: Style = series(names.index(fit.name)) | {"marker": "", "linewidth": 1.1}
                 ax.plot(chance[rows].groupby(_log_odds(fit.table[rows])).mean(), label=name, **style)
         dots(ax, shares.index, shares, color=INK, label="observed")
         ax.set(ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
@@ -138,11 +139,11 @@ def weighting_curves(fits: Any, model: str | None = None) -> Figure:
     """
     chosen = pick(fits, model, lambda f: {"gamma", "logit_p0"} & set(f.tree["posterior"]), "a weighting fit")
     figure, axes = facets([(fit.name, fit.condition) for fit in chosen], height=1.3)
-    x = np.linspace(-7, 7, 101)
+    x = np.sinh(np.linspace(-4.5, 4.5, 101))  # Flat curves reach their ends only at extreme log-odds.
     for ax, fit in zip(axes, chosen, strict=True):
         slope, intercept = _slopes_and_intercepts(fit)
         curves = LOGIT.natural(x[:, None] * slope + intercept)
-        style = {
+        style: Style = {
             "alpha": max(slope.size**-0.3 * min(1, 50 / slope.size), 0.02),
             "rasterized": slope.size > MANY,
         }

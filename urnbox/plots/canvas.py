@@ -14,6 +14,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+type Style = dict[str, Any]
+"""Keyword arguments for a matplotlib artist."""
+
 # The palette of Okabe and Ito. Markers and dashes repeat what colour says, for grey print.
 BLUE, RED, GREEN, ORANGE, PINK, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
 INK, GREY, PALE = "#222222", "#777777", "#C8C8C8"
@@ -42,7 +45,7 @@ def plain(text: Any, most: int = 40) -> str:
     return " " * words.startswith("_") + words.replace("$", r"\$")
 
 
-def series(k: int) -> dict[str, Any]:
+def series(k: int) -> Style:
     """Give the colour, marker and dashes of the k-th series."""
     colours, dashes = (BLUE, RED, GREEN, PINK, ORANGE, SKY, INK), ("-", "--", "-.", ":")
     return {"color": colours[k % 7], "marker": "os^Dv"[k % 5], "linestyle": dashes[k % 4]}
@@ -65,7 +68,8 @@ def panels(
     width = width or max(left + (4.3 if columns == 1 else 6.5), 1.7 * columns + left)
     total = 0.3 + rows * (above + height + below)
     across = (width - left - 0.2 - gap * (columns - 1)) / columns
-    figure = Sheet(figsize=(width, total), facecolor="white", layout="none")
+    figure = Sheet(figsize=(width, total), facecolor="white")
+    figure.set_layout_engine("none")
     grid = figure.add_gridspec(
         rows,
         columns,
@@ -114,7 +118,7 @@ def label(ax: Axes, *title: Any, x: str = "", y: str = "", converged: bool = Tru
     ax.set(xlabel=plain(x, most), ylabel=plain(y, 32))
     if not converged:
         box = {"facecolor": "white", "edgecolor": RED, "pad": 1.5}
-        where = {"ha": "center", "va": "top", "transform": ax.transAxes}
+        where: Style = {"ha": "center", "va": "top", "transform": ax.transAxes}
         ax.text(0.5, 0.98, UNCONVERGED, color=RED, fontsize=FONT - 1, weight="bold", bbox=box, **where)
 
 
@@ -156,16 +160,21 @@ def segments(ax: Axes, x0: Any, y0: Any, x1: Any, y1: Any, **style: Any) -> None
     x0, y0, x1, y1 = np.broadcast_arrays(*(np.asarray(v, float) for v in (x0, y0, x1, y1)))
     gaps = np.full(x0.shape, np.nan)
     x, y = (np.column_stack([a, b, gaps]).ravel() for a, b in ((x0, x1), (y0, y1)))
-    thin = {"linewidth": 0.4 if x0.size > MANY else 1.0, "rasterized": x0.size > MANY}
-    ax.plot(x, y, **thin | {"color": SKY, "solid_capstyle": "butt"} | style)
+    look: Style = {"linewidth": 0.4 if x0.size > MANY else 1.0, "rasterized": x0.size > MANY}
+    look |= {"color": SKY, "solid_capstyle": "butt"}
+    ax.plot(x, y, **look | style)
 
 
 def dots(ax: Axes, x: Any, y: Any, **style: Any) -> None:
     """Draw points, smaller where there are many."""
     count = np.size(x)
-    size = {"markersize": 1.5 if count > MANY else 2.5 if count > 40 else 4, "rasterized": count > MANY}
+    look: Style = {
+        "markersize": 1.5 if count > MANY else 2.5 if count > 40 else 4,
+        "rasterized": count > MANY,
+    }
+    look |= {"color": BLUE, "marker": "o", **style, "linestyle": "none"}
     if count:
-        ax.plot(x, y, **size | {"color": BLUE, "marker": "o"} | style | {"linestyle": "none"})
+        ax.plot(x, y, **look)
 
 
 def name_rows(ax: Axes, names: Sequence[Any], most: int = 30) -> None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from urnbox.fits import Fit
@@ -11,6 +12,7 @@ from urnbox.models.errors import UrnboxError
 from urnbox.plots.canvas import (
     GREY,
     RED,
+    Style,
     dots,
     facets,
     finish,
@@ -72,7 +74,7 @@ def shrinkage(fits: Any, model: str | None = None) -> Figure:
         lambda fit: fit.record.pooling == "hierarchical" and (fit.condition, fit.record.rule) in partners,
         "a hierarchical fit of the same rule as the unpooled one",
     )
-    parts = {}
+    parts: dict[tuple[Fit, Any], pd.DataFrame] = {}
     for fit in chosen:
         both = people(partners[fit.condition, fit.record.rule]).merge(
             people(fit), on=["variable", "participant"], suffixes=("_alone", "")
@@ -127,7 +129,7 @@ def population(fits: Any, model: str | None = None) -> Figure:
         reach = np.array([np.quantile(values, [0.001, 0.99]) for values in draws.values()])
         for fit, values in draws.items():
             counts, edges = np.histogram(values, 70, (reach.min(), reach.max()))
-            style = series(conditions.index(fit.condition)) | {"marker": ""}
+            style: Style = series(conditions.index(fit.condition)) | {"marker": ""}
             text = marked(plain(fit.condition), fit.converged)
             density = counts / values.size / np.diff(edges)
             ax.plot((edges[1:] + edges[:-1]) / 2, density, label=text, **style)

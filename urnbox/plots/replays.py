@@ -7,8 +7,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from urnbox.analysis import Analysis
 from urnbox.models.errors import UrnboxError
-from urnbox.plots.canvas import BLUE, INK, SKY, dots, facets, finish, label
+from urnbox.plots.canvas import BLUE, INK, SKY, Style, dots, facets, finish, label
+from urnbox.plots.sources import notes_of
 from urnbox.predictive_checks import PredictiveCheck
 
 _AXES = {
@@ -28,7 +30,7 @@ def draw_replays(
     )
     for ax, ((condition, group, model), rows) in zip(axes, parts, strict=True):
         x, measure = rows["value"], rows["measure"].iloc[0]
-        band = {"color": SKY, "alpha": 0.5, "linewidth": 0, "label": f"{level:.0%} of replays"}
+        band: Style = {"color": SKY, "alpha": 0.5, "linewidth": 0, "label": f"{level:.0%} of replays"}
         ax.fill_between(x, rows["lower"], rows["upper"], **band)
         ax.plot(x, rows["predicted"], color=BLUE, linewidth=1, label="mean of replays")
         if rows["observed"].notna().any():
@@ -40,23 +42,24 @@ def draw_replays(
     return finish(figure, notes)
 
 
-def predictive_checks(check: PredictiveCheck, model: str | None = None) -> Figure:
+def predictive_checks(check: PredictiveCheck | Analysis, model: str | None = None) -> Figure:
     """Draw the observed draws to decision, or shares of H1 choices, over the band of their replays.
 
     Parameters
     ----------
     check
-        The result of ``predictive_check``, or an analysis's ``checks``.
+        The result of ``predictive_check``, ``fit`` or ``analyze``.
     model
         Draw only this model.
     """
+    check, notes = (check.checks, notes_of(check)) if isinstance(check, Analysis) else (check, [])
     if not isinstance(check, PredictiveCheck) or check.distribution.empty:
-        raise UrnboxError(
-            "This figure needs the result of predictive_check, or an analysis's checks. Pass that."
-        )
+        raise UrnboxError("This figure needs the result of predictive_check, fit or analyze. Pass that.")
     table = check.distribution
     if model is not None and model not in set(table["model"]):
         raise UrnboxError(f"{model!r} was not checked. Choose from {', '.join(table['model'].unique())}.")
     fits = table[["condition", "model"]].drop_duplicates().itertuples(index=False)
     failed = {(c, m) for c, m in fits if f"{m} did not converge in condition {c}." in check.notes}
-    return draw_replays(table[table["model"] == model] if model else table, check.level, failed, check.notes)
+    return draw_replays(
+        table[table["model"] == model] if model else table, check.level, failed, [*notes, *check.notes]
+    )

@@ -37,7 +37,8 @@ def fit_axis(ax: Axes, which: Literal["x", "y"], *values: Any) -> Callable[[Any]
     low, high = forward(np.array([finite.min(), finite.max()]))
     if high == low:
         low, high = candidates[0], candidates[-1]
-    span, ticks = high - low, {}
+    span = high - low
+    ticks: dict[float, str] = {}
     room = span / (4.5 if which == "x" else 7)
     for tick, place in zip(candidates, forward(candidates), strict=True):
         inside = low - 0.04 * span <= place <= high + 0.04 * span

@@ -1,6 +1,6 @@
 """The ideal observer's trees (Skogvang 2021). A draw moves one step right: up if red, down if blue."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from urnbox.models.errors import UrnboxError
-from urnbox.plots.canvas import BLUE, FONT, GREY, INK, PALE, RED, finish, label, panels, segments
+from urnbox.plots.canvas import BLUE, FONT, GREY, INK, PALE, RED, Style, finish, label, panels, segments
 
 if TYPE_CHECKING:
     from urnbox.observing import Observer
@@ -90,9 +90,9 @@ def decision_tree(observer: "Observer") -> Figure:
     title = "The ideal observer's actions (faint where she never comes)"
     figure, ax, node = _tree(observer, title, states[reached & (states["action"] == "open")])
     for action, (name, colour, marker) in _ACTIONS.items():
-        style: dict[str, Any] = {"color": colour, "marker": marker, "linestyle": "none"}
+        style: Style = {"color": colour, "marker": marker, "linestyle": "none"}
         style |= {"markerfacecolor": "white" if action == "open" else colour}
-        size = {"markersize": max(node * 0.5, 3), "markeredgewidth": min(node / 12, 1)}
+        size: Style = {"markersize": max(node * 0.5, 3), "markeredgewidth": min(node / 12, 1)}
         for rows, alpha in ((reached, 1), (~reached, 0.22)):
             chosen = states[rows & (states["action"] == action)]
             ax.plot(chosen["opened"], _lead(chosen), alpha=alpha, gid=action, **style | size)
@@ -120,7 +120,7 @@ def observer_path(observer: "Observer") -> Figure:
     top = np.nanmax([1, *path[["loss_red", "loss_blue"]].max(), min(path["loss_open"].max(), 2)])
     for action, dashes in (("red", "--"), ("blue", "-."), ("open", "-")):
         name, colour, marker = _ACTIONS[action]
-        style: dict[str, Any] = {"color": colour, "marker": marker, "markersize": 5 if len(seen) < 30 else 2}
+        style: Style = {"color": colour, "marker": marker, "markersize": 5 if len(seen) < 30 else 2}
         ax.plot(path["opened"], path[f"loss_{action}"], linestyle=dashes, label=name, **style)
     for i, letter in enumerate(seen, 1):
         size = min(FONT + 2, 480 / len(seen))

@@ -30,7 +30,7 @@ def check_findings(analysis: Analysis) -> Iterator[str]:
         return
     missed = [
         f"{marked(str(rows['model'].iloc[0]), rows['converged'].all())} misses "
-        f"{listed(rows['measure'].str.replace('_', ' '))} in {condition}"
+        f"the average {listed(rows['measure'])} in condition {condition}"
         for condition, rows in measures[leading & (measures["p_value"] < MISSED)].groupby(
             "condition", sort=False
         )
