@@ -1,10 +1,9 @@
 """Time the parametric bootstrap of Skogvang (2021) against plain NumPy and SciPy, both on one core.
 
-Run as ``python benchmarks/bootstrap.py``. urnbox is timed on a whole call of ``mle``: reading, estimates,
+urnbox is timed on a whole call of ``mle``: reading, estimates,
 profile intervals, simulation, refits and tables. The baseline is timed on its refits alone.
 """
 
-import os
 import time
 
 import numpy as np
@@ -16,6 +15,7 @@ from threadpoolctl import threadpool_limits
 import urnbox
 from urnbox.inference.frequentist.bootstrap import replayed
 from urnbox.inference.frequentist.estimates import maximise
+from urnbox.inference.parallel import one_core
 from urnbox.likelihood_fits import mle
 from urnbox.models.tasks.stopping import HAZARD, LOSS_BLUE, LOSS_RED, P_NEXT_RED, state_index
 from urnbox.models.trials import Counts
@@ -70,10 +70,9 @@ def time_baseline(data: pd.DataFrame) -> tuple[float, np.ndarray]:
 
 
 def main() -> None:
-    os.environ["URNBOX_CORES"] = "1"
     data, _ = simulate(PEOPLE, seed=0)
     mle(data.head(18), "softmax", bootstrap=10, progress=False)  # Compiling is not timed.
-    with threadpool_limits(1):
+    with threadpool_limits(1), one_core():
         start = time.perf_counter()
         mle(data, "softmax", bootstrap=REPLICATES, progress=False)
         whole = time.perf_counter() - start
@@ -86,7 +85,3 @@ def main() -> None:
         f"The baseline misses the maximum by more than 0.01 in {np.mean(shortfall > 0.01):.0%} of replicates,"
     )
     print(f"and never beats it by more than {max(-shortfall.min(), 0):.1g}.")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,52 @@
+"""Measure everything that docs/speed.md reports. Run it on an otherwise idle machine."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import bootstrap
+import commands
+import pandas as pd
+import samplers
+import scaling
+
+from urnbox.display import readable
+
+PARTS = ("samplers", "commands", "models", "growth", "lopo", "bootstrap", "real")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--data", type=Path, help="a folder with urn_boos2016.csv and box_eisenberg2019.csv")
+    parser.add_argument(
+        "--cap", type=float, default=600, help="seconds after which a baseline's process is stopped"
+    )
+    parser.add_argument("--keep", type=Path, help="a folder in which to keep the studies and results")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.keep or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        parts = {
+            "samplers": samplers.measure(folder, options.data, options.cap),
+            "commands": commands.commands(folder),
+            "models": commands.models(folder),
+            "growth": scaling.growth(folder),
+            "lopo": scaling.lopo(folder),
+            "real": commands.real_files(folder, options.data) if options.data else iter(()),
+        }
+        for name in options.only:
+            print(f"\n{name}", flush=True)
+            if name == "bootstrap":
+                bootstrap.main()
+                continue
+            for k, row in enumerate(parts[name]):
+                print(
+                    readable(pd.DataFrame([row]).fillna("-")).to_csv(sep="\t", index=False, header=not k),
+                    end="",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()

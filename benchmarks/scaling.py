@@ -1,0 +1,51 @@
+"""How the cost grows with the participants, and what ``lopo`` saves over refitting."""
+
+import time
+import tracemalloc
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from studies import box_study, urn_study
+
+import urnbox
+from urnbox.inference.lopo import lopo_scores
+from urnbox.inference.sampling import sample
+
+CASES = ((urn_study, "weighting"), (box_study, "softmax"))
+
+
+def growth(folder: Path) -> Iterator[dict[str, object]]:
+    """Time fits at three sizes. Memory is the peak of the fit's own allocations, without the libraries."""
+    for study, name in CASES:
+        urnbox.fit(study(8, folder), name)
+        for people in (24, 240, 2400):
+            path = study(people, folder)
+            tracemalloc.start()
+            start = time.perf_counter()
+            summary = urnbox.fit(path, name).summary
+            seconds, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            ess = summary.loc[summary["participant"] == "", "ess_bulk"].min()
+            cost = {"seconds": seconds, "ms_per_ess": 1000 * seconds / ess, "megabytes": peak / 2**20}
+            yield {"model": name, "participants": people} | cost
+
+
+def lopo(folder: Path, people: int = 76, timed_refits: int = 4) -> Iterator[dict[str, object]]:
+    """Refitting is timed on a few participants with urnbox's own sampler, and their scoring is not counted."""
+    for study, name in CASES:
+        fit = urnbox.fit(study(people, folder), name).fit
+        lopo_scores(fit.model, fit.posterior, 0)
+        start = time.perf_counter()
+        scores = lopo_scores(fit.model, fit.posterior, 1)
+        middle = time.perf_counter()
+        for who in range(timed_refits):
+            sample(fit.model.without(who), np.random.default_rng(who), population_only=True)
+        fast, slow = middle - start, (time.perf_counter() - middle) * people / timed_refits
+        yield {
+            "model": name,
+            "lopo": fast,
+            "refitting": slow,
+            "ratio": slow / fast,
+            "refits": scores["lopo_refitted"].sum(),
+        }
