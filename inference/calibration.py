@@ -36,6 +36,8 @@ def _quantities(model: Model, shared: np.ndarray, x: np.ndarray) -> pd.DataFrame
         else:
             columns[f"{p.name} of one person"] = values[:, 0]
             columns[f"mean of {p.link_name}"] = values.mean(axis=1)
+            # An error that is symmetric, as a wrong Jacobian's often is, leaves the mean alone.
+            columns[f"sd of {p.link_name}"] = values.std(axis=1)
     return pd.DataFrame(columns | {"log-likelihood": model.log_likelihood(x).sum(axis=1)})
 
 

@@ -42,8 +42,9 @@ def save(table: pd.DataFrame, name: str) -> None:
     print(table.to_string(index=False, float_format="%.3g"), flush=True)
 
 
-def with_moves(*moves: urnbox.Move) -> urnbox.Spec:
-    return urnbox.Spec(replace(WEIGHTING, moves=moves), "unpooled")
+def with_move(move: urnbox.Move) -> urnbox.Spec:
+    """Make one move most of each sweep. Made only once, its errors are mostly undone by the general moves."""
+    return urnbox.Spec(replace(WEIGHTING, moves=(move,) * 10), "unpooled")
 
 
 def calibrate_each(cases: dict[str, tuple[pd.DataFrame, Any, dict[str, Any]]], name: str) -> None:
@@ -63,7 +64,7 @@ def calibration() -> None:
     cases: dict[str, tuple[pd.DataFrame, Any, dict[str, Any]]] = {
         "pooled": (design, "weighting:pooled", {}),
         "unpooled": (design, "weighting:unpooled", {}),
-        **{f"move_{move.name}": (design, with_moves(move), {}) for move in WEIGHTING.moves},
+        **{f"move_{move.name}": (design, with_move(move), {}) for move in WEIGHTING.moves},
         "paper_hierarchical": (design, "weighting:hierarchical", {}),
         "formula": (groups, "weighting", {"formula": "gamma ~ group"}),
         "gaussian_hierarchical": (BOXES, "softmax:hierarchical", {"condition": "limited"}),
@@ -78,7 +79,7 @@ def _keep_intercept_without_jacobian(x: np.ndarray, step: np.ndarray, log_jacobi
         log_jacobian[i] = 0.0
 
 
-WRONG_JACOBIAN = with_moves(urnbox.Move("keep_intercept", ("gamma", "p0"), _keep_intercept_without_jacobian))
+WRONG_JACOBIAN = with_move(urnbox.Move("keep_intercept", ("gamma", "p0"), _keep_intercept_without_jacobian))
 
 
 def ignore_the_data(model: urnbox.Model, rng: np.random.Generator) -> Posterior:

@@ -82,7 +82,8 @@ def calibrate(
 ) -> Calibration:
     """Test that a model is sampled correctly: simulate from its prior, fit, and rank the truth.
 
-    The population's parameters, one person's, the means over people and the joint log-likelihood are ranked.
+    The population's parameters, one person's, their means and sds over people, and the joint log-likelihood
+    are ranked.
 
     Parameters
     ----------

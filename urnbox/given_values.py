@@ -36,7 +36,10 @@ def applicable(values: dict[str, float], model: Model) -> dict[str, float]:
             natural = values[p.name] if p.name in values else float(p.link.natural(values[p.link_name]))
             given[p.name] = _checked(p, natural)
         if f"median_{p.name}" in values and f"mu_{p.link_name}" in known:
-            given[f"mu_{p.link_name}"] = float(p.link.linked(_checked(p, values[f"median_{p.name}"])))
+            median = _checked(p, values[f"median_{p.name}"])
+            if median in (p.link.lower, p.link.upper):
+                raise UrnboxError(f"No population has median_{p.name} = {median:g}. Set {p.name} itself.")
+            given[f"mu_{p.link_name}"] = float(p.link.linked(median))
     return given
 
 
