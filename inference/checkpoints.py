@@ -58,12 +58,15 @@ def _software() -> tuple[str, ...]:
     return hashlib.sha256(sources).hexdigest(), *map(importlib.metadata.version, ("numpy", "numba", "pymc"))
 
 
+def _key(settings: Any) -> str:
+    return hashlib.sha256(b"\0".join(_describe((_software(), settings), set()))).hexdigest()[:24]
+
+
 class Checkpoints:
     """The finished replicates of one set of settings. Without a folder, nothing is kept."""
 
     def __init__(self, folder: Path | None, *settings: Any) -> None:
-        key = hashlib.sha256(b"\0".join(_describe((_software(), settings), set()))).hexdigest()[:24]
-        self.folder = None if folder is None else folder / key
+        self.folder = folder and folder / _key(settings)
 
     def get(self, number: int) -> pd.DataFrame | None:
         try:
