@@ -27,7 +27,7 @@ STARTS = np.array([[0.01, 0.4, 20.0], [0.1, 0.1, 3.0]])
 
 def baseline(counts: Counts) -> float:
     """Maximise by L-BFGS-B from two starts, with beliefs precomputed and the induction vectorised."""
-    table, n, state = counts.tables[0], counts.count, counts.state
+    table, n, state = counts.tables[0], counts.taken, counts.state
     naming, next_red = np.minimum(table[LOSS_BLUE], table[LOSS_RED]), table[P_NEXT_RED]
     hazard = [float(table[HAZARD, level.start]) for level in LEVELS]
     losses, closed = np.array([table[LOSS_BLUE], table[LOSS_RED], 0 * naming]), counts.can_continue == 0

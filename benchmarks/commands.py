@@ -59,7 +59,7 @@ def models(folder: Path, sizes: tuple[int, ...] = (16, 240, 2400)) -> Iterator[d
     """Time each hierarchical model from a file to a converged posterior, through Python."""
     names = {
         urn_study: ("weighting", "grether"),
-        box_study: ("softmax", "urgency", "threshold", "fixed_sample"),
+        box_study: ("softmax", "urgency", "threshold", "fixed_sample", "collapsing"),
     }
     for study, own in names.items():
         for people in sizes:

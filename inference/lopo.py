@@ -16,6 +16,7 @@ from urnbox.inference.quantities import flat
 from urnbox.inference.sampling import Posterior, sample
 from urnbox.models.model import Model
 
+_LEAST_OVERLAP = 0.003
 _BATCHES = 8
 """Half chains. Each has nodes of its own, so their spread measures the whole Monte Carlo error."""
 
@@ -39,6 +40,10 @@ class HeldOut:
         self.distinct, self.count = self.rows[first], np.bincount(self.kind).astype(float)
         self.refitted, self.reliable = False, False
 
+    @property
+    def mcse(self) -> float:
+        return float(np.linalg.norm(self.errors))
+
     def _log_probabilities(self, size: int, refit: Posterior | None = None) -> np.ndarray:
         """Give batch × draw × (together, then each trial). A refit's draws follow the whole fit's."""
         fits = [self.posterior, *([refit] if refit else [])]
@@ -58,7 +63,6 @@ class HeldOut:
         self.elpd, self.by_trial = scores[0], scores[1:][self.kind]
         # The delta method, for a ratio of two sums over batches.
         self.errors = (np.exp(by_batch[:, 0] - scores[0]) - weight) * np.sqrt(_BATCHES / (_BATCHES - 1))
-        self.mcse = np.linalg.norm(self.errors)
 
     def reweigh(self, size: int) -> None:
         """Estimate from the whole fit alone, with ``size`` draws in a batch."""
@@ -70,15 +74,20 @@ class HeldOut:
 
     def refit(self) -> None:
         """Fit without her, and join both posteriors' draws by bridge sampling (Meng and Wong 1996)."""
+        from scipy.optimize import brentq
+
         refit = sample(self.model.without(self.who), self.rng, population_only=True)
         size = min(200, *(len(flat(fit.x)) // _BATCHES // 4 for fit in (refit, self.posterior)))
         log_probabilities = self._log_probabilities(size, refit)
-        for _ in range(200):
-            log_weights = -np.logaddexp(0, log_probabilities[..., 0] - self.elpd)
-            log_weights -= log_sum_exp(log_weights.ravel())
-            self.elpd = log_sum_exp((log_weights + log_probabilities[..., 0]).ravel())
-        self._estimate(log_probabilities, log_weights)
-        self.refitted, self.reliable = True, refit.converged
+        joint = log_probabilities[..., 0]
+        # Half of the draws come from each posterior, and the estimate is the value that says so.
+        estimate = brentq(lambda elpd: np.tanh((joint - elpd) / 2).sum(), joint.min() - 1, joint.max() + 1)
+        log_weights = -np.logaddexp(0, joint - estimate)
+        self._estimate(log_probabilities, log_weights - log_sum_exp(log_weights.ravel()))
+        # The weights depend on the estimate itself, so the less the two posteriors overlap, the larger its error.
+        overlap = np.mean(1 - np.tanh((joint - estimate) / 2) ** 2)
+        self.errors /= max(overlap, 1e-12)
+        self.refitted, self.reliable = True, bool(refit.converged and overlap > _LEAST_OVERLAP)
 
 
 def lopo_scores(

@@ -66,7 +66,7 @@ def sample(
     sampler = BlockedSampler(model, rng, lambda done: tick(done, planned))
     budget = max_iterations or int(np.clip(5e10 / sampler.cost, 20_000, 400_000) * max(1, min_ess / 400))
     rate = sampler.warm_up(budget // 4)
-    keep = 400 if population_only else max(1000, int(min_ess))
+    keep = 400 if population_only else max(600 if sampler.chains[0].now.x.size > 1000 else 1000, int(min_ess))
     # A short window overstates the rate, and R-hat needs about 600 effective draws whatever is asked of ESS.
     # Where sweeps are cheap, more of them cost less than another round of checks.
     wanted = max(keep, max(min_ess, 600) / rate, min(1e8 / sampler.cost, 4 * keep))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -77,6 +78,7 @@ def standard_error(by_participant: np.ndarray) -> float:
 
 def read_score(scores: Mapping[str, np.ndarray], criterion: str, participant: np.ndarray) -> Score:
     """Gather one criterion from the result of ``all_scores``, given each trial's participant."""
+    doubtful: Any
     pointwise, k, mcse, doubtful, why = scores[criterion], None, np.nan, 0, ""
     if criterion == "waic":
         doubtful, why = (
@@ -87,7 +89,7 @@ def read_score(scores: Mapping[str, np.ndarray], criterion: str, participant: np
         k = scores["loo_k"]
         doubtful, why = np.sum(k > GOOD_K), f"trials have Pareto k above {GOOD_K}"
     elif criterion.startswith("lopo") and "lopo_k" in scores:
-        doubtful, why = np.sum(~scores["lopo_reliable"]), "refits without a participant did not converge"
+        doubtful, why = np.sum(~scores["lopo_reliable"]), "refits without a participant are unreliable"
         if criterion == "lopo":
             k = np.where(scores["lopo_refitted"], 0, scores["lopo_k"])
             # The total's own estimate rests on few batches, so it is not let fall below independent errors.

@@ -25,6 +25,7 @@ VECTOR = types.float64[::1]
 MATRIX = types.float64[:, ::1]
 INDICES = types.int64[::1]
 
+_numba: Any = numba  # Its type stubs leave out options that are used here.
 _lock = threading.RLock()
 _fingerprints: dict[str, str] = {}
 
@@ -47,12 +48,12 @@ def _fingerprint(function: Callable[..., Any]) -> str | None:
 @contextmanager
 def _options(function: Callable[..., Any]) -> Iterator[dict[str, Any]]:
     with _lock:
-        key, previous = _fingerprint(function), numba.config.CACHE_DIR
-        numba.config.CACHE_DIR = str(CACHE / "compiled" / (key or ""))
+        key, previous = _fingerprint(function), _numba.config.CACHE_DIR
+        _numba.config.CACHE_DIR = str(CACHE / "compiled" / (key or ""))
         try:
             yield {"cache": key is not None, "error_model": "numpy", "fastmath": {"contract"}}
         finally:
-            numba.config.CACHE_DIR = previous
+            _numba.config.CACHE_DIR = previous
 
 
 def _compiler(**extra: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -83,7 +84,7 @@ inline = _compiler(_nrt=False, forceinline=True)
 @functools.cache
 def _callback(function: Callable[..., Any], signature: Any) -> Any:
     with _options(function) as options:
-        return numba.cfunc(signature, _nrt=not options["cache"], **options)(function)
+        return _numba.cfunc(signature, _nrt=not options["cache"], **options)(function)
 
 
 def address(function: Callable[..., Any], signature: Any) -> int:
@@ -92,8 +93,7 @@ def address(function: Callable[..., Any], signature: Any) -> int:
         return int(_callback(function, signature).address)
 
 
-@intrinsic
-def call(_: Any, target: Any, arguments: Any) -> Any:
+def _call(_: Any, target: Any, arguments: Any) -> Any:
     """Call the function at an address with a tuple of arguments, whose types must be its signature's."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -103,3 +103,6 @@ def call(_: Any, target: Any, arguments: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(types.int64, arguments), generate
+
+
+call: Any = intrinsic(_call)

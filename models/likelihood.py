@@ -61,9 +61,9 @@ def from_links(rule: Compiled, linked: np.ndarray, theta: np.ndarray) -> None:
         for c in range(theta.shape[0]):
             theta[c, p] = rule.held[p]
     for k in range(rule.free.size):
-        p, lower, upper = np.uint64(rule.free[k]), rule.lower[k], rule.upper[k]
+        own, lower, upper = np.uint64(rule.free[k]), rule.lower[k], rule.upper[k]
         for c in range(theta.shape[0]):
-            theta[c, p] = natural(linked[k, c], lower, upper)
+            theta[c, own] = natural(linked[k, c], lower, upper)
 
 
 @inline
@@ -107,7 +107,7 @@ def _log_probs(rule: Compiled, counts: Counts, theta: np.ndarray, work: Work) ->
 def by_cell(rule: Compiled, counts: Counts, theta: np.ndarray, work: Work, total: np.ndarray) -> None:
     """Write each cell's log-likelihood into ``total``, given ``theta`` as cell × parameter."""
     _log_probs(rule, counts, theta, work)
-    n, log_prob, term = counts.count, work.log_prob, work.term
+    n, log_prob, term = counts.taken, work.log_prob, work.term
     for e in range(term.size):
         term[e] = n[0, e] * log_prob[0, e] + n[1, e] * log_prob[1, e] + n[2, e] * log_prob[2, e]
     total[:] = 0.0

@@ -19,7 +19,7 @@ class Counts(NamedTuple):
     block_start: np.ndarray  # block b holds the entries from block_start[b] up to block_start[b + 1]
     state: np.ndarray  # by entry
     can_continue: np.ndarray  # by entry
-    count: np.ndarray  # action × entry
+    taken: np.ndarray  # action × entry
     trial_start: np.ndarray  # likewise, the decisions of each trial
     decision_entry: np.ndarray
     decision_action: np.ndarray

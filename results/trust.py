@@ -150,6 +150,7 @@ def rule_recovery(model: str, out: Path | None = None) -> pd.DataFrame:
         "urgency": (boxes, {"median_alpha": 0.02, "median_rise": 0.05, "mu_bias": 2}),
         "threshold": (boxes, {"median_eta": 5}),
         "fixed_sample": (boxes, {"median_eta": 5}),
+        "collapsing": (boxes, {"median_eta": 5}),
         "grether": (urns((0.2, 0.5, 0.8), 20), {}),
         "softmax+lapse": (boxes, {"median_alpha": 0.01, "median_eta": 60, "median_lapse": 0.08}),
     }[model]
@@ -159,7 +160,7 @@ def rule_recovery(model: str, out: Path | None = None) -> pd.DataFrame:
     return table.loc[table["correlation"].notna(), columns]
 
 
-RECOVERED_RULES = ("urgency", "threshold", "fixed_sample", "grether", "softmax+lapse")
+RECOVERED_RULES = ("urgency", "threshold", "fixed_sample", "collapsing", "grether", "softmax+lapse")
 
 
 def rules() -> None:

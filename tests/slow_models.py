@@ -75,7 +75,11 @@ def stopping_choice(rule, v, observer, i, u):
     colours, red = softmax([-v["eta"] * loss for loss in observer.naming(i, u)]), observer.beliefs(i, u)[0]
     if i == observer.size:
         return colours
-    x = v["sharpness"] * (max(red, 1 - red) - v["bound"] if rule == "threshold" else i - v["size"])
+    if rule == "collapsing":
+        count = math.log(1 + i) - math.log(1 + observer.size / 2)
+        x = v["lead_weight"] * abs(u - (i - u)) + v["count_weight"] * count - v["caution"]
+    else:
+        x = v["sharpness"] * (max(red, 1 - red) - v["bound"] if rule == "threshold" else i - v["size"])
     return [expit(x) * colours[0], expit(x) * colours[1], expit(-x)]
 
 

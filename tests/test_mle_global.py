@@ -75,7 +75,7 @@ def test_the_general_search_on_the_shared_likelihood_agrees(design, rule, option
         counts = unit.trials.counts
         setting = np.repeat(counts.block_setting, np.diff(counts.block_start))
         limiting = fit.search.log_chances(at)[:, setting, counts.state]
-        assert counts.count[counts.count > 0] @ limiting[counts.count > 0] == pytest.approx(loglik, abs=1e-6)
+        assert counts.taken[counts.taken > 0] @ limiting[counts.taken > 0] == pytest.approx(loglik, abs=1e-6)
 
 
 def losses(table, alpha, beta):
@@ -106,7 +106,7 @@ def test_no_dense_search_beats_the_maximum(design, alphas, betas):
     fit, table = maximise(model), model.task.tables[0]
     counts = np.zeros((250, 3, table.shape[1]))
     for count, unit in zip(counts, fit.units, strict=True):
-        count[:, unit.trials.counts.state] = unit.trials.counts.count
+        count[:, unit.trials.counts.state] = unit.trials.counts.taken
     counts = counts.reshape(250, -1)
     axes = np.append(0, np.geomspace(1e-4, 1e3, alphas)), np.append(0, np.geomspace(1e-2, 1e2, betas))
     grid = np.array(np.meshgrid(*axes)).reshape(2, -1, 1)

@@ -34,16 +34,41 @@ def make_guide(size: int, units: int) -> Guide:
     return Guide(*map(np.zeros, ((size, size, units), (size, units), (size, units), (size, size))))
 
 
-def fit_guide(x: np.ndarray) -> Guide:
-    """Match the mean and covariance of draws, given as draw × effect × unit."""
-    mean = x.mean(axis=0).T
-    centred = x.T - mean[..., None]
-    covariance = centred @ centred.swapaxes(1, 2) / len(x)
+def _match_moments(x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give the mean, and the precision's Cholesky factor, of unit × effect × draw with unit × draw weights."""
+    weights = ((weights + 1e-3) / (weights + 1e-3).sum(axis=1, keepdims=True))[:, None]
+    mean = (x * weights).sum(axis=2, keepdims=True)
+    covariance = ((x - mean) * weights) @ (x - mean).swapaxes(1, 2)
     # A few dependent draws can lie close to a plane; a guide must not.
     variance = np.diagonal(covariance, axis1=1, axis2=2)[..., None]
-    root = np.linalg.cholesky(np.linalg.inv(covariance + np.eye(x.shape[1]) * (0.02 * variance + 1e-8)))
-    parts = root.transpose(1, 2, 0), 1 / np.diagonal(root, axis1=1, axis2=2).T, (mean[:, None] @ root)[:, 0].T
-    return Guide(*(part.copy() for part in parts), np.zeros_like(root[0]))
+    return mean, np.linalg.cholesky(np.linalg.inv(covariance + np.eye(x.shape[1]) * (0.01 * variance + 1e-8)))
+
+
+def _as_guide(mean: np.ndarray, root: np.ndarray) -> Guide:
+    diagonal, offset = np.diagonal(root, axis1=1, axis2=2), (mean.swapaxes(1, 2) @ root)[:, 0]
+    parts = root.transpose(1, 2, 0), 1 / diagonal.T, offset.T, np.zeros_like(root[0])
+    return Guide._make(np.array(part, order="C") for part in parts)
+
+
+def fit_guide(x: np.ndarray) -> Guide:
+    """Match the mean and covariance of draws, given as draw × effect × unit."""
+    return _as_guide(*_match_moments(x.T, np.ones((x.shape[2], len(x)))))
+
+
+def fit_core_and_tail(x: np.ndarray) -> tuple[Guide, Guide]:
+    """Fit two Gaussians to each unit's draws by EM. Together they can follow a bend or a second mode."""
+    x = np.ascontiguousarray(x[:: 1 + len(x) // 600].T)
+
+    def cost(mean: np.ndarray, root: np.ndarray) -> np.ndarray:
+        log_height = np.log(np.diagonal(root, axis1=1, axis2=2)).sum(axis=1, keepdims=True)
+        return np.square(root.swapaxes(1, 2) @ (x - mean)).sum(axis=1) / 2 - log_height
+
+    far = cost(*_match_moments(x, np.ones_like(x[:, 0])))
+    in_tail = 1.0 * (far > np.quantile(far, 0.8, axis=1, keepdims=True))
+    for _ in range(4):
+        core, tail = _match_moments(x, 1 - in_tail), _match_moments(x, in_tail)
+        in_tail = (1 + np.tanh((cost(*core) - cost(*tail) - 0.5) / 2)) / 2
+    return _as_guide(*core), _as_guide(*tail)
 
 
 def fit_quadratic(x: np.ndarray, log_likelihood: np.ndarray) -> Quadratic:

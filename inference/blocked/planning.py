@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from urnbox.inference.blocked.guide import Quadratic, fit_guide, fit_quadratic
+from urnbox.inference.blocked.guide import Quadratic, fit_core_and_tail, fit_guide, fit_quadratic
 from urnbox.inference.blocked.ridges import declared_ridges, fit_ridges
 from urnbox.inference.blocked.sweep import (
     CARRYING,
@@ -21,7 +21,7 @@ from urnbox.models.jit import address
 from urnbox.models.model import Model
 from urnbox.models.rule import PROPOSAL
 
-_PER_SWEEP = {GUIDED: 2, WALK: 0.5, LEAP: 1, SLIDE: 1, DECLARED: 1, HOLDING: 3, CARRYING: 1 / ROUNDS}
+_PER_SWEEP = {GUIDED: 1.5, WALK: 0.5, LEAP: 1.5, SLIDE: 1, DECLARED: 1, HOLDING: 3, CARRYING: 1 / ROUNDS}
 """How often a sweep makes each move, before warm-up has shown which are needed most."""
 _CARRYING_PER_PARAMETER = 1.2
 
@@ -62,8 +62,21 @@ def first_plan(model: Model, x: np.ndarray) -> Plan:
     typical = np.array([np.zeros(n_shared), np.ones(n_shared)])
     quadratic = Quadratic(np.zeros((size, *x.shape[1:])), np.zeros(x.shape[1:]))
     schedule = _schedule(1.0 * (kind < HOLDING))
+    guide = fit_guide(x)
     return Plan(
-        kind, subject, effects, trust, direction, unlogged, typical, quadratic, fit_guide(x), ridges, schedule
+        kind,
+        subject,
+        effects,
+        trust,
+        direction,
+        unlogged,
+        typical,
+        quadratic,
+        guide,
+        guide,
+        guide,
+        ridges,
+        schedule,
     )
 
 
@@ -103,7 +116,8 @@ def _rates(plan: Plan) -> np.ndarray:
 def _fit_to_units(plan: Plan, draws: Draws) -> Plan:
     x = np.concatenate(draws.x)
     quadratic = fit_quadratic(x, np.concatenate(draws.log_likelihood))
-    return plan._replace(quadratic=quadratic, ridges=fit_ridges(plan.ridges, x))
+    core, tail = fit_core_and_tail(x)
+    return plan._replace(quadratic=quadratic, core=core, tail=tail, ridges=fit_ridges(plan.ridges, x))
 
 
 def with_anchor(plan: Plan, draws: Draws, wide: np.ndarray) -> Plan:

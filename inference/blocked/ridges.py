@@ -38,10 +38,10 @@ def declared_ridges(model: Model) -> Ridges:
     for names in products if len(products) > 1 else ():
         for (name, label), d in level.items():
             if name == names[-1]:
-                powers = np.zeros(len(effects))
+                row = np.zeros(len(effects))
                 factors = [level.get((other, label), level.get((other, ""), d)) for other in names]
-                powers[factors] = effects[d].parameter.link.name == "log"
-                rows.append((names == products[-1], d, powers))
+                row[factors] = effects[d].parameter.link.name == "log"
+                rows.append((names == products[-1], d, row))
     powers, absorber_powers = (
         np.array([row for absorbs, _, row in rows if absorbs == wanted]).reshape(-1, len(effects))
         for wanted in (False, True)

@@ -51,7 +51,7 @@ class BlockedSampler:
                 f"{self.model.name} has no finite density at values drawn from its priors. Check that the "
                 "priors are not extreme, and that the rule writes a finite logit for every action."
             )
-        step, guides = np.full((moves, x.shape[1]), 0.5), (make_guide(*x.shape) for _ in range(2))
+        step, guides = np.full((moves, x.shape[1]), 0.5), (make_guide(*x.shape), make_guide(*x.shape))
         return Chain(now, new, step, np.zeros((moves, 2)), np.zeros(1, np.int64), *guides, scratch)
 
     @property

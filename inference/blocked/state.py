@@ -1,6 +1,6 @@
 """The blocked sampler's data: what it samples, how it is tuned, and where one chain stands."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def make_target(model: Model) -> Target:
 def make_scratch(target: Target) -> Scratch:
     (_, size, units), cells = target.density.weights.shape, target.unit_of_cell.size
     of_cells = (target.rule.free.size, cells), (cells, target.rule.held.size), cells
-    shapes = *of_cells, (size, units), (size, units), units, units
+    shapes: Any = *of_cells, (size, units), (size, units), units, units
     return Scratch(workspace(target.counts), new_location(target.density), *map(np.zeros, shapes))
 
 

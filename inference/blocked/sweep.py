@@ -37,6 +37,8 @@ class Plan(NamedTuple):
     typical: np.ndarray  # (centre, spread) × shared parameter, for measuring travel
     quadratic: Quadratic
     anchor: Guide  # where each unit's own data would put it
+    core: Guide  # two halves of a mixture, fitted to each unit's draws
+    tail: Guide
     ridges: Ridges
     schedule: np.ndarray
 
@@ -108,7 +110,7 @@ def advance(
                 propose_slide(plan.ridges, guide, subject, now, new, step, scratch, rng)
             elif kind == LEAP:
                 update_guide(scratch.at, plan.quadratic, 0.0, blind_guide)
-                propose_leap((guide, blind_guide, plan.anchor), now, new, scratch, rng)
+                propose_leap((guide, blind_guide, plan.anchor, plan.core, plan.tail), now, new, scratch, rng)
             else:
                 count = 0
                 for effect in plan.effects[move]:

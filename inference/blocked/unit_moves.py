@@ -71,7 +71,7 @@ def _add_student(guide: Guide, x: np.ndarray, total: np.ndarray, scratch: Scratc
 
 @inner
 def propose_leap(
-    guides: tuple[Guide, Guide, Guide], now: Point, new: Point, scratch: Scratch, rng: np.random.Generator
+    guides: tuple[Guide, ...], now: Point, new: Point, scratch: Scratch, rng: np.random.Generator
 ) -> None:
     """Draw anew from an equal mixture of Student t's around several guides.
 
@@ -80,11 +80,11 @@ def propose_leap(
     """
     z, before, after, picked = scratch.z, scratch.log_ratio, new.log_density, new.log_likelihood
     for i in range(before.size):
-        picked[i] = int(3 * rng.random())
+        picked[i] = int(len(guides) * rng.random())
         length = math.sqrt(_TAILS / (2 * rng.standard_gamma(_TAILS / 2)))
         for d in range(z.shape[0]):
             z[d, i] = length * rng.standard_normal()
-    for k in range(3):
+    for k in range(len(guides)):
         unstandardise(guides[k], z, scratch.candidate)
         for i in range(before.size):
             scratch.noise[i] = picked[i] == k

@@ -28,7 +28,7 @@ def _load(sheet: Sheet, counts: Counts, block: int) -> tuple[int, int]:
             sheet.state[m] = counts.block_setting[block] * counts.tables.shape[2] + counts.state[e]
             sheet.offered[m] = 2 + (counts.can_continue[e] > 0)
             for a in range(3):
-                sheet.taken[m, a] = counts.count[a, e]
+                sheet.taken[m, a] = counts.taken[a, e]
             m += 1
         block += 1
     return m, block

@@ -9,6 +9,7 @@ from urnbox.models.tasks.stopping import (
     BLUE,
     LOSS_BLUE,
     LOSS_RED,
+    N_RED,
     OPEN,
     OPENED,
     P_BLUE,
@@ -17,14 +18,22 @@ from urnbox.models.tasks.stopping import (
     SIZE,
 )
 from urnbox.models.tasks.task import Task
-from urnbox.models.vector_math import softplus
+from urnbox.models.vector_math import log, softplus
 
 
 @inline
-def _name_by_softmax(eta: float, table: np.ndarray, out: np.ndarray) -> None:
+def _past_the_last(states: np.ndarray) -> int:
+    """A loop over all states below this vectorises, which is quicker than picking out the visited ones."""
+    end = 0
+    for s in states:
+        end = max(end, s + 1)
+    return end
+
+
+@inline
+def _name_by_softmax(eta: float, table: np.ndarray, states: np.ndarray, out: np.ndarray) -> None:
     """Share out stopping between the colours, so that ``out[OPEN]`` is the log-odds of opening."""
-    # All states in a row vectorise, which is quicker than picking out the visited ones.
-    for s in range(table.shape[1]):
+    for s in range(_past_the_last(states)):
         for_red = eta * (table[LOSS_BLUE, s] - table[LOSS_RED, s])
         normaliser = softplus(for_red)
         out[BLUE, s], out[RED, s] = -normaliser, for_red - normaliser
@@ -47,7 +56,7 @@ def threshold(theta: np.ndarray, table: np.ndarray, states: np.ndarray, out: np.
     """P(stop) = logistic(sharpness·(the leading colour's probability − bound))."""
     for s in states:
         out[OPEN, s] = theta[1] * (theta[0] - max(table[P_BLUE, s], table[P_RED, s]))
-    _name_by_softmax(theta[2], table, out)
+    _name_by_softmax(theta[2], table, states, out)
 
 
 def _bound_size_by_the_board(sample: Rule, task: Task) -> Rule:
@@ -65,4 +74,24 @@ def fixed_sample(theta: np.ndarray, table: np.ndarray, states: np.ndarray, out: 
     """P(stop) = logistic(sharpness·(the number drawn − size))."""
     for s in states:
         out[OPEN, s] = theta[1] * (theta[0] - table[OPENED, s])
-    _name_by_softmax(theta[2], table, out)
+    _name_by_softmax(theta[2], table, states, out)
+
+
+@rule(
+    "stopping",
+    Parameter("lead_weight", prior="Normal(0.5, 1)"),
+    Parameter("count_weight", prior="Normal(2, 2)"),
+    Parameter("caution", prior="Normal(2, 3)"),
+    ETA,
+)
+def collapsing(theta: np.ndarray, table: np.ndarray, states: np.ndarray, out: np.ndarray) -> None:
+    """logit P(stop) = lead_weight·|red − blue| + count_weight·log((1 + i)/(1 + N/2)) − caution.
+
+    The lead that it takes to stop falls as more are drawn. ``threshold`` and ``fixed_sample`` each lack one
+    of the two terms, and real people need both.
+    """
+    halfway = 1 + table[SIZE, 0] / 2
+    for s in range(_past_the_last(states)):
+        lead = abs(2 * table[N_RED, s] - table[OPENED, s])
+        out[OPEN, s] = theta[2] - theta[0] * lead - theta[1] * log((1 + table[OPENED, s]) / halfway)
+    _name_by_softmax(theta[3], table, states, out)

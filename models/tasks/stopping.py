@@ -32,7 +32,12 @@ class StoppingTask(Task):
     )
     default_models = (
         *("random", "softmax:pooled", "softmax:unpooled", "softmax:hierarchical"),
-        *("urgency:hierarchical", "threshold:hierarchical", "fixed_sample:hierarchical"),
+        *(
+            "urgency:hierarchical",
+            "threshold:hierarchical",
+            "fixed_sample:hierarchical",
+            "collapsing:hierarchical",
+        ),
     )
     main_measure = "draws_to_decision"
     size_column: ClassVar[str]

@@ -14,6 +14,7 @@ app = App(
     name="urnbox",
     help="Fit and compare models of the box, beads and urn-ball tasks.",
     default_parameter=Parameter(negative_iterable=(), negative_none=(), json_list=False),
+    suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
 

@@ -22,6 +22,7 @@ _RULES = {
     "bias towards drawing",
     "threshold": "tends to stop once the leading colour's probability passes a bound",
     "fixed_sample": "tends to stop after a fixed number of draws",
+    "collapsing": "tends to stop once one colour's lead passes a bound that falls with the number of draws",
 }
 _SOURCES = {
     "Boos et al. 2016": "Boos, Seer, Lange and Kopp (2016). Probabilistic inference: task dependency and "
