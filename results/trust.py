@@ -131,15 +131,20 @@ def formulas() -> None:
     }
     options: dict[str, Any] = {"formula": "gamma ~ group + score + session", "fix": {"p0": 0.5}}
     values = truth | {"mu_log_gamma": -0.5, "sigma_log_gamma": 0.5, "correlation": 0.7}
-    result = urnbox.recover(design, "weighting", set=values, out=WORK / "formulas", **options | SHORT)
+    result = urnbox.recover(
+        design, "weighting", set=values, replicates=200, out=WORK / "formulas", **options | SHORT
+    )
     population = urnbox.build(design, "weighting", responses=False, **options).population
     prior = named_population(population, population.draw_shared(np.random.default_rng(0), 20_000))
     table = result.table[result.table["parameter"].isin(truth) | result.table["parameter"].str.match("corr")]
+    first = result.estimates.query("replicate < 100").set_index("parameter")
+    covered = first["true"].between(first["lower"], first["upper"])
     table = table.assign(
+        coverage_first_100=table["parameter"].map(covered.groupby("parameter").mean()),
         true=table["parameter"].map(result.estimates.groupby("parameter")["true"].mean().round(9)),
         prior_width=table["parameter"].map(prior.quantile(0.95) - prior.quantile(0.05)),
     )
-    columns = ["parameter", "true", "bias", "coverage", "coverage_se", "median_width", "prior_width"]
+    columns = ["parameter", "true", "bias", "coverage", "coverage_first_100", "median_width", "prior_width"]
     save(table[[*columns, "replicates", "not_converged", "failed"]], "formulas")
 
 
