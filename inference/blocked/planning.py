@@ -21,7 +21,7 @@ from urnbox.models.jit import address
 from urnbox.models.model import Model
 from urnbox.models.rule import PROPOSAL
 
-_PER_SWEEP = {GUIDED: 1.5, WALK: 0.5, LEAP: 1.5, SLIDE: 1, DECLARED: 1, HOLDING: 3, CARRYING: 1 / ROUNDS}
+_PER_SWEEP = {GUIDED: 1.5, WALK: 0.5, LEAP: 1.5, SLIDE: 1, DECLARED: 1, HOLDING: 6, CARRYING: 1 / ROUNDS}
 """How often a sweep makes each move, before warm-up has shown which are needed most."""
 _CARRYING_PER_PARAMETER = 1.2
 
@@ -110,7 +110,10 @@ def _carrying_shares(plan: Plan, slowness: np.ndarray, travel: np.ndarray) -> np
 
 
 def _rates(plan: Plan) -> np.ndarray:
-    return np.array([_PER_SWEEP[kind] for kind in plan.kind], dtype=float)
+    rates = np.array([_PER_SWEEP[kind] for kind in plan.kind], dtype=float)
+    holding = plan.kind == HOLDING
+    rates[holding] *= np.clip(8 / max(holding.sum(), 1), 0.25, 1)  # They are cheap, until there are dozens.
+    return rates
 
 
 def _fit_to_units(plan: Plan, draws: Draws) -> Plan:
