@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from urnbox.analysis import Analysis
-from urnbox.comparing import check_grouping, gather
+from urnbox.comparing import check_grouping
 from urnbox.display import Folder
 from urnbox.effect_tables import check_contrasts
 from urnbox.fits import Fit
 from urnbox.fitting import fit_model
+from urnbox.gathering import gather
 from urnbox.models.errors import UrnboxError
 from urnbox.models.rule import Rule
 from urnbox.models.tasks import TASKS

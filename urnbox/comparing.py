@@ -1,10 +1,8 @@
 """Compare fits of the same data."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,14 +10,12 @@ import pandas as pd
 
 from urnbox.display import Folder, Result
 from urnbox.fits import Fit
+from urnbox.gathering import gather
 from urnbox.inference.comparison import rank
 from urnbox.inference.parallel import stream
 from urnbox.inference.scores import CRITERIA
 from urnbox.inference.selection import select
 from urnbox.models.errors import UrnboxError
-from urnbox.models.rule import Rule
-from urnbox.planning import rules_in
-from urnbox.storage import load_fit
 from urnbox.study import Study
 
 COLUMNS = [
@@ -34,28 +30,6 @@ COLUMNS = [
     "weight",
     "warning",
 ]
-
-
-def gather(sources: Any, model: Rule | Folder | None = None) -> list[Fit]:
-    """Collect fits from fits, analyses, files, result folders, and lists of those."""
-    rules = [model] if isinstance(model, Rule) else rules_in(None if model is None else Path(model))
-
-    def walk(source: Any) -> Iterable[Fit]:
-        if isinstance(source, Fit):
-            return [source]
-        if isinstance(source, pd.DataFrame) or not isinstance(source, Iterable | PathLike):
-            raise UrnboxError(f"Give fits, or the paths of saved ones, not a {type(source).__name__}.")
-        if not isinstance(source, str | PathLike):
-            return [fit for item in source for fit in walk(item)]
-        path = Path(source).expanduser()
-        files = sorted([*path.glob("*.nc"), *path.glob("fits/*.nc")]) if path.is_dir() else [path]
-        if not files:
-            raise UrnboxError(
-                f"The folder {str(path)!r} holds no fits. Give the --out folder of fit or analyze."
-            )
-        return [load_fit(file, rules) for file in files]
-
-    return list(walk(sources))
 
 
 def _same_data(one: Fit, other: Fit) -> bool:

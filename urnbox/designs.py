@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from urnbox.comparing import gather
 from urnbox.fits import Fit
+from urnbox.gathering import gather
 from urnbox.inference.cohorts import cohort
 from urnbox.inference.parallel import stream
 from urnbox.models.errors import UrnboxError

@@ -55,9 +55,12 @@ def _leaning_on_bounds(model: Model, posterior: Posterior) -> Iterator[str]:
 
 
 def _data_notes(study: Study, condition: str) -> Iterator[str]:
-    lost = study.left_out if condition == JOINT else study.left_out[study.left_out["condition"] == condition]
-    for reason, count in lost.groupby("reason", sort=False)["count"].sum().items():
-        yield f"Left out of condition {condition}: {count:,} trial{'s' * (count > 1)} ({reason})."
+    # A condition that lost every trial has no fit of its own to say so.
+    others = [] if condition == JOINT else [name for name in study.conditions if name != condition]
+    lost = study.left_out[~study.left_out["condition"].isin(others)]
+    for row in lost.groupby(["condition", "reason"], sort=False, as_index=False)["count"].sum().to_numpy():
+        name, reason, count = row
+        yield f"Left out of condition {name}: {count:,} trial{'s' * (count > 1)} ({reason})."
     yield from study.notes
 
 

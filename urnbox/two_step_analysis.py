@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from urnbox.comparing import gather
 from urnbox.display import Folder, Result
 from urnbox.fits import Fit
+from urnbox.gathering import gather
 from urnbox.models.errors import UrnboxError
 from urnbox.models.formulas import Design, Formula, check_columns, parse_formula
 from urnbox.models.regression import varying_within

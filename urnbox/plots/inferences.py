@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from urnbox.comparing import Comparison, gather
+from urnbox.comparing import Comparison
+from urnbox.gathering import gather
 from urnbox.models.errors import UrnboxError
 from urnbox.plots.canvas import (
     PALE,

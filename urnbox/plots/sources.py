@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from urnbox.analysis import Analysis
-from urnbox.comparing import gather
 from urnbox.fits import Fit
+from urnbox.gathering import gather
 from urnbox.models.errors import UrnboxError
 from urnbox.reading import read
 from urnbox.study import Study
