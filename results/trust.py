@@ -27,7 +27,7 @@ WEIGHTING = RULES["weighting"]
 BOXES = urnbox.example("box_design")
 # Ranks need only 49 independent draws, and coverage not many more, so chains are kept short.
 SHORT: dict[str, Any] = {"min_ess": 100, "max_iterations": 2400}
-SBC = SHORT | {"replicates": 200, "n_participants": 8}
+SBC: dict[str, Any] = SHORT | {"replicates": 200, "n_participants": 8}
 
 
 def urns(priors: tuple[float, ...], repeats: int) -> pd.DataFrame:
