@@ -38,6 +38,7 @@ def _draw(plot: Any, source: Any, parameters: Sequence[str] | None, size: Any, *
         "lines.linewidth": 0.8,
         "axes.prop_cycle": plt.cycler(color=[BLUE, ORANGE, GREEN, PINK]),
     }
+    plt.close(plt.figure())  # If a notebook's backend started inside rc_context, later plots would not show.
     with plt.rc_context(style), az.rc_context({"plot.max_subplots": None}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Dataset.to_array is deprecated")  # ArviZ's own call.
         figure = plot(draws.assign_coords(labels), **settings | options).viz["figure"].item()
