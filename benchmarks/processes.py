@@ -18,7 +18,7 @@ class Run(NamedTuple):
 
 
 def run_python(*arguments: object, cap: float = 1200, env: dict[str, str] | None = None) -> Run:
-    """Run this interpreter, and stop it and its children after ``cap`` seconds. Memory is one process's peak."""
+    """Run Python, stopping it and its children after ``cap`` seconds. Memory is one process's peak."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start, command = time.perf_counter(), [sys.executable, *map(str, arguments)]
         process = subprocess.Popen(

@@ -32,7 +32,7 @@ def growth(folder: Path) -> Iterator[dict[str, object]]:
 
 
 def lopo(folder: Path, people: int = 76, timed_refits: int = 4) -> Iterator[dict[str, object]]:
-    """Refitting is timed on a few participants with urnbox's own sampler, and their scoring is not counted."""
+    """Refitting is timed on a few participants, with urnbox's own sampler and without scoring them."""
     for study, name in CASES:
         fit = urnbox.fit(study(people, folder), name).fit
         lopo_scores(fit.model, fit.posterior, 0)

@@ -18,7 +18,7 @@ def urn_study(people: int, folder: Path) -> Path:
     study = urnbox.simulate(
         design, "weighting", set=_URN, condition="PcLu", n_participants=people, seed=people
     )
-    study.table.to_csv(folder / f"urn_{people}.csv", index=False)
+    study.data.to_csv(folder / f"urn_{people}.csv", index=False)
     return folder / f"urn_{people}.csv"
 
 
@@ -28,7 +28,7 @@ def box_study(people: int, folder: Path) -> Path:
     study = urnbox.simulate(
         design, "softmax", set=_BOX | _BETA, condition="limited", n_participants=people, seed=people
     )
-    study.table.to_csv(folder / f"box_{people}.csv", index=False)
+    study.data.to_csv(folder / f"box_{people}.csv", index=False)
     return folder / f"box_{people}.csv"
 
 
@@ -47,7 +47,7 @@ def clinical_study(people: int, folder: Path) -> Path:
         study = urnbox.simulate(
             urnbox.example("box_design"), "softmax", parameters=values, joint=True, seed=session
         )
-        parts.append(study.table.assign(session=f"s{session}"))
+        parts.append(study.data.assign(session=f"s{session}"))
     covariates = pd.DataFrame(
         {"participant": ids, "group": np.array(["controls", "patients"])[group], "score": score}
     )

@@ -59,7 +59,9 @@ def open_executor(executor: Any, jobs: int) -> Iterator[Executor]:
         try:
             from distributed import Client
         except ImportError:
-            raise UrnboxError("A cluster needs Dask. Install it with: pip install 'urnbox[dask]'") from None
+            raise UrnboxError(
+                "A cluster needs Dask. Install it with: pip install 'dask[distributed]'"
+            ) from None
         with Client(executor, set_as_default=False) as client:
             yield client.get_executor(pure=False)
     else:

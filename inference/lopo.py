@@ -9,13 +9,15 @@ from collections.abc import Callable
 
 import numpy as np
 
+from urnbox.inference.blocked.sampler import BlockedSampler
 from urnbox.inference.marginal import Marginal
 from urnbox.inference.parallel import stream, thread_map
 from urnbox.inference.psis import GOOD_K, log_sum_exp, smooth
 from urnbox.inference.quantities import flat
-from urnbox.inference.sampling import Posterior, sample
+from urnbox.inference.sampling import REFIT_R_HAT, Posterior, sample, sample_without
 from urnbox.models.model import Model
 
+_NEGLIGIBLE_WEIGHT = 0.02
 _LEAST_OVERLAP = 0.003
 _BATCHES = 8
 """Half chains. Each has nodes of its own, so their spread measures the whole Monte Carlo error."""
@@ -48,7 +50,7 @@ class HeldOut:
         """Give batch × draw × (together, then each trial). A refit's draws follow the whole fit's."""
         fits = [self.posterior, *([refit] if refit else [])]
         if self.model.pooling == "pooled":
-            x = np.concatenate([_batches(fit.x, 4 * size) for fit in fits], axis=1)
+            x = np.concatenate([_batches(fit.x, size if refit else 4 * size) for fit in fits], axis=1)
             alone = self.model.log_likelihood(flat(x), self.distinct).reshape(*x.shape[:2], -1)
             return np.concatenate([(alone @ self.count)[..., None], alone], axis=2)
         own = self.posterior.x[..., self.who]
@@ -69,25 +71,29 @@ class HeldOut:
         log_probabilities = self._log_probabilities(size)
         (log_weights,), (self.k,) = smooth(-log_probabilities[..., 0].reshape(1, -1))
         self._estimate(log_probabilities, log_weights.reshape(_BATCHES, -1))
-        # k ignores scale, so by chance it can be high for weights that are all nearly equal.
-        self.reliable = bool(self.k <= GOOD_K or np.exp(log_weights.max()) * log_weights.size < 5)
+        # k ignores scale: it can be high although no draw counts for much.
+        ratios = -log_probabilities[..., 0].ravel()
+        self.reliable = bool(
+            self.k <= GOOD_K or ratios.max() - log_sum_exp(ratios) < np.log(_NEGLIGIBLE_WEIGHT)
+        )
 
-    def refit(self) -> None:
+    def refit(self, sampler: BlockedSampler) -> None:
         """Fit without her, and join both posteriors' draws by bridge sampling (Meng and Wong 1996)."""
         from scipy.optimize import brentq
 
-        refit = sample(self.model.without(self.who), self.rng, population_only=True)
-        size = min(200, *(len(flat(fit.x)) // _BATCHES // 4 for fit in (refit, self.posterior)))
+        refit = sample_without(sampler, self.who, self.rng)
+        size = min(len(flat(fit.x)) for fit in (refit, self.posterior)) // _BATCHES
         log_probabilities = self._log_probabilities(size, refit)
         joint = log_probabilities[..., 0]
         # Half of the draws come from each posterior, and the estimate is the value that says so.
         estimate = brentq(lambda elpd: np.tanh((joint - elpd) / 2).sum(), joint.min() - 1, joint.max() + 1)
         log_weights = -np.logaddexp(0, joint - estimate)
         self._estimate(log_probabilities, log_weights - log_sum_exp(log_weights.ravel()))
-        # The weights depend on the estimate itself, so the less the two posteriors overlap, the larger its error.
+        # The weights depend on the estimate, so its error grows as the two posteriors' overlap shrinks.
         overlap = np.mean(1 - np.tanh((joint - estimate) / 2) ** 2)
         self.errors /= max(overlap, 1e-12)
-        self.refitted, self.reliable = True, bool(refit.converged and overlap > _LEAST_OVERLAP)
+        self.refitted = True
+        self.reliable = bool(refit.diagnostics.r_hat.max() <= REFIT_R_HAT and overlap > _LEAST_OVERLAP)
 
 
 def lopo_scores(
@@ -111,10 +117,13 @@ def lopo_scores(
 
     people = thread_map(score, range(count))
     failed = [person for person in people if not person.reliable]
-    by_choice = np.empty(len(model.trials))
+    sampler = posterior.sampler
     for done, person in enumerate(failed):
         tick(count + done, count + len(failed))
-        person.refit()
+        sampler = sampler or sample(model, stream(seed, "refits"), population_only=True).sampler
+        assert sampler is not None
+        person.refit(sampler)
+    by_choice = np.empty(len(model.trials))
     for person in people:
         by_choice[person.rows] = person.by_trial
     fields = {

@@ -1,4 +1,4 @@
-"""The probability of one participant's data under each draw of the population, with her effects integrated out.
+"""One participant's probability under each draw of the population, with her effects integrated out.
 
 All draws share one set of nodes, so her likelihood is computed once. The nodes come from the populations,
 from her posterior, and from a Student t around it. Each is weighted by the mixture of the three, whose

@@ -52,8 +52,10 @@ def power_table(estimates: pd.DataFrame, counts: pd.DataFrame, keys: list[str]) 
     how = dict.fromkeys(flags.columns.drop(keys), "mean") | {"detected": "sum"}
     table = counts.merge(flags.groupby(keys).agg(how).reset_index(), how="left")
     power = table["detected"].fillna(0) / table["replicates"]
+    # All or none detected is no certainty, so the error is that of half a replicate going the other way.
+    share = power.clip(0.5 / table["replicates"], 1 - 0.5 / table["replicates"])
     table = table.drop(columns="detected").assign(
-        power=power, se=np.sqrt(power * (1 - power) / table["replicates"])
+        power=power, se=np.sqrt(share * (1 - share) / table["replicates"])
     )
     leading = ["n_participants", "n_trials", "power", "se"]
     return table[[*leading, *table.columns.drop(leading)]]

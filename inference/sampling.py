@@ -14,12 +14,15 @@ from urnbox.models.model import Model
 type Tick = Callable[[int, int], None]
 """Told the iterations done, and those planned so far, per chain."""
 
+REFIT_R_HAT = 1.1
+
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
     """Link-scale draws by chain: ``shared`` is chain × draw × parameter, ``x`` chain × draw × effect × unit.
 
     ``diagnostics`` covers the reported quantities, and ``iterations`` is per chain, warm-up included.
+    ``sampler`` is the tuned sampler, if it is still at hand, from which refits start.
     """
 
     shared: np.ndarray
@@ -28,6 +31,7 @@ class Posterior:
     min_ess: float
     iterations: int
     statistics: dict[str, np.ndarray] = field(default_factory=dict)
+    sampler: BlockedSampler | None = None
 
     @property
     def divergences(self) -> int:
@@ -65,11 +69,11 @@ def sample(
     planned = 0  # Warm-up decides its own length, so nothing is planned yet.
     sampler = BlockedSampler(model, rng, lambda done: tick(done, planned))
     budget = max_iterations or int(np.clip(5e10 / sampler.cost, 20_000, 400_000) * max(1, min_ess / 400))
-    rate = sampler.warm_up(budget // 4)
+    sampler.warm_up(budget // 4)
     keep = 400 if population_only else max(600 if sampler.chains[0].now.x.size > 1000 else 1000, int(min_ess))
     # A short window overstates the rate, and R-hat needs about 600 effective draws whatever is asked of ESS.
     # Where sweeps are cheap, more of them cost less than another round of checks.
-    wanted = max(keep, max(min_ess, 600) / rate, min(1e8 / sampler.cost, 4 * keep))
+    wanted = max(keep, max(min_ess, 600) / sampler.rate, min(1e8 / sampler.cost, 4 * keep))
     length, extra, thin = 0, min(math.ceil(wanted), budget - sampler.sweeps), 1
     shared, x = (np.empty((CHAINS, 0, *values.shape)) for values in sampler.chains[0].now[:2])
     while True:
@@ -84,6 +88,19 @@ def sample(
             diagnose(shared) if population_only and shared.size else diagnose_reported(model, shared, x)
         )
         if diagnostics.met(min_ess).all() or budget - sampler.sweeps < 8 * thin:
-            return Posterior(shared, x, diagnostics, min_ess, sampler.sweeps)
+            return Posterior(shared, x, diagnostics, min_ess, sampler.sweeps, sampler=sampler)
         length, growth = x.shape[1] * thin, np.clip(1.1 * shortfall(diagnostics, min_ess), 1.3, 2)
         extra = min(math.ceil(length * (growth - 1)), budget - sampler.sweeps)
+
+
+def sample_without(sampler: BlockedSampler, participant: int, rng: np.random.Generator) -> Posterior:
+    """Refit without one participant, starting from the whole fit, and well enough for one score."""
+    blind, length = sampler.without(participant, rng), int(np.clip(150 / sampler.rate, 200, 4000))
+    length = max(length, min(int(5e7 / blind.cost), 2000))
+    blind.run(1, length // 4, gain=0.05)
+    for attempt in range(3):
+        draws = blind.run(200, math.ceil(length * 2**attempt / 200))
+        diagnostics = diagnose(draws.shared if draws.shared.size else draws.x[..., 0])
+        if diagnostics.r_hat.max() <= REFIT_R_HAT:
+            break
+    return Posterior(draws.shared, draws.x, diagnostics, 0, blind.sweeps)

@@ -1,7 +1,6 @@
 """Draw docs/images/overview.png from the simulated examples: python results/readme_figure.py."""
 
 import io
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +9,13 @@ from matplotlib.image import imread, imsave
 
 import urnbox
 from urnbox import plots
-from urnbox.plots.canvas import SIMULATED
 
 TARGET = Path(__file__).parents[1] / "docs" / "images" / "overview.png"
 
 
 def simulated(name: str, condition: str) -> urnbox.Study:
     trials = urnbox.example(name)
-    return replace(urnbox.read(trials[trials["condition"] == condition]), notes=(SIMULATED,))
+    return urnbox.read(trials[trials["condition"] == condition])
 
 
 def pixels(figure: Figure, title: str, left: float) -> np.ndarray:

@@ -10,7 +10,7 @@ from urnbox.output import safe_name
 
 FOLDER, CREDIT = box25_study.FOLDER, box25_study.CREDIT
 FILES = [*box25_study.FILES, "box_eisenberg2019_retest.csv"]
-MODEL = "threshold"
+MODEL = "collapsing"
 
 
 def returning(space: Workspace) -> list[pd.DataFrame]:

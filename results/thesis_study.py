@@ -1,6 +1,5 @@
 """The tables and figures of Skogvang (2021). Files named simulated_* stand in for its unpublished data."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +8,7 @@ from workspace import Workspace, population
 
 import urnbox
 from urnbox import plots
-from urnbox.plots.canvas import INK, SIMULATED, SKY, dots, finish, label, panels
+from urnbox.plots.canvas import INK, SKY, dots, finish, label, panels
 
 FOLDER, FILES, CREDIT = "thesis", [], "After Skogvang (2021)"
 INDIVIDUALS = Path(__file__).parents[1] / "tests" / "data" / "box_thesis_individuals.csv"
@@ -78,7 +77,7 @@ def draw_histograms(table: pd.DataFrame) -> Figure:
 
 
 def simulated_study(space: Workspace) -> None:
-    study = replace(urnbox.read(urnbox.example("box")), notes=(SIMULATED,))
+    study = urnbox.read(urnbox.example("box"))
     counts = histograms(study.table)
     space.table("simulated_draws_to_decision", counts)
     space.figure("simulated_draws_to_decision", draw_histograms(counts))

@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import urnbox
-from urnbox.output import output_folder, safe_name
 
 
 @dataclass(frozen=True)
@@ -29,11 +28,7 @@ class Workspace:
         folder = self.fits / name
         if not (folder / "fits").is_dir():
             options |= {"max_iterations": self.max_iterations, "progress": True}
-            made = urnbox.analyze(trials, models, **options)
-            if made.has_rivals:
-                made.write(folder)
-            else:
-                _save_unscored(made, folder)
+            urnbox.analyze(trials, models, out=folder, **options)
         analysis = urnbox.load(folder)
         if not analysis.converged:
             print(f"{folder}: {analysis.headline}", file=sys.stderr)
@@ -51,14 +46,6 @@ class Workspace:
         figure.savefig(picture, format="png", dpi=110)
         image = Image.open(picture).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
         image.save(self.out / f"{name}.png", optimize=True)
-
-
-def _save_unscored(analysis: urnbox.Analysis, folder: Path) -> None:
-    """Save fits that nothing is compared with. Their lopo could take many refits, so it is left out."""
-    with output_folder(folder) as staging:
-        for fit in analysis:
-            unscored = urnbox.Fit(fit.record, fit.tree, fit.table, fit.stored_summary, fit.model, scores={})
-            unscored.save(staging / "fits" / f"{safe_name(fit.condition)}.nc")
 
 
 def population(analysis: urnbox.Analysis) -> pd.DataFrame:

@@ -150,7 +150,7 @@ class Analysis(Result):
         return (self.comparison.shown() if self.has_rivals else {}) | shown
 
     def remarks(self) -> list[str]:
-        """Give each fit's warnings, and each note once, with the fits that it is about unless it is the data's."""
+        """Give each warning and note once, with the fits that it is about unless it is about all."""
         about: dict[str, list[str]] = {}
         for fit in self.fits:
             for remark in fit.remarks():

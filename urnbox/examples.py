@@ -26,7 +26,8 @@ def example(name: str) -> pd.DataFrame:
     """
     if name not in _FILES:
         raise UrnboxError(f"There is no example {name!r}. Choose from {', '.join(_FILES)}.")
-    return pd.read_csv(Path(__file__).with_name("data") / _FILES[name])
+    table = pd.read_csv(Path(__file__).with_name("data") / _FILES[name])
+    return table.assign(simulated="example") if "choice" in table else table
 
 
 def demo(*, out: str | Path | None = None, **options: Any) -> dict[str, "Analysis"]:
@@ -39,16 +40,14 @@ def demo(*, out: str | Path | None = None, **options: Any) -> dict[str, "Analysi
     **options
         Those of ``analyze``, such as ``seed``.
     """
-    from dataclasses import replace
-
     from urnbox.api import analyze
     from urnbox.output import output_folder, write_table
-    from urnbox.reading import read
 
     results = {}
     for name, models in _DEMO_MODELS.items():
-        study = replace(read(example(name)), notes=("These data are simulated.",))
-        results[name] = analyze(study, models, out=None if out is None else Path(out, name), **options)
+        results[name] = analyze(
+            example(name), models, out=None if out is None else Path(out, name), **options
+        )
         if out is not None:
             with output_folder(Path(out, name)) as folder:
                 write_table(example(name), folder / "simulated_data.csv")

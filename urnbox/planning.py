@@ -131,7 +131,10 @@ def build(data: Any, model: ModelName, *, condition: str | None = None, **option
         Those of ``ModelOptions`` and of ``read``.
     """
     model_options = take(ModelOptions, options)
-    models = dict(plan(read(data, **options), [model], model_options))
+    study = read(data, **options)
+    if not study.has_responses:
+        raise UrnboxError("A design has no responses to model. Make some with simulate, and pass its data.")
+    models = dict(plan(study, [model], model_options))
     if condition is None and len(models) == 1:
         return next(iter(models.values()))
     if condition not in models:

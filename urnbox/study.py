@@ -13,6 +13,9 @@ _TASK_COLUMNS = {
     "beads": ("ratio", "max_draws", *_SEQUENTIAL, *_PAYOFFS),
 }
 
+SIMULATED = "These data are simulated."
+"""The note of a study whose table has a column ``simulated``. Figures and reports repeat it."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:

@@ -35,7 +35,7 @@ def make_guide(size: int, units: int) -> Guide:
 
 
 def _match_moments(x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give the mean, and the precision's Cholesky factor, of unit × effect × draw with unit × draw weights."""
+    """Give the weighted mean, and the precision's Cholesky factor, of unit × effect × draw."""
     weights = ((weights + 1e-3) / (weights + 1e-3).sum(axis=1, keepdims=True))[:, None]
     mean = (x * weights).sum(axis=2, keepdims=True)
     covariance = ((x - mean) * weights) @ (x - mean).swapaxes(1, 2)

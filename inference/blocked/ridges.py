@@ -18,7 +18,7 @@ from urnbox.models.vector_math import exp, log
 
 
 class Ridges(NamedTuple):
-    """A product is exp(powers·x). There is one absorber for each level at which a rule's last product has one."""
+    """A product is exp(powers·x). The rule's last product has an absorber at each of its levels."""
 
     powers: np.ndarray  # product × effect
     absorber: np.ndarray  # effects

@@ -23,14 +23,32 @@ _ENTRIES_PER_CALL = 3e7  # About a quarter of a second, after which Python can s
 
 
 class BlockedSampler:
-    """Four chains on one model. ``sweeps`` counts each chain's iterations so far, warm-up included."""
+    """Four chains on one model.
+
+    ``sweeps`` counts each chain's iterations so far. ``rate`` is warm-up's estimate of the effective draws
+    per sweep, for the slowest population parameter, or the slowest effects where there is none.
+    """
 
     def __init__(self, model: Model, rng: np.random.Generator, tick: Callable[[int], None]) -> None:
         self.model, self.target, self.tick, self.sweeps = model, make_target(model), tick, 0
-        self.rngs = rng.spawn(CHAINS)
+        self.rngs, self.rate = rng.spawn(CHAINS), 1.0
         starts = [self._start(rng, wide=c < _WIDE) for c, rng in enumerate(self.rngs)]
         self.plan = first_plan(model, starts[0][1])
         self.chains = [self._chain(shared, x[0]) for shared, x in starts]
+
+    def without(self, participant: int, rng: np.random.Generator) -> "BlockedSampler":
+        """Give a copy that is blind to one participant, and carries on from here with the same tuning."""
+        blind = copy.copy(self)
+        blind.model, blind.rngs, blind.tick = (
+            self.model.without(participant),
+            rng.spawn(CHAINS),
+            lambda _: None,
+        )
+        blind.target, blind.plan = make_target(blind.model), copy.deepcopy(self.plan)
+        for values in blind.plan.quadratic if self.model.pooling != "pooled" else ():
+            values[..., participant] = 0
+        blind.chains = [blind._chain(*c.now[:2])._replace(step=c.step.copy()) for c in self.chains]
+        return blind
 
     def _start(self, rng: np.random.Generator, wide: bool) -> tuple[np.ndarray, np.ndarray]:
         """Pick a population, with its scales far up their priors if ``wide``, and draw units from it."""
@@ -90,11 +108,10 @@ class BlockedSampler:
         self.chains = [copy.deepcopy(self.chains[c]) for c in source]
         return Draws(*(values[source] for values in draws))
 
-    def warm_up(self, budget: int) -> float:
+    def warm_up(self, budget: int) -> None:
         """Tune in growing windows until one holds enough independent draws to tune by, or the budget ends.
 
-        What is learnt is pooled over chains, and stays fixed afterwards. Returns the effective draws per
-        sweep of the slowest population parameter, or of the slowest effect where there is none.
+        What is learnt is pooled over chains, and stays fixed afterwards.
         """
         # With the populations held, the wide chains find what each unit's own data say.
         window = int(np.clip(budget // 8, 4, 40))
@@ -116,7 +133,8 @@ class BlockedSampler:
             self.plan = refine(self.plan, draws, travel, exploring=not last)
             if last:
                 self._window(max(2, window // 8), 0.05)
-                return float(ess / window)
+                self.rate = float(ess / window)
+                return
             window *= 2
 
     @property

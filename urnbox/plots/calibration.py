@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from urnbox.inference.calibration import RANKS, uniform_band
 from urnbox.plots.canvas import BLUE, PALE, RED, finish, label, panels
+from urnbox.study import SIMULATED
 
 if TYPE_CHECKING:
     from urnbox.calibrating import Calibration
@@ -32,4 +33,4 @@ def calibration_ranks(result: "Calibration", level: float = 0.99) -> Figure:
         title = f"{row['condition']}, {row['model']}" if several else f"p = {row['p_value']:.2g}"
         first = ax.get_subplotspec().is_first_col()  # type: ignore[union-attr]
         label(ax, row["quantity"], title, x="rank of the truth", y="ECDF − uniform" * first)
-    return finish(figure, ["These data are simulated."])
+    return finish(figure, [SIMULATED])

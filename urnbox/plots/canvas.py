@@ -14,6 +14,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from urnbox.study import SIMULATED
+
 type Style = dict[str, Any]
 """Keyword arguments for a matplotlib artist."""
 
@@ -22,7 +24,6 @@ BLUE, RED, GREEN, ORANGE, PINK, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00"
 INK, GREY, PALE = "#222222", "#777777", "#C8C8C8"
 FONT = 8
 UNCONVERGED = "NOT CONVERGED"
-SIMULATED = "These data are simulated."
 MANY = 150
 """From this many marks on, they are drawn small, and as pixels even in vector formats."""
 

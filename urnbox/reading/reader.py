@@ -16,7 +16,7 @@ from urnbox.reading.names import Names
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.sheet import Findings, Sheet, listing
 from urnbox.reading.verdict import Check, describe
-from urnbox.study import Study
+from urnbox.study import SIMULATED, Study
 
 type Table = str | os.PathLike[str] | pd.DataFrame | Study
 type Source = Table | Sequence[Table] | Mapping[Any, Table]
@@ -146,6 +146,8 @@ def _finish(
         seen = pd.concat([part.others["participant"] for part in parts]).unique()
         if len(idle := listed[~listed.isin(seen)]):
             notes.append(f"The participants table also lists {listing(idle, len(idle))}, with no trials.")
+    if SIMULATED not in notes and any("simulated" in part.others for part in parts):
+        notes.append(SIMULATED)
     study = assemble(parts, notes)
     carried = [
         old.left_out if label is None else old.left_out.assign(session=label)
