@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
+from types import FunctionType
 from typing import Any
 
 import cloudpickle
@@ -14,7 +15,7 @@ from numba.core.dispatcher import Dispatcher
 
 from urnbox.inference.parallel import core_count
 from urnbox.models.errors import UrnboxError
-from urnbox.models.rules import RULES
+from urnbox.models.rule import Rule
 
 _IDLE_SECONDS = 30
 _JOBS_WORTH_A_PROCESS = 8
@@ -71,8 +72,8 @@ def open_executor(executor: Any, jobs: int) -> Iterator[Executor]:
         )
 
 
-def _built_in_logits(name: str) -> Any:
-    return RULES[name].logits
+def _built_in_logits(module: str, name: str) -> Any:
+    return _attribute(module, name).logits
 
 
 def _attribute(module: str, name: str) -> Any:
@@ -84,9 +85,10 @@ class _Packer(cloudpickle.Pickler):
     """Sends urnbox's compiled code by name, since a copy would miss the cache on disk."""
 
     def reducer_override(self, obj: Any) -> Any:
-        for name, rule in RULES.items():
-            if obj is rule.logits:
-                return _built_in_logits, (name,)
+        if isinstance(obj, FunctionType) and str(obj.__module__).startswith("urnbox."):
+            declared = getattr(sys.modules[obj.__module__], obj.__name__, None)
+            if isinstance(declared, Rule) and declared.logits is obj:
+                return _built_in_logits, (obj.__module__, obj.__name__)
         if isinstance(obj, Dispatcher) and obj.__module__.startswith("urnbox."):
             return _attribute, (obj.__module__, obj.py_func.__name__)
         return super().reducer_override(obj)

@@ -6,7 +6,6 @@ from workspace import Workspace
 
 import urnbox
 from urnbox import plots
-from urnbox.output import safe_name
 
 FOLDER, CREDIT = box25_study.FOLDER, box25_study.CREDIT
 FILES = [*box25_study.FILES, "box_eisenberg2019_retest.csv"]
@@ -36,7 +35,11 @@ def with_predictor(space: Workspace, sessions: list[pd.DataFrame], predictor: st
     """Fit the model with this predictor on every free parameter."""
     free = urnbox.build(sessions[0], MODEL, joint=True).rule.free
     formulas = [f"{parameter.name} ~ {predictor}" for parameter in free]
-    return space.fitted(f"retest_{safe_name(MODEL)}_{predictor}", sessions, MODEL, formula=formulas)
+    analysis = urnbox.fit(
+        sessions, MODEL, formula=formulas, max_iterations=space.max_iterations, progress=True
+    )
+    print(analysis.headline)
+    return analysis
 
 
 def rebuild(space: Workspace) -> None:

@@ -25,7 +25,7 @@ def imported(path):
 def test_imports_run_one_way(layer, allowed):
     ours = [(p.name, n) for p in (ROOT / layer).rglob("*.py") for n in imported(p) if n.startswith("urnbox")]
     assert ours
-    assert [pair for pair in ours if not pair[1].startswith(allowed)] == []
+    assert [pair for pair in ours if not f"{pair[1]}.".startswith(allowed)] == []
 
 
 def test_inference_names_no_task_or_rule():

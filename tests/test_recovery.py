@@ -84,7 +84,7 @@ def test_a_large_effect_is_estimated_and_detected(slope, tmp_path):
         "n_participants": [12, 40],
         "n_trials": [200, 200],
         "power": [1, 1],
-        "se": [0, 0],
+        "se": [pytest.approx((0.75 * 0.25 / 2) ** 0.5)] * 2,  # Two of two is no certainty.
     }
     assert table["mean_estimate"].to_numpy() == pytest.approx(-1, abs=0.3)
     assert table["mean_width"].is_monotonic_decreasing

@@ -22,21 +22,19 @@ from urnbox.models.vector_math import log, softplus
 
 
 @inline
-def _past_the_last(states: np.ndarray) -> int:
-    """A loop over all states below this vectorises, which is quicker than picking out the visited ones."""
-    end = 0
-    for s in states:
-        end = max(end, s + 1)
-    return end
-
-
-@inline
 def _name_by_softmax(eta: float, table: np.ndarray, states: np.ndarray, out: np.ndarray) -> None:
     """Share out stopping between the colours, so that ``out[OPEN]`` is the log-odds of opening."""
-    for s in range(_past_the_last(states)):
-        for_red = eta * (table[LOSS_BLUE, s] - table[LOSS_RED, s])
-        normaliser = softplus(for_red)
-        out[BLUE, s], out[RED, s] = -normaliser, for_red - normaliser
+    packed = out[RED]  # The visited states side by side, so that the costly loop vectorises.
+    for k in range(states.size):
+        s = np.uint64(states[k])
+        packed[k] = eta * (table[LOSS_BLUE, s] - table[LOSS_RED, s])
+    for k in range(states.size):
+        packed[k] = -softplus(packed[k])
+    for k in range(states.size):
+        out[BLUE, np.uint64(states[k])] = packed[k]
+    for k in range(states.size):
+        s = np.uint64(states[k])
+        out[RED, s] = out[BLUE, s] + eta * (table[LOSS_BLUE, s] - table[LOSS_RED, s])
 
 
 @rule("stopping")
@@ -90,8 +88,11 @@ def collapsing(theta: np.ndarray, table: np.ndarray, states: np.ndarray, out: np
     The lead that it takes to stop falls as more are drawn. ``threshold`` and ``fixed_sample`` each lack one
     of the two terms, and real people need both.
     """
-    halfway = 1 + table[SIZE, 0] / 2
-    for s in range(_past_the_last(states)):
+    size, by_count = table[SIZE, 0], out[BLUE]
+    for opened in range(int(size) + 1):
+        by_count[opened] = log((1 + opened) / (1 + size / 2))
+    lead_weight, count_weight, caution = theta[0], theta[1], theta[2]
+    for s in states:
         lead = abs(2 * table[N_RED, s] - table[OPENED, s])
-        out[OPEN, s] = theta[2] - theta[0] * lead - theta[1] * log((1 + table[OPENED, s]) / halfway)
+        out[OPEN, s] = caution - lead_weight * lead - count_weight * by_count[int(table[OPENED, s])]
     _name_by_softmax(theta[3], table, states, out)
