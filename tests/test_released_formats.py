@@ -1,0 +1,31 @@
+"""Fits saved by released versions keep opening. The files are of simulated data; never write them again."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import urnbox
+from urnbox.inference.quantities import flat
+from urnbox.inference.trial_scores import trial_scores
+from urnbox.storage import FORMAT_VERSION
+
+DATA = Path(__file__).with_name("data")
+
+
+def test_the_current_format_has_a_file():
+    assert list(DATA.glob(f"format_{FORMAT_VERSION}_*.nc"))
+
+
+@pytest.mark.parametrize("path", sorted(DATA.glob("format_*.nc")), ids=lambda path: path.stem)
+def test_an_old_fit_opens_whole(path):
+    fit = urnbox.load(path)
+    wide, narrow = fit.summarise(0.9), fit.summarise(0.5)
+    assert (narrow["lower"] > wide["lower"]).all()
+    assert len(fit.predict(2)) == 2 * len(fit.table)
+    assert urnbox.compare(fit, fit).table.query("criterion == 'lopo'")["elpd_diff"].tolist() == [0, 0]
+    # The model rebuilt today gives the stored draws the scores that they had then.
+    np.testing.assert_allclose(trial_scores(fit.model, flat(fit.posterior.x))["waic"], fit.scores()["waic"])
+    if fit.record.formulas:
+        stored = wide.query("parameter.str.startswith('effect_')")
+        np.testing.assert_allclose(fit.effects["mean"], stored["mean"])
