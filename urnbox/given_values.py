@@ -1,6 +1,5 @@
 """Read the true values that a user gives: by name, or as a table of participants."""
 
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,9 @@ from urnbox.inference.truths import generating_population, settable
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.rule import Parameter
-from urnbox.output import unguard
 from urnbox.planning import JOINT
+from urnbox.reading.cells import to_number
+from urnbox.reading.reader import read_by_participant
 
 
 def _checked(p: Parameter, values: Any) -> Any:
@@ -56,14 +56,8 @@ def check_names(values: dict[str, float], models: list[Model]) -> None:
 
 def read_parameters(table: Any) -> pd.DataFrame:
     """Read people's own values: a column for each parameter, or the long form that ``simulate`` writes."""
-    if isinstance(table, str | PathLike):
-        try:
-            table = pd.read_csv(table, dtype=str, keep_default_na=False).apply(unguard)
-        except (OSError, ValueError) as error:
-            raise UrnboxError(f"Cannot read --parameters: {error}. Give a CSV file.") from None
-    if not isinstance(table, pd.DataFrame) or "participant" not in table:
-        raise UrnboxError("--parameters needs a column 'participant', and one for each parameter.")
-    return table[table["participant"].notna() & (table["participant"] != "")].astype({"participant": str})
+    cells = read_by_participant(table, "--parameters").rename(columns=str.lower)
+    return cells[cells["participant"] != ""]
 
 
 def individual_values(table: pd.DataFrame, condition: str, model: Model) -> pd.DataFrame:
@@ -79,14 +73,24 @@ def individual_values(table: pd.DataFrame, condition: str, model: Model) -> pd.D
         raise UrnboxError("--parameters lists a participant twice in one condition. Give each once.")
     if long:
         table = table.pivot(index="participant", columns="parameter", values="true").reset_index()
+        table = table.rename(columns=str.lower)
     if missing := sorted(set(model.participants) - set(table["participant"])):
         raise UrnboxError(
             f"--parameters lacks participant {missing[0]!r} in condition {condition}. Add a row."
         )
-    stated = [p for p in model.rule.free if p.name in table]
+    stated = [p for p in model.rule.free if p.name.lower() in table]
     if not stated:
         raise UrnboxError(
             f"--parameters has no column {' or '.join(p.name for p in model.rule.free)}. Add one."
         )
-    values = {p.name: _checked(p, pd.to_numeric(table[p.name], errors="coerce")) for p in stated}
+    values = {}
+    for p in stated:
+        text = table[p.name.lower()].fillna("")
+        numbers = to_number(text)
+        for row in table.index[numbers.isna()][:1]:
+            raise UrnboxError(
+                f"--parameters has {text[row]!r} in column {p.name} for participant "
+                f"{table['participant'][row]!r}. Give a number."
+            )
+        values[p.name] = _checked(p, numbers)
     return table[["participant"]].assign(**values)

@@ -88,7 +88,7 @@ def _typical(model: Model, stated: set[str]) -> Sourced:
     values = truths.draw(model, stream(0)).population
     overruled = [(f"_{p.name}", f"_{p.link_name}") for p in model.rule.free if p.name in stated]
     shown = [
-        f"{name} = {number(round(values[name], 6))}"
+        f"{name} = {number(round(values[name], 6) + 0.0)}"
         for name in settable(generating_population(model))
         if not ({name, name.partition("[")[0]} & stated or name.startswith(("effect_", "correlation")))
         and not any(map(name.endswith, overruled))

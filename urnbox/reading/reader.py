@@ -97,6 +97,15 @@ def check(source: Source, *, responses: bool = True, **options: Any) -> Check:
     return Check(study, findings.problems(), _outline(parts) if study is None else ())
 
 
+def read_by_participant(table: str | os.PathLike[str] | pd.DataFrame, name: str) -> pd.DataFrame:
+    """Read a side table with a ``participant`` column, in any form that trials can have. Cells stay text."""
+    findings, settings = Findings(), ReadOptions()
+    sheet = load(table, _name(table, name), Names(settings), settings, findings, "participants")
+    if not sheet.require("participant") or findings:
+        raise UrnboxError(f"Cannot read {name}: {findings.problems()['problem'].iloc[0]}")
+    return sheet.cells
+
+
 @contextmanager
 def _recorded(findings: Findings, source: str) -> Iterator[None]:
     """Record a problem that ends the reading of one source, and go on to the next."""
