@@ -70,7 +70,9 @@ class BlockedSampler:
                 "priors are not extreme, and that the rule writes a finite logit for every action."
             )
         step, guides = np.full((moves, x.shape[1]), 0.5), (make_guide(*x.shape), make_guide(*x.shape))
-        return Chain(now, new, step, np.zeros((moves, 2)), np.zeros(1, np.int64), *guides, scratch)
+        return Chain(
+            now, new, step, np.ones(moves), np.zeros((moves, 2)), np.zeros(1, np.int64), *guides, scratch
+        )
 
     @property
     def cost(self) -> int:
@@ -140,4 +142,4 @@ class BlockedSampler:
     @property
     def _least_window(self) -> float:
         """Where sweeps are cheap, rare corners of the posterior are worth waiting for."""
-        return float(np.clip(1e7 / self.cost, 80, 600))
+        return float(np.clip(1e7 / self.cost, 80, 300))

@@ -47,6 +47,7 @@ class Chain(NamedTuple):
     now: Point
     new: Point
     step: np.ndarray  # move × unit; a move of the population uses the first column
+    heading: np.ndarray  # by move: 1 or -1, the way that a carrying move goes next
     travel: np.ndarray  # move × (tries, the sum of squared jumps), for moves of the population
     clock: np.ndarray  # the sweeps made
     guide: Guide
@@ -74,7 +75,7 @@ def advance(
     target: Target, plan: Plan, chain: Chain, thin: int, gain: float, draws: Draws, rng: np.random.Generator
 ) -> None:
     """Fill ``draws``, with ``thin`` sweeps for each. Step sizes adapt unless ``gain`` is zero."""
-    now, new, steps, travel, clock, guide, blind_guide, scratch = chain
+    now, new, steps, heading, travel, clock, guide, blind_guide, scratch = chain
     located = False
     for sweep in range(draws.x.shape[0] * thin):
         part, size = clock[0] % ROUNDS, plan.schedule.size
@@ -86,17 +87,18 @@ def advance(
                 if kind == HOLDING:
                     moved = move_holding_units(target, subject, jump, now, new, scratch, rng)
                 else:
-                    # The right length depends on where the chain is, so it is varied.
-                    jump *= math.exp(0.5 * rng.standard_normal())
+                    # Keeping on until refused covers more ground than a random walk.
+                    jump = abs(jump) * heading[move]
                     ratio = propose_along(plan.direction[move], plan.unlogged[move], jump, now, new)
                     moved = move_carrying_units(
                         target, ratio, plan.quadratic, plan.trust[move], guide, now, new, scratch, rng
                     )
+                    heading[move] *= 1 if moved else -1
                 if gain:
                     after = _rank(plan.typical, subject, now.shared[subject])
                     travel[move, 0] += 1
                     travel[move, 1] += (after - _rank(plan.typical, subject, before)) ** 2
-                    step[0] *= math.exp(gain * (moved - 0.35))
+                    step[0] *= math.exp(gain * (moved - (0.35 if kind == HOLDING else 0.5)))
                 continue
             if not located:
                 locate(target.density, now.shared, scratch.at)
