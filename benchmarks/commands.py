@@ -55,7 +55,7 @@ def commands(folder: Path) -> Iterator[dict[str, object]]:
         yield _command(case, folder, *arguments)
 
 
-def models(folder: Path, sizes: tuple[int, ...] = (16, 240, 2400)) -> Iterator[dict[str, object]]:
+def models(folder: Path, sizes: tuple[int, ...]) -> Iterator[dict[str, object]]:
     """Time each hierarchical model from a file to a converged posterior, through Python."""
     names = {
         urn_study: ("weighting", "grether"),

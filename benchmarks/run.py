@@ -22,6 +22,7 @@ def main() -> None:
     parser.add_argument(
         "--cap", type=float, default=600, help="seconds after which a baseline's process is stopped"
     )
+    parser.add_argument("--sizes", nargs="+", type=int, default=(16, 240, 2400), help="for the part models")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the studies and results")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -30,7 +31,7 @@ def main() -> None:
         parts = {
             "samplers": samplers.measure(folder, options.data, options.cap),
             "commands": commands.commands(folder),
-            "models": commands.models(folder),
+            "models": commands.models(folder, options.sizes),
             "growth": scaling.growth(folder),
             "lopo": scaling.lopo(folder),
             "real": commands.real_files(folder, options.data) if options.data else iter(()),
@@ -42,7 +43,9 @@ def main() -> None:
                 continue
             for k, row in enumerate(parts[name]):
                 print(
-                    readable(pd.DataFrame([row]).fillna("-")).to_csv(sep="\t", index=False, header=not k),
+                    readable(pd.DataFrame([row]).map(lambda v: "-" if pd.isna(v) else v)).to_csv(
+                        sep="\t", index=False, header=not k
+                    ),
                     end="",
                     flush=True,
                 )
