@@ -20,12 +20,15 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from urnbox.models import lanes
+
 CACHE = Path(os.environ.get("URNBOX_CACHE") or platformdirs.user_cache_dir("urnbox"))
 VECTOR = types.float64[::1]
 MATRIX = types.float64[:, ::1]
 INDICES = types.int64[::1]
 
 _numba: Any = numba  # Its type stubs leave out options that are used here.
+_TOOLS = Path(__file__).read_bytes() + Path(lanes.__file__).read_bytes()
 _lock = threading.RLock()
 _fingerprints: dict[str, str] = {}
 
@@ -35,7 +38,7 @@ def _fingerprint(function: Callable[..., Any]) -> str | None:
     source = Path(function.__code__.co_filename)
     if not function.__module__.startswith("urnbox.") or not source.is_file():
         return None  # A user's function may depend on values that no hash of ours can see.
-    digest = hashlib.sha256(source.read_bytes() + Path(__file__).read_bytes())
+    digest = hashlib.sha256(source.read_bytes() + _TOOLS)
     for name, value in sorted(function.__globals__.items()):
         if isinstance(value, int | float):
             digest.update(f"{name}={value}".encode())

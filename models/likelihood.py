@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from urnbox.models.jit import call, inline, inner, jit, kernel
+from urnbox.models.lanes import LANES, in_lanes, where
 from urnbox.models.links import IDENTITY, natural
 from urnbox.models.rule import Rule
 from urnbox.models.trials import Counts
@@ -12,6 +13,9 @@ from urnbox.models.vector_math import exp, log
 
 NEVER = -1e300
 """The log-probability of an action that is not on offer; finite, so that a count of zero cancels it."""
+
+_MOST_FACTORS = 200
+"""Logarithms are costly, so normalisers are multiplied first. Each is at most 3, and this many cubes fit a float."""
 
 
 class Compiled(NamedTuple):
@@ -28,6 +32,7 @@ class Compiled(NamedTuple):
 class Work(NamedTuple):
     """Scratch space, one for each thread."""
 
+    theta: np.ndarray  # by parameter
     logits: np.ndarray  # action × state
     log_prob: np.ndarray  # action × entry
     lapse: np.ndarray  # by entry
@@ -47,11 +52,13 @@ def compiled(rule: Rule) -> Compiled:
 
 
 @jit
-def workspace(counts: Counts) -> Work:
-    entries = counts.state.size
-    return Work(
-        np.zeros((3, counts.tables.shape[2])), np.zeros((3, entries)), np.zeros(entries), np.zeros(entries)
+def workspace(rule: Compiled, counts: Counts) -> Work:
+    theta, logits, entries = (
+        np.zeros(rule.held.size),
+        np.zeros((3, counts.tables.shape[2])),
+        counts.state.size,
     )
+    return Work(theta, logits, np.zeros((3, entries)), np.zeros(entries), np.zeros(entries))
 
 
 @kernel
@@ -67,16 +74,22 @@ def from_links(rule: Compiled, linked: np.ndarray, theta: np.ndarray) -> None:
 
 
 @inline
-def _log_softmax(a: float, b: float, c: float) -> tuple[float, float, float]:
-    low, high = (a, b) if a < b else (b, a)
-    middle, top = (c, high) if c < high else (high, c)
-    normaliser = log(1.0 + exp(low - top) + exp(middle - top))
-    return a - top - normaliser, b - top - normaliser, c - top - normaliser
+def _shifted(a: float, b: float, c: float) -> tuple[float, float, float, float]:
+    """Give logits less the greatest of them, and the sum of their exponentials."""
+    low, high = where(a < b, a, b), where(a < b, b, a)
+    middle, top = where(c < high, c, high), where(c < high, high, c)
+    return a - top, b - top, c - top, 1.0 + exp(low - top) + exp(middle - top)
+
+
+@inline
+def _two_shifted(a: float, b: float) -> tuple[float, float, float, float]:
+    top = where(a < b, b, a)
+    return a - top, b - top, NEVER, 1.0 + exp(-abs(a - b))
 
 
 @inline
 def _lapsed(log_prob: float, lapse: float, share: float) -> float:
-    return log((1.0 - lapse) * exp(log_prob) + lapse * share) if lapse > 1e-300 else log_prob
+    return where(lapse > 1e-300, log((1.0 - lapse) * exp(log_prob) + lapse * share), log_prob)
 
 
 @inner
@@ -94,7 +107,8 @@ def _log_probs(rule: Compiled, counts: Counts, theta: np.ndarray, work: Work) ->
             work.lapse[start:stop] = own[-1]
     for e in range(first.size):
         a, b, c = first[e], second[e], third[e]
-        first[e], second[e], third[e] = _log_softmax(a, b, c if can_continue[e] > 0 else NEVER)
+        a, b, c, normaliser = _shifted(a, b, c if can_continue[e] > 0 else NEVER)
+        first[e], second[e], third[e] = a - log(normaliser), b - log(normaliser), c - log(normaliser)
     if rule.has_lapse:
         for e in range(first.size):
             lapse, share = work.lapse[e], 1.0 / (2.0 + can_continue[e])
@@ -104,8 +118,10 @@ def _log_probs(rule: Compiled, counts: Counts, theta: np.ndarray, work: Work) ->
 
 
 @kernel
-def by_cell(rule: Compiled, counts: Counts, theta: np.ndarray, work: Work, total: np.ndarray) -> None:
-    """Write each cell's log-likelihood into ``total``, given ``theta`` as cell × parameter."""
+def by_cell(
+    rule: Compiled, counts: Counts, theta: np.ndarray, work: Work, place: np.ndarray, total: np.ndarray
+) -> None:
+    """Sum each cell's log-likelihood into its ``place`` in ``total``, given ``theta`` as cell × parameter."""
     _log_probs(rule, counts, theta, work)
     n, log_prob, term = counts.taken, work.log_prob, work.term
     for e in range(term.size):
@@ -115,13 +131,74 @@ def by_cell(rule: Compiled, counts: Counts, theta: np.ndarray, work: Work, total
         subtotal = 0.0
         for e in range(np.uint64(counts.block_start[b]), np.uint64(counts.block_start[b + 1])):
             subtotal += term[e]
-        total[counts.block_cell[b]] += subtotal
+        total[place[counts.block_cell[b]]] += subtotal
+
+
+@inner
+def _lane_by_lane(
+    rule: Compiled, theta: np.ndarray, table: np.ndarray, states: np.ndarray, work: Work, logits: np.ndarray
+) -> None:
+    """Call a rule that cannot take lanes once for each."""
+    for k in range(LANES):
+        for p in range(rule.held.size):
+            work.theta[p] = theta[p * LANES + k]
+        call(rule.logits, (work.theta, table, states, work.logits))
+        for s in states:
+            for action in range(3):
+                logits[action, s * LANES + k] = work.logits[action, s]
+
+
+@kernel
+def by_cell_in_lanes(
+    rule: Compiled,
+    address: int,
+    counts: Counts,
+    theta: np.ndarray,
+    work: Work,
+    room: np.ndarray,
+    place: np.ndarray,
+    total: np.ndarray,
+) -> None:
+    """As ``by_cell``, with lanes along the last axes.
+
+    ``address`` is the rule's ``address_in_lanes``, and ``room`` is for its logits.
+    """
+    logits, n = in_lanes(room), counts.taken
+    total[:] = 0.0
+    for b, cell in enumerate(counts.block_cell):
+        start, stop, own = counts.block_start[b], counts.block_start[b + 1], in_lanes(theta)[cell]
+        table, states, subtotal = counts.tables[counts.block_setting[b]], counts.state[start:stop], 0.0
+        product, factors = 1.0, 0
+        if address:
+            call(address, (own, table, states, logits))
+        else:
+            _lane_by_lane(rule, theta[cell], table, states, work, room)
+        for e in range(np.uint64(start), np.uint64(stop)):
+            s = np.uint64(counts.state[e])
+            if counts.can_continue[e]:
+                first, second, third, normaliser = _shifted(logits[0, s], logits[1, s], logits[2, s])
+            else:
+                first, second, third, normaliser = _two_shifted(logits[0, s], logits[1, s])
+            visits = n[0, e] + n[1, e] + n[2, e]
+            if rule.has_lapse:
+                lapse, share, shift = own[-1], 1.0 / (2.0 + counts.can_continue[e]), log(normaliser)
+                first, second = _lapsed(first - shift, lapse, share), _lapsed(second - shift, lapse, share)
+                third = _lapsed(third - shift, lapse, share)
+            elif visits > 3 or factors == _MOST_FACTORS:
+                subtotal -= visits * log(normaliser)
+            else:
+                product *= (
+                    normaliser * where(visits > 1, normaliser, 1.0) * where(visits > 2, normaliser, 1.0)
+                )
+                factors += 1
+            subtotal += n[0, e] * first + n[1, e] * second + n[2, e] * third
+        in_lanes(total)[place[cell]] += subtotal - log(product) if factors else subtotal
 
 
 @jit
 def by_trial(rule: Compiled, counts: Counts, linked: np.ndarray) -> np.ndarray:
     """Give log-likelihoods as draw × trial, from link-scale values as draw × free parameter × cell."""
-    work, theta = workspace(counts), np.empty((linked.shape[2], rule.held.size))
+    work, theta = workspace(rule, counts), np.empty((linked.shape[2], rule.held.size))
     result = np.empty((linked.shape[0], counts.trial_start.size - 1))
     flat, position = work.log_prob.ravel(), counts.decision_action * counts.state.size + counts.decision_entry
     for draw in range(linked.shape[0]):
@@ -138,7 +215,7 @@ def by_trial(rule: Compiled, counts: Counts, linked: np.ndarray) -> np.ndarray:
 @jit
 def by_entry(rule: Compiled, counts: Counts, theta: np.ndarray) -> np.ndarray:
     """Give log-probabilities as action × entry, given ``theta`` as cell × parameter."""
-    work = workspace(counts)
+    work = workspace(rule, counts)
     _log_probs(rule, counts, theta, work)
     return work.log_prob
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.jit import kernel
+from urnbox.models.lanes import where
 from urnbox.models.tasks.stopping import (
     HAZARD,
     LOSS_BLUE,
@@ -44,7 +45,7 @@ def induct(
             after_red = value[s + width + one]
             loss = cost + survives * (after_blue + next_red[s] * (after_red - after_blue))
             loss_open[s] = loss
-            value[s] = loss if loss < naming[s] else naming[s]
+            value[s] = where(loss < naming[s], loss, naming[s])
             after_blue = after_red
 
 

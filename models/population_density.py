@@ -94,20 +94,25 @@ def locate(density: Density, shared: np.ndarray, at: Location) -> None:
 
 @inner
 def log_density(density: Density, at: Location, x: np.ndarray, white: np.ndarray, total: np.ndarray) -> None:
-    """Write the log density of each column of ``x``. They are the units, or many values for a lone unit."""
+    """Write the log density of each column of ``x``. Each unit has the same number, side by side."""
     if density.weights.shape[0] == 0:
         total[:] = 0.0
         for d in range(x.shape[0]):
             call(density.family[d], (x[d], at.arguments[d], total))
         return
-    log_scale = 0.0
+    log_scale, copies = 0.0, x.shape[1] // at.mean.shape[1]
     for d in range(x.shape[0]):
         log_scale += math.log(at.root[d, d])
     total[:] = -log_scale
     for d in range(x.shape[0]):
         row, own, mean, inverse = white[d], x[d], at.mean[d], 1 / at.root[d, d]
-        for i in range(row.size):
-            row[i] = (own[i] - (mean[0] if mean.size == 1 else mean[i])) * inverse
+        if copies == 1:
+            for i in range(row.size):
+                row[i] = (own[i] - mean[i]) * inverse
+        else:
+            for unit, centre in enumerate(mean):
+                for i in range(np.uint64(unit * copies), np.uint64((unit + 1) * copies)):
+                    row[i] = (own[i] - centre) * inverse
         for j in range(d):
             earlier, weight = white[j], at.root[d, j] * inverse
             for i in range(row.size):

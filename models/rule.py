@@ -1,5 +1,6 @@
 """The contract of a choice rule. Built-in models and users' own are declared the same way."""
 
+import functools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -7,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numba import types
+from numba.core.errors import NumbaError
 
 from urnbox.models.errors import UrnboxError
 from urnbox.models.jit import INDICES, MATRIX, VECTOR, address
+from urnbox.models.lanes import array_of_lanes
 from urnbox.models.links import IDENTITY, LOG, LOGIT, Link
 
 if TYPE_CHECKING:
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
     from urnbox.models.tasks.task import Task
 
 LOGITS = types.void(VECTOR, MATRIX, INDICES, MATRIX)
+_LOGITS_IN_LANES = types.void(array_of_lanes(1), MATRIX, INDICES, array_of_lanes(2))
 PROPOSAL = types.void(MATRIX, VECTOR, VECTOR)
 
 
@@ -88,6 +92,14 @@ class Move:
 LAPSE = Parameter("lapse", "logit", "Normal(-4, 1.5)")
 
 
+@functools.cache
+def _address_in_lanes(logits: Callable[..., None]) -> int:
+    try:
+        return address(logits, _LOGITS_IN_LANES)
+    except NumbaError:
+        return 0
+
+
 @dataclass(frozen=True)
 class Rule:
     """How a participant chooses, given her parameters.
@@ -140,6 +152,11 @@ class Rule:
     @property
     def address(self) -> int:
         return address(self.logits, LOGITS)
+
+    @property
+    def address_in_lanes(self) -> int:
+        """That of ``logits`` for many sets of parameters at once, or 0 if it does more than arithmetic on them."""
+        return _address_in_lanes(self.logits)
 
     def with_lapse(self) -> "Rule":
         """Mix in random choice: (1 − lapse)·P(action) + lapse/(the number of actions on offer)."""

@@ -1,18 +1,17 @@
 """Exponentials and logarithms that vectorise, correct to a few units in the last place.
 
 A call into the C library stops a compiled loop from using vector instructions, and these functions are
-most of the cost of a likelihood. Subnormal numbers count as zero.
+most of the cost of a likelihood. Subnormal numbers count as zero. All but ``erfcx`` also take lanes.
 """
 
 import math
 
-import numpy as np
-
 from urnbox.models.jit import inline
+from urnbox.models.lanes import reinterpret, where
 
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _ROUNDER = 1.5 * 2.0**52  # Adding this leaves the nearest integer in the low bits.
-_SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
+_ROUNDER_BITS, _SQRT_HALF_BITS = 0x4338000000000000, 0x3FE6A09E667F3BCD
 
 
 @inline
@@ -26,35 +25,35 @@ def exp(x: float) -> float:
     middle = (1 / 720 + r * (1 / 5040)) + r2 * (1 / 40320 + r * (1 / 362880))
     high = (1 / 3628800 + r * (1 / 39916800)) + r2 * (1 / 479001600)
     series = 1.0 + (r + r2 * (low + r4 * (middle + r4 * high)))
-    power = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
-    return 0.0 if x < -708.0 else (math.inf if x > 709.0 else series * power)
+    power = reinterpret((reinterpret(shifted) + 1023) << 52)
+    return where(x < -708.0, 0.0, where(x > 709.0, math.inf, series * power))
 
 
 @inline
 def log(x: float) -> float:
-    bits = np.float64(x).view(np.int64)
+    bits = reinterpret(1.0 * x)
     k = (bits - _SQRT_HALF_BITS) >> 52
-    mantissa = np.int64(bits - (k << 52)).view(np.float64)
+    mantissa = reinterpret(bits - (k << 52))
     s = (mantissa - 1.0) / (mantissa + 1.0)
     z = s * s
     z2 = z * z
     low = (1 / 3 + z * (1 / 5)) + z2 * (1 / 7 + z * (1 / 9))
     high = (1 / 11 + z * (1 / 13)) + z2 * (1 / 15 + z * (1 / 17) + z2 * (1 / 19))
-    power = np.float64(np.int32(k))
+    power = reinterpret(k + _ROUNDER_BITS) - _ROUNDER
     value = power * _LN2_HIGH + (2.0 * s + (2.0 * s * z * (low + z2 * z2 * high) + power * _LN2_LOW))
-    edge = x if x > 1.0 else (-math.inf if x >= 0.0 else math.nan)
-    return value if (x > 2.3e-308) & (x < math.inf) else edge
+    edge = where(x > 1.0, x, where(x >= 0.0, -math.inf, math.nan))
+    return where((x > 2.3e-308) & (x < math.inf), value, edge)
 
 
 @inline
 def log1p(x: float) -> float:
     total = 1.0 + x
-    return log(total) + ((x - (total - 1.0)) / total if (total > 0.0) & (total < 2.0) else 0.0)
+    return log(total) + where((total > 0.0) & (total < 2.0), (x - (total - 1.0)) / total, 0.0)
 
 
 @inline
 def softplus(x: float) -> float:
-    return (x if x > 0.0 else 0.0) + log1p(exp(-abs(x)))
+    return where(x > 0.0, x, 0.0) + log1p(exp(-abs(x)))
 
 
 @inline

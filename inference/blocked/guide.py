@@ -71,26 +71,15 @@ def fit_core_and_tail(x: np.ndarray) -> tuple[Guide, Guide]:
     return _as_guide(*core), _as_guide(*tail)
 
 
-def fit_quadratic(x: np.ndarray, log_likelihood: np.ndarray) -> Quadratic:
-    """Regress log-likelihoods (draw × unit) on the draws (draw × effect × unit), keeping the concave part."""
-    size, units = x.shape[1:]
-    rows, columns = np.tril_indices(size)
-    precision, shift = np.empty((units, size, size)), np.empty((units, size))
-    for chunk in np.array_split(np.arange(units), 1 + units * rows.size // 2000):
-        z = np.ascontiguousarray(x[:, :, chunk].T)
-        mean, sd = z.mean(axis=2), z.std(axis=2) + 1e-9
-        z = (z - mean[..., None]) / sd[..., None]
-        features = np.concatenate([z, z[:, rows] * z[:, columns], np.ones_like(z[:, :1])], axis=1)
-        gram = features @ features.swapaxes(1, 2) + 1e-3 * np.eye(features.shape[1])
-        y = log_likelihood[:, chunk].T
-        fitted = np.linalg.solve(gram, features @ (y - y.mean(axis=1, keepdims=True))[..., None])[..., 0]
-        half = np.zeros((chunk.size, size, size))
-        half[:, rows, columns] = -fitted[:, size:-1]
-        values, vectors = np.linalg.eigh(half + half.swapaxes(1, 2))
-        vectors /= sd[..., None]
-        precision[chunk] = (vectors * values.clip(0)[:, None]) @ vectors.swapaxes(1, 2)
-        shift[chunk] = fitted[:, :size] / sd + (precision[chunk] @ mean[..., None])[..., 0]
-    return Quadratic(precision.T.copy(), shift.T.copy())
+def fit_quadratic(posterior: Guide, population: Guide) -> Quadratic:
+    """Find the concave quadratics that turn the population's moments into each unit's own."""
+    root, base = (guide.root.transpose(2, 0, 1) for guide in (posterior, population))
+    relative = np.linalg.solve(base, root)
+    values, vectors = np.linalg.eigh(relative @ relative.swapaxes(1, 2))
+    precision = (base @ vectors * (values - 1).clip(0)[:, None]) @ (base @ vectors).swapaxes(1, 2)
+    mean = np.linalg.solve(root.swapaxes(1, 2), posterior.offset.T[..., None])
+    shift = (precision + base @ base.swapaxes(1, 2)) @ mean - base @ population.offset.T[..., None]
+    return Quadratic(precision.T.copy(), shift[..., 0].T.copy())
 
 
 @inner

@@ -5,19 +5,23 @@ from collections.abc import Callable
 
 import numpy as np
 
+from urnbox.inference.blocked.ensembles import make_ensemble
 from urnbox.inference.blocked.guide import make_guide
 from urnbox.inference.blocked.modes import log_masses
-from urnbox.inference.blocked.planning import first_plan, refine, with_anchor
+from urnbox.inference.blocked.planning import first_plan, fit_to_population, fit_to_units, released
+from urnbox.inference.blocked.schedule import arrange, learnt_rates, learnt_sweeps, usual_rates
 from urnbox.inference.blocked.state import make_point, make_scratch, make_target
-from urnbox.inference.blocked.sweep import HOLDING, ROUNDS, Chain, Draws, advance
+from urnbox.inference.blocked.sweep import END, HOLDING, LAY, Chain, Draws, advance
 from urnbox.inference.diagnostics import diagnose
 from urnbox.inference.parallel import thread_map
+from urnbox.inference.quantities import flat
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 
 CHAINS = 4
 _WIDE = 2  # The chains that start from a wide population.
 _ENOUGH_TO_TUNE = 60  # Effective draws in one window.
+_ENOUGH_TO_OUTLINE = 150
 _NEGLIGIBLE = 3.5  # In log mass: 3% of the main mode.
 _ENTRIES_PER_CALL = 3e7  # About a quarter of a second, after which Python can show progress and hear Ctrl-C.
 
@@ -32,6 +36,8 @@ class BlockedSampler:
     def __init__(self, model: Model, rng: np.random.Generator, tick: Callable[[int], None]) -> None:
         self.model, self.target, self.tick, self.sweeps = model, make_target(model), tick, 0
         self.rngs, self.rate = rng.spawn(CHAINS), 1.0
+        # The sums' errors add up over the units, so many of those need more nodes.
+        self.layers = 0 if not model.population.shared else 1 if model.population.n_units < 150 else 2
         starts = [self._start(rng, wide=c < _WIDE) for c, rng in enumerate(self.rngs)]
         self.plan = first_plan(model, starts[0][1])
         self.chains = [self._chain(shared, x[0]) for shared, x in starts]
@@ -71,20 +77,31 @@ class BlockedSampler:
             )
         step, guides = np.full((moves, x.shape[1]), 0.5), (make_guide(*x.shape), make_guide(*x.shape))
         return Chain(
-            now, new, step, np.ones(moves), np.zeros((moves, 2)), np.zeros(1, np.int64), *guides, scratch
+            now,
+            new,
+            step,
+            np.ones(moves),
+            np.zeros((moves, 2)),
+            np.zeros(1, np.int64),
+            *guides,
+            make_ensemble(self.target, max(self.layers, 1)),
+            scratch,
         )
 
     @property
     def cost(self) -> int:
         """The work of one sweep, in likelihood entries. Budgets use it because seconds do not reproduce."""
-        counts, passes = self.target.counts, np.sum(self.plan.kind[self.plan.schedule] != HOLDING)
-        return int(
-            (counts.state.size + counts.tables.shape[2] // 3 * counts.block_cell.size + 100) * passes / ROUNDS
+        counts, kind, guided = self.target.counts, self.plan.kind, self.plan.guided
+        likelihood = counts.state.size + counts.tables.shape[2] // 3 * counts.block_cell.size + 100
+        over_nodes = np.where(guided, 1, self.layers) * (
+            4 * likelihood * (guided | (kind == LAY)) + 20 * self.model.population.n_units
         )
+        by_move = np.select([(kind == HOLDING) | (kind == END), kind >= LAY], [0, over_nodes], likelihood)
+        return int(by_move[self.plan.schedule].sum() / np.sum(kind[self.plan.schedule] == END))
 
     def run(self, draws: int, thin: int = 1, gain: float = 0.0) -> Draws:
         """Advance every chain, and give the draws as chain × draw."""
-        result = Draws(*(np.empty((CHAINS, draws, *values.shape)) for values in self.chains[0].now[:3]))
+        result = Draws(*(np.empty((CHAINS, draws, *values.shape)) for values in self.chains[0].now[:2]))
         stride = max(1, int(_ENTRIES_PER_CALL / self.cost / thin))
         for start in range(0, draws, stride):
 
@@ -100,6 +117,7 @@ class BlockedSampler:
     def _window(self, sweeps: int, gain: float) -> Draws:
         thin = -(-sweeps // 250)
         for chain in self.chains:
+            chain.clock[0] = 0
             chain.travel[:] /= 3  # Older windows had worse tuning, so they count for less.
         return self.run(sweeps // thin, thin, gain)
 
@@ -110,6 +128,21 @@ class BlockedSampler:
         self.chains = [copy.deepcopy(self.chains[c]) for c in source]
         return Draws(*(values[source] for values in draws))
 
+    def _retune(self, draws: Draws, shared_ess: np.ndarray, exploring: bool) -> None:
+        plan, units = fit_to_units(self.plan, self.model.population, draws), self.model.population.n_units
+        rates, sweeps = usual_rates(plan.kind), None
+        if self.layers:
+            plan, travel = (
+                fit_to_population(plan, draws.shared),
+                np.sum([c.travel for c in self.chains], axis=0),
+            )
+            unit_ess = diagnose(draws.x.reshape(*draws.x.shape[:2], -1)).ess_bulk
+            rates = learnt_rates(plan, shared_ess, unit_ess, travel, exploring)
+            sweeps = learnt_sweeps(
+                plan, self.layers, self.target.counts.state.size / units, travel, exploring
+            )
+        self.plan = plan._replace(schedule=arrange(plan.kind, rates, sweeps))
+
     def warm_up(self, budget: int) -> None:
         """Tune in growing windows until one holds enough independent draws to tune by, or the budget ends.
 
@@ -119,20 +152,19 @@ class BlockedSampler:
         window = int(np.clip(budget // 8, 4, 40))
         self._window(window // 2, 0.3)
         draws = self._window(window, 0.2)
-        self.plan = with_anchor(self.plan, draws, np.concatenate(draws.x[:_WIDE]))
+        self.plan = released(fit_to_units(self.plan, self.model.population, draws), flat(draws.x[:_WIDE]))
         while True:
             draws = self._window(window, min(0.3, 2.5 / window**0.5))
-            diagnostics = diagnose(
-                draws.shared if draws.shared.size else draws.x.reshape(*draws.x.shape[:2], -1)
-            )
-            ess = np.quantile(diagnostics.ess_bulk, 0 if draws.shared.size else 0.01)
-            if draws.shared.size and window >= 160 and diagnostics.r_hat.max() > 1.3:
-                draws = self._leave_minor_modes(draws)
-            last = (
-                ess >= _ENOUGH_TO_TUNE and window >= self._least_window
-            ) or self.sweeps + 2 * window > budget
-            travel = np.sum([chain.travel for chain in self.chains], axis=0)
-            self.plan = refine(self.plan, draws, travel, exploring=not last)
+            if self.layers:
+                diagnostics, enough = diagnose(draws.shared), _ENOUGH_TO_OUTLINE
+                ess = diagnostics.ess_bulk.min()
+                if window >= 160 and diagnostics.r_hat.max() > 1.3:
+                    draws = self._leave_minor_modes(draws)
+            else:
+                diagnostics, enough = diagnose(draws.x.reshape(*draws.x.shape[:2], -1)), _ENOUGH_TO_TUNE
+                ess = np.quantile(diagnostics.ess_bulk, 0.01)
+            last = (ess >= enough and window >= self._least_window) or self.sweeps + 2 * window > budget
+            self._retune(draws, diagnostics.ess_bulk, exploring=not last)
             if last:
                 self._window(max(2, window // 8), 0.05)
                 self.rate = float(ess / window)

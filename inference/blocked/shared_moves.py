@@ -22,7 +22,7 @@ from urnbox.models.population_density import locate, log_density, log_prior
 
 
 @inner
-def _prior_ratio(target: Target, now: Point, new: Point, scratch: Scratch) -> float:
+def prior_ratio(target: Target, now: Point, new: Point, scratch: Scratch) -> float:
     ratio, cell = 0.0, scratch.noise[:1]
     for k in range(now.shared.size):
         if new.shared[k] != now.shared[k]:
@@ -39,7 +39,7 @@ def move_holding_units(
     """Move one parameter. This needs no likelihood, so it is cheap."""
     copy(now.shared, new.shared)
     new.shared[k] += jump
-    ratio = _prior_ratio(target, now, new, scratch)
+    ratio = prior_ratio(target, now, new, scratch)
     locate(target.density, new.shared, scratch.at)
     log_density(target.density, scratch.at, now.x, scratch.z, new.log_density)
     if not ratio + new.log_density.sum() - now.log_density.sum() > -rng.standard_exponential():
@@ -82,7 +82,7 @@ def move_carrying_units(
     rng: np.random.Generator,
 ) -> bool:
     """Try ``new.shared``, keeping each unit's standardised position in its guide."""
-    ratio += _prior_ratio(target, now, new, scratch)
+    ratio += prior_ratio(target, now, new, scratch)
     if not ratio > -math.inf:
         return False
     locate(target.density, now.shared, scratch.at)

@@ -15,6 +15,7 @@ class Target(NamedTuple):
     """The posterior. The last three fields are those of ``Population``."""
 
     rule: Compiled
+    rule_in_lanes: int
     counts: Counts
     density: Density
     unit_of_cell: np.ndarray
@@ -36,24 +37,32 @@ class Scratch(NamedTuple):
     at: Location
     linked: np.ndarray  # free parameter × cell
     theta: np.ndarray  # cell × parameter
-    by_cell: np.ndarray
     z: np.ndarray  # effect × unit
     candidate: np.ndarray  # likewise
     log_ratio: np.ndarray  # by unit: the proposal's part of the acceptance ratio
     noise: np.ndarray  # by unit
+    bent: np.ndarray  # 2 × shared parameter × 1
 
 
 def make_target(model: Model) -> Target:
     population = model.population
     links = population.unit_of_cell, np.ascontiguousarray(population.loading), population.parameter_of_effect
-    return Target(compiled(model.rule), model.trials.counts, population.density(), *links)
+    return Target(
+        compiled(model.rule),
+        model.rule.address_in_lanes if population.shared else 0,
+        model.trials.counts,
+        population.density(),
+        *links,
+    )
 
 
 def make_scratch(target: Target) -> Scratch:
     (_, size, units), cells = target.density.weights.shape, target.unit_of_cell.size
-    of_cells = (target.rule.free.size, cells), (cells, target.rule.held.size), cells
-    shapes: Any = *of_cells, (size, units), (size, units), units, units
-    return Scratch(workspace(target.counts), new_location(target.density), *map(np.zeros, shapes))
+    of_cells = (target.rule.free.size, cells), (cells, target.rule.held.size)
+    shapes: Any = *of_cells, (size, units), (size, units), units, units, (2, target.density.lower.size, 1)
+    return Scratch(
+        workspace(target.rule, target.counts), new_location(target.density), *map(np.zeros, shapes)
+    )
 
 
 def make_point(target: Target, shared: np.ndarray, x: np.ndarray, scratch: Scratch) -> Point:
@@ -63,24 +72,24 @@ def make_point(target: Target, shared: np.ndarray, x: np.ndarray, scratch: Scrat
 
 
 @inner
+def fill_theta(target: Target, x: np.ndarray, linked: np.ndarray, theta: np.ndarray) -> None:
+    """Turn effect × unit into the rule's cell × parameter, by way of ``linked``."""
+    # Without a regression, cells are units and effects are parameters.
+    if target.density.weights.shape[0]:
+        linked[:] = 0.0
+        for d in range(x.shape[0]):
+            row, loading, own = linked[target.parameter_of_effect[d]], target.loading[d], x[d]
+            for c, unit in enumerate(target.unit_of_cell):
+                row[c] += loading[c] * own[np.uint64(unit)]
+    from_links(target.rule, linked if target.density.weights.shape[0] else x, theta)
+
+
+@inner
 def update_likelihood(target: Target, point: Point, scratch: Scratch) -> None:
-    if (
-        target.density.weights.shape[0] == 0
-    ):  # Without a regression, cells are units and effects are parameters.
-        from_links(target.rule, point.x, scratch.theta)
-        by_cell(target.rule, target.counts, scratch.theta, scratch.work, point.log_likelihood)
-        return
-    unit = target.unit_of_cell
-    scratch.linked[:] = 0.0
-    for d in range(point.x.shape[0]):
-        linked, loading, x = scratch.linked[target.parameter_of_effect[d]], target.loading[d], point.x[d]
-        for c in range(unit.size):
-            linked[c] += loading[c] * x[np.uint64(unit[c])]
-    from_links(target.rule, scratch.linked, scratch.theta)
-    by_cell(target.rule, target.counts, scratch.theta, scratch.work, scratch.by_cell)
-    point.log_likelihood[:] = 0.0
-    for c in range(unit.size):
-        point.log_likelihood[unit[c]] += scratch.by_cell[c]
+    fill_theta(target, point.x, scratch.linked, scratch.theta)
+    by_cell(
+        target.rule, target.counts, scratch.theta, scratch.work, target.unit_of_cell, point.log_likelihood
+    )
 
 
 @kernel

@@ -17,12 +17,9 @@ _TAILS = 5.0
 
 
 @inner
-def propose_guided(
-    guide: Guide, now: Point, new: Point, step: np.ndarray, scratch: Scratch, rng: np.random.Generator
-) -> None:
-    """A Crank-Nicolson step that keeps a Student t around the guide; at step 1, an independent draw."""
-    z, size = scratch.z, now.x.shape[0]
-    standardise(guide, now.x, z)
+def crank_nicolson(z: np.ndarray, step: np.ndarray, log_ratio: np.ndarray, rng: np.random.Generator) -> None:
+    """Move each column by a step that keeps a standard Student t; at step 1, an independent draw."""
+    size = z.shape[0]
     for i in range(step.size):
         before = after = _TAILS
         for d in range(size):
@@ -33,10 +30,19 @@ def propose_guided(
         for d in range(size):
             z[d, i] = kept * z[d, i] + length * rng.standard_normal()
             after += z[d, i] ** 2
-        scratch.log_ratio[i] = after / before
+        log_ratio[i] = after / before
     for i in range(step.size):
-        scratch.log_ratio[i] = (_TAILS + size) / 2 * log(scratch.log_ratio[i])
-    unstandardise(guide, z, new.x)
+        log_ratio[i] = (_TAILS + size) / 2 * log(log_ratio[i])
+
+
+@inner
+def propose_guided(
+    guide: Guide, now: Point, new: Point, step: np.ndarray, scratch: Scratch, rng: np.random.Generator
+) -> None:
+    """A step that keeps a Student t around the guide."""
+    standardise(guide, now.x, scratch.z)
+    crank_nicolson(scratch.z, step, scratch.log_ratio, rng)
+    unstandardise(guide, scratch.z, new.x)
 
 
 @inner

@@ -19,6 +19,7 @@ class _Problem(NamedTuple):
     work: Work
     axes: np.ndarray  # free parameter × (lower, upper, scale)
     theta: np.ndarray
+    place: np.ndarray
     total: np.ndarray
 
 
@@ -27,7 +28,7 @@ def _loglik(problem: _Problem, u: np.ndarray) -> float:
     axes = problem.axes
     for k in range(len(axes)):
         problem.theta[0, problem.rule.free[k]] = value_at(u[k], axes[k, 0], axes[k, 1], axes[k, 2])
-    by_cell(problem.rule, problem.counts, problem.theta, problem.work, problem.total)
+    by_cell(problem.rule, problem.counts, problem.theta, problem.work, problem.place, problem.total)
     return problem.total[0] if problem.total[0] <= 0 else -math.inf
 
 
@@ -84,7 +85,15 @@ def best_of(
     rule: Compiled, counts: Counts, axes: np.ndarray, starts: np.ndarray, moving: np.ndarray, climbs: int
 ) -> tuple[float, np.ndarray]:
     """Climb from the most likely ``starts`` of one cell, then polish. Give the best value and coordinates."""
-    problem = _Problem(rule, counts, workspace(counts), axes, rule.held.copy().reshape(1, -1), np.zeros(1))
+    problem = _Problem(
+        rule,
+        counts,
+        workspace(rule, counts),
+        axes,
+        rule.held.copy().reshape(1, -1),
+        np.zeros(1, np.int64),
+        np.zeros(1),
+    )
     points, value, fresh = starts.copy(), np.empty(len(starts)), np.empty(len(starts))
     for j in range(len(points)):
         value[j] = fresh[j] = _loglik(problem, points[j])

@@ -1,0 +1,193 @@
+"""Move the population with the participants all but integrated out.
+
+Each unit is spread over a lattice of nodes in a guide, one of which is its current value (after Neal 2011).
+A move of the population is judged by the nodes' weighted sums, which are close to the units' integrals.
+Picking one node by its weight then gives a unit its value again. The lattice is a group, so this is exact
+however coarse it is (Liu and Sabatti 2000): a poor sum only mixes more slowly.
+
+Nodes that are held need no new likelihood. Nodes that are carried along also follow a narrow population.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from urnbox.inference.blocked.guide import (
+    Guide,
+    Quadratic,
+    log_volume,
+    standardise,
+    unstandardise,
+    update_guide,
+)
+from urnbox.inference.blocked.state import Point, Scratch, Target, copy, fill_theta
+from urnbox.models.jit import inner
+from urnbox.models.lanes import LANES, in_lanes, lane_sum, where
+from urnbox.models.likelihood import by_cell_in_lanes
+from urnbox.models.population_density import locate, log_density
+from urnbox.models.vector_math import exp, log, sigmoid, softplus
+
+_WIDTH = 0.8
+"""The scale of the logistic distribution that spreads the nodes, in sds of the guide."""
+
+
+class Ensemble(NamedTuple):
+    """One chain's nodes, in layers. A layer has ``LANES`` nodes of each unit, side by side on the last axis."""
+
+    lattice: np.ndarray  # layer × effect × lane, in the unit cube; the first node is the origin
+    z: np.ndarray  # layer × effect × node: standardised
+    x: np.ndarray  # likewise, in place
+    offset: np.ndarray  # layer × node: minus the log density by which it was spread
+    log_likelihood: np.ndarray  # likewise
+    weight: np.ndarray  # likewise
+    total: np.ndarray  # by unit: the sum of its weights
+    score: np.ndarray  # the log of the product of those, under the current population
+    white: np.ndarray  # scratch, as are the rest
+    linked: np.ndarray
+    theta: np.ndarray
+    logits: np.ndarray
+
+
+def _lattice(size: int, layers: int) -> np.ndarray:
+    """Choose each axis's multiplier in turn, so as best to integrate smooth periodic functions.
+
+    The first layer is a lattice by itself, and its error counts too.
+    """
+    nodes = layers * LANES
+    options = np.outer(np.arange(1, nodes, 2), np.arange(nodes)) % nodes / nodes
+    errors, product, axes = 1 + 12 * (options**2 - options + 1 / 6), np.ones(nodes), []
+    for _ in range(size):
+        terms = errors * product
+        axes.append(((terms.mean(axis=1) - 1) * (terms[:, ::layers].mean(axis=1) - 1)).round(9).argmin())
+        product = terms[axes[-1]]
+    return options[axes].reshape(size, LANES, layers).transpose(2, 0, 1).copy()
+
+
+def make_ensemble(target: Target, layers: int) -> Ensemble:
+    (_, size, units), cells = target.density.weights.shape, target.unit_of_cell.size
+    by_node, by_effect = (layers, units * LANES), (layers, size, units * LANES)
+    of_rule = (target.rule.free.size, cells * LANES), (cells, target.rule.held.size * LANES)
+    scratch = by_effect[1:], *of_rule, (3, target.counts.tables.shape[2] * LANES)
+    shapes = by_effect, by_effect, by_node, by_node, by_node, units, 1, *scratch
+    return Ensemble(_lattice(size, layers), *map(np.zeros, shapes))
+
+
+@inner
+def _lay(z: np.ndarray, layers: int, ensemble: Ensemble, rng: np.random.Generator) -> None:
+    """Lay each unit's lattice through its standardised value, with each axis one way or the other."""
+    lattice, nodes, offset = in_lanes(ensemble.lattice), in_lanes(ensemble.z), in_lanes(ensemble.offset)
+    for i in range(z.shape[1]):
+        at_origin = 0.0
+        for layer in range(layers):
+            offset[layer, i] = 1.0
+        for d in range(z.shape[0]):
+            own = z[d, i] / _WIDTH
+            origin, way = sigmoid(own), math.copysign(1.0, rng.random() - 0.5)
+            for layer in range(layers):
+                u = origin + way * lattice[layer, d, 0]
+                u += where(u < 0, 1.0, where(u < 1, 0.0, -1.0))
+                nodes[layer, d, i] = _WIDTH * log(u / (1 - u))
+                offset[layer, i] *= u * (1 - u)
+            # Far out, the unit cube has no digits left for the current value.
+            ensemble.z[0, d, i * LANES], at_origin = z[d, i], at_origin + 2 * softplus(own) - own
+        for layer in range(layers):
+            offset[layer, i] = -log(offset[layer, i])
+        ensemble.offset[0, i * LANES] = at_origin
+
+
+@inner
+def _place(target: Target, guide: Guide, layers: int, ensemble: Ensemble, scratch: Scratch) -> None:
+    """Put the nodes in a guide, and compute their likelihoods."""
+    for layer in range(layers):
+        x = in_lanes(ensemble.x[layer])
+        unstandardise(guide, in_lanes(ensemble.z[layer]), x)
+        fill_theta(target, x, in_lanes(ensemble.linked), in_lanes(ensemble.theta))
+        by_cell_in_lanes(
+            target.rule,
+            target.rule_in_lanes,
+            target.counts,
+            ensemble.theta,
+            scratch.work,
+            ensemble.logits,
+            target.unit_of_cell,
+            ensemble.log_likelihood[layer],
+        )
+
+
+@inner
+def _weigh(target: Target, now: Point, layers: int, ensemble: Ensemble, scratch: Scratch) -> float:
+    """Weigh the nodes under the population ``scratch.at``. Give the log of the product of the units' sums."""
+    total = ensemble.total
+    total[:] = 0.0
+    for layer in range(layers):
+        weight, offset = ensemble.weight[layer], in_lanes(ensemble.offset[layer])
+        log_density(target.density, scratch.at, ensemble.x[layer], ensemble.white, weight)
+        own, log_likelihood = in_lanes(weight), in_lanes(ensemble.log_likelihood[layer])
+        for i in range(total.size):
+            value = exp(own[i] + offset[i] + log_likelihood[i] - now.log_likelihood[i])
+            own[i] = where(value > 0, value, 0.0)  # A far-out node can overflow a rule or a density.
+            total[i] += lane_sum(own[i])
+    for i in range(total.size):
+        scratch.noise[i] = log(total[i]) + now.log_likelihood[i]
+    return scratch.noise.sum()
+
+
+@inner
+def _pick(now: Point, layers: int, ensemble: Ensemble, rng: np.random.Generator) -> None:
+    """Give each unit the value of one of its nodes."""
+    for i in range(ensemble.total.size):
+        level, layer = rng.random() * ensemble.total[i], 0
+        for _ in range(layers - 1):
+            mass = lane_sum(in_lanes(ensemble.weight)[layer, i])
+            if mass >= level:
+                break
+            level, layer = level - mass, layer + 1
+        weight, chosen = ensemble.weight[layer, i * LANES :], i * LANES
+        for k in range(LANES - 1):
+            level -= weight[k]
+            chosen += level > 0
+        now.log_likelihood[i] = ensemble.log_likelihood[layer, chosen]
+        for d in range(now.x.shape[0]):
+            now.x[d, i] = ensemble.x[layer, d, chosen]
+
+
+@inner
+def move_over_nodes(
+    target: Target,
+    afresh: bool,
+    carried: bool,
+    ratio: float,
+    quadratic: Quadratic,
+    guide: Guide,
+    now: Point,
+    new: Point,
+    ensemble: Ensemble,
+    scratch: Scratch,
+    rng: np.random.Generator,
+) -> bool:
+    """Try ``new.shared``, where ``ratio`` is the proposal's and the prior's part of the acceptance ratio.
+
+    After any other kind of move, the nodes must first be laid ``afresh``, with ``new.shared`` unchanged.
+    If they are ``carried``, the guide follows the population, and one layer is used.
+    """
+    if not ratio > -math.inf:
+        return False
+    layers, score = 1 if carried else len(ensemble.z), 0.0
+    locate(target.density, new.shared, scratch.at)
+    if carried:
+        update_guide(scratch.at, quadratic, 1.0, guide)
+        score = log_volume(guide, scratch.noise)
+    if afresh:
+        standardise(guide, now.x, scratch.z)
+        _lay(scratch.z, layers, ensemble, rng)
+    if afresh or carried:
+        _place(target, guide, layers, ensemble, scratch)
+    score += _weigh(target, now, layers, ensemble, scratch)
+    if not (afresh or -rng.standard_exponential() < ratio + score - ensemble.score[0] < math.inf):
+        return False
+    ensemble.score[0] = score
+    copy(new.shared, now.shared)
+    _pick(now, layers, ensemble, rng)
+    log_density(target.density, scratch.at, now.x, scratch.z, now.log_density)
+    return True
