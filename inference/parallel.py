@@ -1,5 +1,6 @@
 """Seeds and threads. Work is split, and seeded, the same way whatever the number of cores."""
 
+import functools
 import hashlib
 import os
 import threading
@@ -11,6 +12,7 @@ import joblib
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+_available = functools.cache(joblib.cpu_count)
 _worker = threading.local()
 _libraries = ThreadpoolController()
 
@@ -24,7 +26,7 @@ def stream(seed: int, *keys: object) -> np.random.Generator:
 
 def core_count() -> int:
     """Give the number of cores to use: ``URNBOX_CORES``, or all that this process may."""
-    return max(1, int(os.environ.get("URNBOX_CORES") or joblib.cpu_count()))
+    return max(1, int(os.environ.get("URNBOX_CORES") or _available()))
 
 
 @contextmanager

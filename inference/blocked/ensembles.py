@@ -50,18 +50,14 @@ class Ensemble(NamedTuple):
 
 
 def _lattice(size: int, layers: int) -> np.ndarray:
-    """Choose each axis's multiplier in turn, so as best to integrate smooth periodic functions.
-
-    The first layer is a lattice by itself, and its error counts too.
-    """
+    """Choose each axis's multiplier in turn, so as best to integrate smooth periodic functions."""
     nodes = layers * LANES
     options = np.outer(np.arange(1, nodes, 2), np.arange(nodes)) % nodes / nodes
     errors, product, axes = 1 + 12 * (options**2 - options + 1 / 6), np.ones(nodes), []
     for _ in range(size):
-        terms = errors * product
-        axes.append(((terms.mean(axis=1) - 1) * (terms[:, ::layers].mean(axis=1) - 1)).round(9).argmin())
-        product = terms[axes[-1]]
-    return options[axes].reshape(size, LANES, layers).transpose(2, 0, 1).copy()
+        axes.append((errors @ product).round(6).argmin())
+        product *= errors[axes[-1]]
+    return options[axes].reshape(size, layers, LANES).swapaxes(0, 1).copy()
 
 
 def make_ensemble(target: Target, layers: int) -> Ensemble:
@@ -74,32 +70,32 @@ def make_ensemble(target: Target, layers: int) -> Ensemble:
 
 
 @inner
-def _lay(z: np.ndarray, layers: int, ensemble: Ensemble, rng: np.random.Generator) -> None:
+def _lay(z: np.ndarray, ensemble: Ensemble, rng: np.random.Generator) -> None:
     """Lay each unit's lattice through its standardised value, with each axis one way or the other."""
     lattice, nodes, offset = in_lanes(ensemble.lattice), in_lanes(ensemble.z), in_lanes(ensemble.offset)
     for i in range(z.shape[1]):
         at_origin = 0.0
-        for layer in range(layers):
+        for layer in range(len(ensemble.z)):
             offset[layer, i] = 1.0
         for d in range(z.shape[0]):
             own = z[d, i] / _WIDTH
             origin, way = sigmoid(own), math.copysign(1.0, rng.random() - 0.5)
-            for layer in range(layers):
+            for layer in range(len(ensemble.z)):
                 u = origin + way * lattice[layer, d, 0]
                 u += where(u < 0, 1.0, where(u < 1, 0.0, -1.0))
                 nodes[layer, d, i] = _WIDTH * log(u / (1 - u))
                 offset[layer, i] *= u * (1 - u)
             # Far out, the unit cube has no digits left for the current value.
             ensemble.z[0, d, i * LANES], at_origin = z[d, i], at_origin + 2 * softplus(own) - own
-        for layer in range(layers):
+        for layer in range(len(ensemble.z)):
             offset[layer, i] = -log(offset[layer, i])
         ensemble.offset[0, i * LANES] = at_origin
 
 
 @inner
-def _place(target: Target, guide: Guide, layers: int, ensemble: Ensemble, scratch: Scratch) -> None:
+def _place(target: Target, guide: Guide, ensemble: Ensemble, scratch: Scratch) -> None:
     """Put the nodes in a guide, and compute their likelihoods."""
-    for layer in range(layers):
+    for layer in range(len(ensemble.z)):
         x = in_lanes(ensemble.x[layer])
         unstandardise(guide, in_lanes(ensemble.z[layer]), x)
         fill_theta(target, x, in_lanes(ensemble.linked), in_lanes(ensemble.theta))
@@ -116,11 +112,11 @@ def _place(target: Target, guide: Guide, layers: int, ensemble: Ensemble, scratc
 
 
 @inner
-def _weigh(target: Target, now: Point, layers: int, ensemble: Ensemble, scratch: Scratch) -> float:
+def _weigh(target: Target, now: Point, ensemble: Ensemble, scratch: Scratch) -> float:
     """Weigh the nodes under the population ``scratch.at``. Give the log of the product of the units' sums."""
     total = ensemble.total
     total[:] = 0.0
-    for layer in range(layers):
+    for layer in range(len(ensemble.z)):
         weight, offset = ensemble.weight[layer], in_lanes(ensemble.offset[layer])
         log_density(target.density, scratch.at, ensemble.x[layer], ensemble.white, weight)
         own, log_likelihood = in_lanes(weight), in_lanes(ensemble.log_likelihood[layer])
@@ -134,11 +130,11 @@ def _weigh(target: Target, now: Point, layers: int, ensemble: Ensemble, scratch:
 
 
 @inner
-def _pick(now: Point, layers: int, ensemble: Ensemble, rng: np.random.Generator) -> None:
+def _pick(now: Point, ensemble: Ensemble, rng: np.random.Generator) -> None:
     """Give each unit the value of one of its nodes."""
     for i in range(ensemble.total.size):
         level, layer = rng.random() * ensemble.total[i], 0
-        for _ in range(layers - 1):
+        for _ in range(len(ensemble.z) - 1):
             mass = lane_sum(in_lanes(ensemble.weight)[layer, i])
             if mass >= level:
                 break
@@ -169,25 +165,25 @@ def move_over_nodes(
     """Try ``new.shared``, where ``ratio`` is the proposal's and the prior's part of the acceptance ratio.
 
     After any other kind of move, the nodes must first be laid ``afresh``, with ``new.shared`` unchanged.
-    If they are ``carried``, the guide follows the population, and one layer is used.
+    If they are ``carried``, the guide follows the population.
     """
     if not ratio > -math.inf:
         return False
-    layers, score = 1 if carried else len(ensemble.z), 0.0
+    score = 0.0
     locate(target.density, new.shared, scratch.at)
     if carried:
         update_guide(scratch.at, quadratic, 1.0, guide)
         score = log_volume(guide, scratch.noise)
     if afresh:
         standardise(guide, now.x, scratch.z)
-        _lay(scratch.z, layers, ensemble, rng)
+        _lay(scratch.z, ensemble, rng)
     if afresh or carried:
-        _place(target, guide, layers, ensemble, scratch)
-    score += _weigh(target, now, layers, ensemble, scratch)
+        _place(target, guide, ensemble, scratch)
+    score += _weigh(target, now, ensemble, scratch)
     if not (afresh or -rng.standard_exponential() < ratio + score - ensemble.score[0] < math.inf):
         return False
     ensemble.score[0] = score
     copy(new.shared, now.shared)
-    _pick(now, layers, ensemble, rng)
+    _pick(now, ensemble, rng)
     log_density(target.density, scratch.at, now.x, scratch.z, now.log_density)
     return True

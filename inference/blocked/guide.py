@@ -55,20 +55,40 @@ def fit_guide(x: np.ndarray) -> Guide:
     return _as_guide(*_match_moments(x.T, np.ones((x.shape[2], len(x)))))
 
 
+def _cost(x: np.ndarray, mean: np.ndarray, root: np.ndarray) -> np.ndarray:
+    """Give minus the log density of unit × effect × draw, up to a constant."""
+    log_height = np.log(np.diagonal(root, axis1=1, axis2=2)).sum(axis=1, keepdims=True)
+    return np.square(root.swapaxes(1, 2) @ (x - mean)).sum(axis=1) / 2 - log_height
+
+
 def fit_core_and_tail(x: np.ndarray) -> tuple[Guide, Guide]:
     """Fit two Gaussians to each unit's draws by EM. Together they can follow a bend or a second mode."""
     x = np.ascontiguousarray(x[:: 1 + len(x) // 600].T)
-
-    def cost(mean: np.ndarray, root: np.ndarray) -> np.ndarray:
-        log_height = np.log(np.diagonal(root, axis1=1, axis2=2)).sum(axis=1, keepdims=True)
-        return np.square(root.swapaxes(1, 2) @ (x - mean)).sum(axis=1) / 2 - log_height
-
-    far = cost(*_match_moments(x, np.ones_like(x[:, 0])))
+    far = _cost(x, *_match_moments(x, np.ones_like(x[:, 0])))
     in_tail = 1.0 * (far > np.quantile(far, 0.8, axis=1, keepdims=True))
     for _ in range(4):
         core, tail = _match_moments(x, 1 - in_tail), _match_moments(x, in_tail)
-        in_tail = (1 + np.tanh((cost(*core) - cost(*tail) - 0.5) / 2)) / 2
+        in_tail = (1 + np.tanh((_cost(x, *core) - _cost(x, *tail) - 0.5) / 2)) / 2
     return _as_guide(*core), _as_guide(*tail)
+
+
+def fit_whole_and_parts(x: np.ndarray, parts: int, rounds: int) -> Guide:
+    """Fit draw × effect by one Gaussian and by a mixture of several, and give them all as a guide's units.
+
+    EM starts from slices across the longest tail. With no ``rounds`` of it, every part is the whole.
+    """
+    x, shares = np.ascontiguousarray(x.T[None]), np.ones((1 + parts, len(x)))
+    mean, root = _match_moments(x, shares)
+    z = root[0].T @ (x[0] - mean[0])
+    place = (np.linalg.eigh(z * np.square(z).sum(axis=0) @ z.T)[1][:, -1] @ z).argsort().argsort()
+    shares[1:] = place * parts // place.size == np.arange(parts)[:, None]
+    for _ in range(rounds):
+        mean, root = _match_moments(x, shares + 0.02)
+        cost = _cost(x, mean[1:], root[1:])
+        shares[1:] = np.exp(cost.min(axis=0) - cost)
+        shares[1:] /= shares[1:].sum(axis=0)
+    root[1:] *= 1.2 if rounds else 1  # A Student t of this scale has about the parts' variance.
+    return _as_guide(mean, root)
 
 
 def fit_quadratic(posterior: Guide, population: Guide) -> Quadratic:

@@ -5,19 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from urnbox.inference.blocked.guide import Guide, fit_guide, standardise, unstandardise
-from urnbox.inference.blocked.state import Point, Scratch
-from urnbox.inference.blocked.unit_moves import crank_nicolson
+from urnbox.inference.blocked.guide import Guide, fit_whole_and_parts, unstandardise
+from urnbox.inference.blocked.state import OUTLINE_PARTS, Point, Scratch
+from urnbox.inference.blocked.unit_moves import add_student, crank_nicolson
 from urnbox.models.jit import inner
 
+_MOST_FOR_PARTS = 4  # With more parameters, warm-up has too few draws to fit a mixture.
+_REACH = 10
+"""In sds, or link-scale units if that is more. A bend puts infinity within one step, where densities lose their
+digits, and a rounding error could hold a chain for good."""
 _BENDS = np.array([-0.6, -0.4, -0.2, -0.1, 0.01, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0])
 
 
 class Outline(NamedTuple):
-    """exp(bend·(shared − centre)) is about the Gaussian ``guide``, in which it counts as a lone unit."""
+    """exp(bend·(shared − centre)) is about an equal mixture of Student t's, the units of ``guide``."""
 
     bend: np.ndarray
     centre: np.ndarray
+    reach: np.ndarray  # how far from the centre these proposals go
     guide: Guide
 
 
@@ -42,7 +47,21 @@ def fit_outline(shared: np.ndarray) -> Outline:
     """Fit to draw × shared parameter."""
     centre = shared.mean(axis=0)
     bend = _bends(shared - centre)
-    return Outline(bend, centre, fit_guide(np.exp(bend * (shared - centre))[:, :, None]))
+    rounds = 8 if bend.size <= _MOST_FOR_PARTS else 0
+    guide = fit_whole_and_parts(np.exp(bend * (shared - centre)), OUTLINE_PARTS - 1, rounds)
+    return Outline(bend, centre, _REACH * np.maximum(shared.std(axis=0), 1), guide)
+
+
+@inner
+def _log_density(outline: Outline, shared: np.ndarray, scratch: Scratch) -> float:
+    """Leave the bent values, standardised by each part, and each part's density in ``scratch``."""
+    bent, z, density, log_jacobian = scratch.parts[0], scratch.parts[1], scratch.by_part[0], 0.0
+    for k in range(shared.size):
+        power = outline.bend[k] * (shared[k] - outline.centre[k])
+        bent[k, :], log_jacobian = math.exp(power), log_jacobian + power
+    density[:] = 0.0
+    add_student(outline.guide, bent, density, z, scratch.by_part[1])
+    return math.log(density.sum()) + log_jacobian
 
 
 @inner
@@ -50,18 +69,25 @@ def propose_outlined(
     outline: Outline, step: float, now: Point, new: Point, scratch: Scratch, rng: np.random.Generator
 ) -> float:
     """Write ``new.shared``, and give the proposal's part of the log acceptance ratio."""
-    bent, z = scratch.bent[0], scratch.bent[1]
-    for k in range(now.shared.size):
-        bent[k, 0] = math.exp(outline.bend[k] * (now.shared[k] - outline.centre[k]))
-    standardise(outline.guide, bent, z)
+    bent, z, density, spare = scratch.parts[0], scratch.parts[1], scratch.by_part[0], scratch.by_part[1]
+    before = _log_density(outline, now.shared, scratch)
     # Some steps are short, so that a tail that the outline misses can be walked out of.
-    scratch.noise[0] = min(step, 1.0) * (0.4 if rng.random() < 0.25 else 1.0)
-    crank_nicolson(z, scratch.noise[:1], scratch.log_ratio, rng)
-    unstandardise(outline.guide, z, bent)
-    ratio = scratch.log_ratio[0]
+    spare[0] = min(step, 1.0) * (0.4 if rng.random() < 0.2 else 1.0)
+    if spare[0] == 1:
+        density[:] = 1.0  # An independent draw may come from any part; a step must stay in its own.
+    level, part = rng.random() * density.sum(), 0
+    for k in range(OUTLINE_PARTS - 1):
+        level -= density[k]
+        part += level > 0
     for k in range(now.shared.size):
-        if not bent[k, 0] > 0:
+        z[k, 0] = z[k, part]
+    crank_nicolson(z, spare[:1], scratch.log_ratio, rng)
+    for k in range(now.shared.size):
+        z[k, part] = z[k, 0]
+    unstandardise(outline.guide, z, bent)
+    for k in range(now.shared.size):
+        away = math.log(bent[k, part]) / outline.bend[k]
+        if not (abs(away) < outline.reach[k] and abs(now.shared[k] - outline.centre[k]) < outline.reach[k]):
             return -math.inf
-        new.shared[k] = outline.centre[k] + math.log(bent[k, 0]) / outline.bend[k]
-        ratio += outline.bend[k] * (now.shared[k] - new.shared[k])
-    return ratio
+        new.shared[k] = outline.centre[k] + away
+    return before - _log_density(outline, new.shared, scratch)

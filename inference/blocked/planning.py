@@ -67,7 +67,7 @@ def first_plan(model: Model, x: np.ndarray) -> Plan:
         direction=1.0 * (subject[:, None] == np.arange(n_shared)),
         unlogged=unlogged,
         typical=np.array([np.zeros(n_shared), np.ones(n_shared)]),
-        outline=fit_outline(np.zeros((2, n_shared))),
+        outline=fit_outline(np.zeros((2, max(n_shared, 1)))),
         quadratic=Quadratic(np.zeros((size, *x.shape[1:])), np.zeros(x.shape[1:])),
         ridges=ridges,
         schedule=arrange(kind, 1.0 * (kind < HOLDING)),

@@ -93,7 +93,7 @@ class BlockedSampler:
         """The work of one sweep, in likelihood entries. Budgets use it because seconds do not reproduce."""
         counts, kind, guided = self.target.counts, self.plan.kind, self.plan.guided
         likelihood = counts.state.size + counts.tables.shape[2] // 3 * counts.block_cell.size + 100
-        over_nodes = np.where(guided, 1, self.layers) * (
+        over_nodes = self.layers * (
             4 * likelihood * (guided | (kind == LAY)) + 20 * self.model.population.n_units
         )
         by_move = np.select([(kind == HOLDING) | (kind == END), kind >= LAY], [0, over_nodes], likelihood)

@@ -10,7 +10,7 @@ _ROUNDS = 16
 """The rounds in one pass through a schedule, so that a move can come less than once a round."""
 _PER_ROUND = {GUIDED: 1.5, WALK: 0.5, LEAP: 1.5, SLIDE: 1, DECLARED: 1, HOLDING: 6, CARRYING: 1 / _ROUNDS}
 """How often a round makes each move, before warm-up has shown which are needed most."""
-_CARRYING_PER_PARAMETER = 0.5
+_CARRYING_PER_PARAMETER = 0.35
 _HOLDING_BESIDE_ENSEMBLES = 0.3
 
 

@@ -10,6 +10,8 @@ from urnbox.models.model import Model
 from urnbox.models.population_density import Density, Location, locate, log_density, new_location
 from urnbox.models.trials import Counts
 
+OUTLINE_PARTS = 4
+
 
 class Target(NamedTuple):
     """The posterior. The last three fields are those of ``Population``."""
@@ -41,7 +43,8 @@ class Scratch(NamedTuple):
     candidate: np.ndarray  # likewise
     log_ratio: np.ndarray  # by unit: the proposal's part of the acceptance ratio
     noise: np.ndarray  # by unit
-    bent: np.ndarray  # 2 × shared parameter × 1
+    parts: np.ndarray  # 2 × shared parameter × part of the outline
+    by_part: np.ndarray  # 2 × part
 
 
 def make_target(model: Model) -> Target:
@@ -59,7 +62,8 @@ def make_target(model: Model) -> Target:
 def make_scratch(target: Target) -> Scratch:
     (_, size, units), cells = target.density.weights.shape, target.unit_of_cell.size
     of_cells = (target.rule.free.size, cells), (cells, target.rule.held.size)
-    shapes: Any = *of_cells, (size, units), (size, units), units, units, (2, target.density.lower.size, 1)
+    of_outline = (2, target.density.lower.size, OUTLINE_PARTS), (2, OUTLINE_PARTS)
+    shapes: Any = *of_cells, (size, units), (size, units), units, units, *of_outline
     return Scratch(
         workspace(target.rule, target.counts), new_location(target.density), *map(np.zeros, shapes)
     )

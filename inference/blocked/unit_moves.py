@@ -26,7 +26,9 @@ def crank_nicolson(z: np.ndarray, step: np.ndarray, log_ratio: np.ndarray, rng: 
             before += z[d, i] ** 2
         length = min(step[i], 1.0)
         kept = math.sqrt(1 - length**2)
-        length *= math.sqrt(before / (2 * rng.standard_gamma((_TAILS + size) / 2)))
+        # The t is a mixture over scales. A step draws its scale given where it starts.
+        spread, count = (before, _TAILS + size) if kept else (_TAILS, _TAILS)
+        length *= math.sqrt(spread / (2 * rng.standard_gamma(count / 2)))
         for d in range(size):
             z[d, i] = kept * z[d, i] + length * rng.standard_normal()
             after += z[d, i] ** 2
@@ -58,9 +60,11 @@ def propose_walk(
 
 
 @inner
-def _add_student(guide: Guide, x: np.ndarray, total: np.ndarray, scratch: Scratch) -> None:
-    """Add the density of a Student t around a guide, up to a constant that all guides share."""
-    z, distance = scratch.z, scratch.noise
+def add_student(guide: Guide, x: np.ndarray, total: np.ndarray, z: np.ndarray, distance: np.ndarray) -> None:
+    """Add the density of a Student t around a guide, up to a constant that all guides share.
+
+    ``z`` gets the standardised values, and ``distance`` is scratch space.
+    """
     standardise(guide, x, z)
     distance[:] = _TAILS
     for d in range(x.shape[0]):
@@ -99,8 +103,8 @@ def propose_leap(
     before[:] = 0.0
     after[:] = 0.0
     for guide in guides:
-        _add_student(guide, now.x, before, scratch)
-        _add_student(guide, new.x, after, scratch)
+        add_student(guide, now.x, before, z, scratch.noise)
+        add_student(guide, new.x, after, z, scratch.noise)
     for i in range(before.size):
         before[i] = log(before[i] / after[i])
 

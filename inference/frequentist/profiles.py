@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Callable
+from statistics import NormalDist
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import ndtri
 
 from urnbox.inference.frequentist.maximiser import Maxima, Maximiser
 from urnbox.models.trials import Counts
@@ -25,6 +24,8 @@ def reach(
     Steps grow from ``first``. A profile can dip and recover, so the walk goes on until it is ``patience``
     below the floor, and then still tries the end. With no patience, a first step that falls gives ``start``.
     """
+    from scipy.optimize import brentq
+
     margins = {start: 1.0}
 
     def margin(u: float) -> float:
@@ -49,7 +50,7 @@ def reach(
 
 def profile_limits(search: Maximiser, counts: Counts, maxima: Maxima, level: float) -> np.ndarray:
     """Give one cell's likelihood-ratio limits, as parameter × 2: the hull of the values that χ²₁ accepts."""
-    floor = maxima.loglik[0] - ndtri((1 + level) / 2) ** 2 / 2
+    floor = maxima.loglik[0] - NormalDist().inv_cdf((1 + level) / 2) ** 2 / 2
     limits = np.empty((len(search.axes), 2))
     for k, axis in enumerate(search.axes):
         for side, end in enumerate(axis.ends):
