@@ -126,7 +126,7 @@ def _lane_sum(_: Any, value: Any) -> Any:
 
 
 def _in_lanes(_: Any, array: Any) -> Any:
-    """View a contiguous array of floats as one of lanes, which take ``LANES`` at a time from its last axis."""
+    """View a contiguous array of floats as one of lanes, which divides its last axis by ``LANES``."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         floats = context.make_array(array)(context, builder, values[0])

@@ -15,7 +15,7 @@ NEVER = -1e300
 """The log-probability of an action that is not on offer; finite, so that a count of zero cancels it."""
 
 _MOST_FACTORS = 200
-"""Logarithms are costly, so normalisers are multiplied first. Each is at most 3, and this many cubes fit a float."""
+"""Logarithms are costly, so normalisers are multiplied first. This many cubes of at most 3 fit in a float."""
 
 
 class Compiled(NamedTuple):
@@ -105,12 +105,12 @@ def _log_probs(rule: Compiled, counts: Counts, theta: np.ndarray, work: Work) ->
             first[e], second[e], third[e] = logits[0, s], logits[1, s], logits[2, s]
         if rule.has_lapse:
             work.lapse[start:stop] = own[-1]
-    for e in range(first.size):
+    for e in range(counts.state.size):
         a, b, c = first[e], second[e], third[e]
         a, b, c, normaliser = _shifted(a, b, c if can_continue[e] > 0 else NEVER)
         first[e], second[e], third[e] = a - log(normaliser), b - log(normaliser), c - log(normaliser)
     if rule.has_lapse:
-        for e in range(first.size):
+        for e in range(counts.state.size):
             lapse, share = work.lapse[e], 1.0 / (2.0 + can_continue[e])
             first[e], second[e] = _lapsed(first[e], lapse, share), _lapsed(second[e], lapse, share)
             mixed = _lapsed(third[e], lapse, share)
@@ -124,7 +124,7 @@ def by_cell(
     """Sum each cell's log-likelihood into its ``place`` in ``total``, given ``theta`` as cell × parameter."""
     _log_probs(rule, counts, theta, work)
     n, log_prob, term = counts.taken, work.log_prob, work.term
-    for e in range(term.size):
+    for e in range(counts.state.size):
         term[e] = n[0, e] * log_prob[0, e] + n[1, e] * log_prob[1, e] + n[2, e] * log_prob[2, e]
     total[:] = 0.0
     for b in range(counts.block_cell.size):

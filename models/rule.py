@@ -155,7 +155,7 @@ class Rule:
 
     @property
     def address_in_lanes(self) -> int:
-        """That of ``logits`` for many sets of parameters at once, or 0 if it does more than arithmetic on them."""
+        """That of ``logits`` for lanes of parameters, or 0 if it does more than arithmetic on them."""
         return _address_in_lanes(self.logits)
 
     def with_lapse(self) -> "Rule":

@@ -33,7 +33,7 @@ _WIDTH = 0.8
 
 
 class Ensemble(NamedTuple):
-    """One chain's nodes, in layers. A layer has ``LANES`` nodes of each unit, side by side on the last axis."""
+    """One chain's nodes, in layers. A layer has ``LANES`` of each unit, side by side on the last axis."""
 
     lattice: np.ndarray  # layer × effect × lane, in the unit cube; the first node is the origin
     z: np.ndarray  # layer × effect × node: standardised

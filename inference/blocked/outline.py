@@ -12,8 +12,8 @@ from urnbox.models.jit import inner
 
 _MOST_FOR_PARTS = 4  # With more parameters, warm-up has too few draws to fit a mixture.
 _REACH = 10
-"""In sds, or link-scale units if that is more. A bend puts infinity within one step, where densities lose their
-digits, and a rounding error could hold a chain for good."""
+"""In sds, or link-scale units if that is more. A bend puts infinity within one step, where densities lose
+their digits, and a rounding error could hold a chain for good."""
 _BENDS = np.array([-0.6, -0.4, -0.2, -0.1, 0.01, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0])
 
 

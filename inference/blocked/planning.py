@@ -10,6 +10,7 @@ from urnbox.inference.blocked.sweep import (
     CARRYING,
     DECLARED,
     END,
+    FOCUS,
     GUIDED,
     HOLDING,
     LAY,
@@ -53,6 +54,7 @@ def first_plan(model: Model, x: np.ndarray) -> Plan:
         charts = np.unique([own, own | costs] if costs[k] or own[k] else [own], axis=0)
         moves += [(HOLDING, k, False, plain)]
         moves += [(CARRYING, k, guided, chart) for guided in (False, True) for chart in charts]
+    moves += [(FOCUS, 0, False, plain)]
     moves += [(kind, 0, guided, plain) for guided in (False, True) for kind in (LAY, OVER_NODES)]
     moves += [(END, 0, False, plain)]
     effects = np.full((len(moves), size), -1)
@@ -84,10 +86,12 @@ def fit_to_units(plan: Plan, population: Population, draws: Draws) -> Plan:
     return plan._replace(quadratic=quadratic, whole=whole, core=core, tail=tail, ridges=ridges)
 
 
-def released(plan: Plan, wide: np.ndarray) -> Plan:
-    """Let the population move. ``wide`` has the units' draws under wide ones, where their own data lead."""
-    rates = usual_rates(plan.kind) * np.where(plan.kind == CARRYING, 4, 1)
-    return plan._replace(anchor=fit_guide(wide), schedule=arrange(plan.kind, rates))
+def released(plan: Plan, free: np.ndarray) -> Plan:
+    """Let the ``free`` ones of the population's parameters move, each by itself."""
+    rates = usual_rates(plan.kind) * np.where(plan.kind == CARRYING, 4 if free.all() else 12, 1)
+    alone = (plan.kind == HOLDING) | (plan.kind == CARRYING)
+    rates[alone] *= free[plan.subject[alone]]
+    return plan._replace(schedule=arrange(plan.kind, rates))
 
 
 def _directions(plan: Plan, shared: np.ndarray) -> np.ndarray:

@@ -6,12 +6,12 @@ from collections.abc import Callable
 import numpy as np
 
 from urnbox.inference.blocked.ensembles import make_ensemble
-from urnbox.inference.blocked.guide import make_guide
+from urnbox.inference.blocked.guide import fit_guide, make_guide
 from urnbox.inference.blocked.modes import log_masses
 from urnbox.inference.blocked.planning import first_plan, fit_to_population, fit_to_units, released
-from urnbox.inference.blocked.schedule import arrange, learnt_rates, learnt_sweeps, usual_rates
+from urnbox.inference.blocked.schedule import Performance, hardest, learnt
 from urnbox.inference.blocked.state import make_point, make_scratch, make_target
-from urnbox.inference.blocked.sweep import END, HOLDING, LAY, Chain, Draws, advance
+from urnbox.inference.blocked.sweep import END, FOCUS, HOLDING, LAY, Chain, Draws, Plan, advance
 from urnbox.inference.diagnostics import diagnose
 from urnbox.inference.parallel import thread_map
 from urnbox.inference.quantities import flat
@@ -19,9 +19,11 @@ from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 
 CHAINS = 4
+DISAGREEMENT = 1.3  # In R-hat.
+WEIGHING_WINDOW = 160  # The sweeps that a chain needs to show what its mode is worth.
 _WIDE = 2  # The chains that start from a wide population.
 _ENOUGH_TO_TUNE = 60  # Effective draws in one window.
-_ENOUGH_TO_OUTLINE = 150
+_ENOUGH_TO_OUTLINE = 90
 _NEGLIGIBLE = 3.5  # In log mass: 3% of the main mode.
 _ENTRIES_PER_CALL = 3e7  # About a quarter of a second, after which Python can show progress and hear Ctrl-C.
 
@@ -34,10 +36,12 @@ class BlockedSampler:
     """
 
     def __init__(self, model: Model, rng: np.random.Generator, tick: Callable[[int], None]) -> None:
-        self.model, self.target, self.tick, self.sweeps = model, make_target(model), tick, 0
+        self.model, self.tick, self.sweeps = model, tick, 0
+        self.target = make_target(model, np.zeros(model.population.n_units, bool))
         self.rngs, self.rate = rng.spawn(CHAINS), 1.0
         # The sums' errors add up over the units, so many of those need more nodes.
         self.layers = 0 if not model.population.shared else 1 if model.population.n_units < 150 else 2
+        self._scales = np.array([s.link.name == "log" for s in model.population.shared], dtype=bool)
         starts = [self._start(rng, wide=c < _WIDE) for c, rng in enumerate(self.rngs)]
         self.plan = first_plan(model, starts[0][1])
         self.chains = [self._chain(shared, x[0]) for shared, x in starts]
@@ -45,12 +49,9 @@ class BlockedSampler:
     def without(self, participant: int, rng: np.random.Generator) -> "BlockedSampler":
         """Give a copy that is blind to one participant, and carries on from here with the same tuning."""
         blind = copy.copy(self)
-        blind.model, blind.rngs, blind.tick = (
-            self.model.without(participant),
-            rng.spawn(CHAINS),
-            lambda _: None,
-        )
-        blind.target, blind.plan = make_target(blind.model), copy.deepcopy(self.plan)
+        blind.model, blind.rngs = self.model.without(participant), rng.spawn(CHAINS)
+        blind.tick = lambda _: None
+        blind.target, blind.plan = make_target(blind.model, self.target.hard), copy.deepcopy(self.plan)
         for values in blind.plan.quadratic if self.model.pooling != "pooled" else ():
             values[..., participant] = 0
         blind.chains = [blind._chain(*c.now[:2])._replace(step=c.step.copy()) for c in self.chains]
@@ -59,11 +60,9 @@ class BlockedSampler:
     def _start(self, rng: np.random.Generator, wide: bool) -> tuple[np.ndarray, np.ndarray]:
         """Pick a population, with its scales far up their priors if ``wide``, and draw units from it."""
         population = self.model.population
+        shares = np.where(self._scales & wide, 0.995, rng.uniform(0.25, 0.75, self._scales.size))
         shared = np.array(
-            [
-                s.prior.quantile(0.995 if wide and s.link.name == "log" else rng.uniform(0.25, 0.75))
-                for s in population.shared
-            ]
+            [s.prior.quantile(share) for s, share in zip(population.shared, shares, strict=True)]
         )
         return shared, population.draw(np.tile(shared, (100, 1)), np.arange(population.n_units), rng)
 
@@ -89,15 +88,21 @@ class BlockedSampler:
         )
 
     @property
+    def _entries(self) -> int:
+        """The work of one likelihood of the whole study."""
+        counts = self.target.counts
+        return counts.state.size + counts.tables.shape[2] // 3 * counts.block_cell.size + 100
+
+    @property
     def cost(self) -> int:
         """The work of one sweep, in likelihood entries. Budgets use it because seconds do not reproduce."""
-        counts, kind, guided = self.target.counts, self.plan.kind, self.plan.guided
-        likelihood = counts.state.size + counts.tables.shape[2] // 3 * counts.block_cell.size + 100
-        over_nodes = self.layers * (
-            4 * likelihood * (guided | (kind == LAY)) + 20 * self.model.population.n_units
-        )
-        by_move = np.select([(kind == HOLDING) | (kind == END), kind >= LAY], [0, over_nodes], likelihood)
-        return int(by_move[self.plan.schedule].sum() / np.sum(kind[self.plan.schedule] == END))
+        kind, guided = self.plan.kind[self.plan.schedule], self.plan.guided[self.plan.schedule]
+        focused = np.maximum.accumulate(np.where(kind >= FOCUS, np.arange(kind.size), 0))
+        focused = kind[focused] == FOCUS
+        plain = np.where(focused, 0.2, 1)[(kind < FOCUS) & (kind != HOLDING)].sum()
+        layer = 4 * self._entries * (guided | (kind == LAY)) + 20 * self.model.population.n_units
+        over_nodes = self.layers * layer[(kind > FOCUS) & (kind < END)].sum()
+        return int((plain * self._entries + over_nodes) / np.sum(kind == END))
 
     def run(self, draws: int, thin: int = 1, gain: float = 0.0) -> Draws:
         """Advance every chain, and give the draws as chain × draw."""
@@ -116,9 +121,6 @@ class BlockedSampler:
 
     def _window(self, sweeps: int, gain: float) -> Draws:
         thin = -(-sweeps // 250)
-        for chain in self.chains:
-            chain.clock[0] = 0
-            chain.travel[:] /= 3  # Older windows had worse tuning, so they count for less.
         return self.run(sweeps // thin, thin, gain)
 
     def _leave_minor_modes(self, draws: Draws) -> Draws:
@@ -128,43 +130,70 @@ class BlockedSampler:
         self.chains = [copy.deepcopy(self.chains[c]) for c in source]
         return Draws(*(values[source] for values in draws))
 
-    def _retune(self, draws: Draws, shared_ess: np.ndarray, exploring: bool) -> None:
-        plan, units = fit_to_units(self.plan, self.model.population, draws), self.model.population.n_units
-        rates, sweeps = usual_rates(plan.kind), None
-        if self.layers:
-            plan, travel = (
-                fit_to_population(plan, draws.shared),
-                np.sum([c.travel for c in self.chains], axis=0),
+    def _adopt(self, plan: Plan) -> None:
+        self.plan = plan
+        for chain in self.chains:
+            chain.clock[0] = 0
+            chain.travel[:] /= 3  # Older tuning was worse, so what it showed counts for less.
+
+    def retune(self, draws: Draws, sweeps: int, exploring: bool = False) -> None:
+        """Learn guides and a schedule from the draws of each chain's last ``sweeps``."""
+        population, few = self.model.population, Draws(*(v[:, :: 1 + v.shape[1] // 321] for v in draws))
+        plan = fit_to_units(self.plan, population, few)
+        plan = fit_to_population(plan, draws.shared) if self.layers else plan
+        _, bulk, tail = diagnose(draws.x.reshape(*draws.x.shape[:2], -1))
+        # Those who have had extra moves would lag again without them.
+        unit_ess = np.minimum(bulk, tail).reshape(draws.x.shape[2:]).min(axis=0) / (1 + self.target.hard)
+        travel = np.sum([chain.travel for chain in self.chains], axis=0)
+        passes, shared_ess = self.cost / self._entries, diagnose(draws.shared).ess_bulk
+        record = Performance(CHAINS * sweeps, passes, shared_ess, unit_ess, travel)
+        entries = self.target.counts.state.size / population.n_units
+        self.target = make_target(self.model, hardest(unit_ess, entries))
+        self._adopt(plan._replace(schedule=learnt(plan, record, self.layers, entries, exploring)))
+        if __import__("os").environ.get("V"):
+            print(
+                self.sweeps,
+                round(__import__("time").process_time() / 2, 1),
+                shared_ess.round(),
+                np.quantile(unit_ess, [0, 0.01, 0.1, 0.5]).round(),
+                (travel[[-4, -2], 1] / (travel[[-4, -2], 0] + 1e-9)).round(2),
+                np.bincount(self.plan.kind[self.plan.schedule]) // 16,
+                self.cost // self._entries,
             )
-            unit_ess = diagnose(draws.x.reshape(*draws.x.shape[:2], -1)).ess_bulk
-            rates = learnt_rates(plan, shared_ess, unit_ess, travel, exploring)
-            sweeps = learnt_sweeps(
-                plan, self.layers, self.target.counts.state.size / units, travel, exploring
-            )
-        self.plan = plan._replace(schedule=arrange(plan.kind, rates, sweeps))
 
     def warm_up(self, budget: int) -> None:
         """Tune in growing windows until one holds enough independent draws to tune by, or the budget ends.
 
-        What is learnt is pooled over chains, and stays fixed afterwards.
+        What is learnt is pooled over chains.
         """
         # With the populations held, the wide chains find what each unit's own data say.
         window = int(np.clip(budget // 8, 4, 40))
         self._window(window // 2, 0.3)
         draws = self._window(window, 0.2)
-        self.plan = released(fit_to_units(self.plan, self.model.population, draws), flat(draws.x[:_WIDE]))
+        plan = fit_to_units(self.plan, self.model.population, draws)._replace(
+            anchor=fit_guide(flat(draws.x[:_WIDE]))
+        )
+        if self.layers:
+            # The means go first. On the way to them, a free sd would take every chain to the same mode.
+            self._adopt(released(plan, ~self._scales))
+            self._window(window, 0.3)
+        self._adopt(released(plan, np.ones_like(self._scales)))
+        self.settle(window, budget)
+
+    def settle(self, window: int, budget: int) -> None:
+        """Double the windows, and bring chains that disagree to the modes that matter."""
         while True:
-            draws = self._window(window, min(0.3, 2.5 / window**0.5))
+            draws, apart = self._window(window, min(0.3, 2.5 / window**0.5)), False
             if self.layers:
                 diagnostics, enough = diagnose(draws.shared), _ENOUGH_TO_OUTLINE
-                ess = diagnostics.ess_bulk.min()
-                if window >= 160 and diagnostics.r_hat.max() > 1.3:
-                    draws = self._leave_minor_modes(draws)
+                ess, apart = diagnostics.ess_bulk.min(), diagnostics.r_hat.max() > DISAGREEMENT
             else:
                 diagnostics, enough = diagnose(draws.x.reshape(*draws.x.shape[:2], -1)), _ENOUGH_TO_TUNE
                 ess = np.quantile(diagnostics.ess_bulk, 0.01)
+            if apart and window >= WEIGHING_WINDOW:
+                draws = self._leave_minor_modes(draws)
             last = (ess >= enough and window >= self._least_window) or self.sweeps + 2 * window > budget
-            self._retune(draws, diagnostics.ess_bulk, exploring=not last)
+            self.retune(draws, window, exploring=not last)
             if last:
                 self._window(max(2, window // 8), 0.05)
                 self.rate = float(ess / window)

@@ -1,26 +1,41 @@
-"""How often the sampler makes each move, and in what order."""
+"""How often the sampler makes each move, and in what order.
+
+A schedule is a number of rounds. A round has moves of the units and of single parameters, then further moves
+of the hardest units alone, then sweeps over an ensemble.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from urnbox.inference.blocked.sweep import CARRYING, DECLARED, GUIDED, HOLDING, LAY, LEAP, SLIDE, WALK, Plan
+from urnbox.inference.blocked.sweep import CARRYING, DECLARED, FOCUS, GUIDED, HOLDING, LEAP, OVER_NODES, SLIDE, WALK, Plan
 
 _ROUNDS = 16
-"""The rounds in one pass through a schedule, so that a move can come less than once a round."""
 _PER_ROUND = {GUIDED: 1.5, WALK: 0.5, LEAP: 1.5, SLIDE: 1, DECLARED: 1, HOLDING: 6, CARRYING: 1 / _ROUNDS}
 """How often a round makes each move, before warm-up has shown which are needed most."""
-_CARRYING_PER_PARAMETER = 0.35
 _HOLDING_BESIDE_ENSEMBLES = 0.3
+_LEAST_CARRYING = 0.35  # For each parameter.
+_WANTED = 0.7  # Effective draws of each parameter in a round, where ensembles fail to give them.
 
 
-class Sweeps(NamedTuple):
-    """The sweeps over an ensemble that follow each round, and the tries in each."""
+class Extras(NamedTuple):
+    """What follows a round's plain moves. Without sweeps over held nodes, the round is one sweep."""
 
-    held: int
-    held_tries: int
-    carried: int
+    focus: float = 0  # how often the hardest units make their usual moves again
+    held: int = 0
+    held_tries: int = 0
+    carried: int = 0
     carried_tries: int = 2
+
+
+class Performance(NamedTuple):
+    """How a schedule has done."""
+
+    sweeps: int  # of all chains together
+    passes: float  # the cost of a sweep, in likelihoods of the whole study
+    shared_ess: np.ndarray
+    unit_ess: np.ndarray  # each unit's least
+    travel: np.ndarray
 
 
 def usual_rates(kind: np.ndarray) -> np.ndarray:
@@ -30,42 +45,67 @@ def usual_rates(kind: np.ndarray) -> np.ndarray:
     return rates
 
 
-def learnt_rates(
-    plan: Plan, shared_ess: np.ndarray, unit_ess: np.ndarray, travel: np.ndarray, exploring: bool
-) -> np.ndarray:
-    """Give the slowest parameters the most moves, of the kinds that took them furthest.
+def _carrying_rates(plan: Plan, record: Performance, target: float) -> np.ndarray:
+    """Add moves for the parameters that they help towards ``target``, most of the kinds that went furthest."""
+    carrying, made = plan.kind == CARRYING, np.bincount(plan.schedule, minlength=plan.kind.size) / _ROUNDS
+    subject, (tries, jumps) = plan.subject[carrying], record.travel[carrying].T
+    merit = ((jumps + 0.1) / (tries + 1)) ** 2
+    share = merit / np.bincount(subject, merit)[subject]
+    ess_per_move = 2 * np.bincount(subject, share * jumps / (tries + 1))
+    ess_per_round, passes = record.shared_ess / record.sweeps * made[-1], record.passes * made[-1]
+    wanted = np.bincount(subject, made[carrying]) + (target - ess_per_round) / (ess_per_move + 1e-9)
+    wanted = np.where(2 * ess_per_move * passes > ess_per_round, wanted.clip(0, passes / 2), 0)
+    wanted *= min(1, 0.7 * passes * bool(target) / (wanted.sum() + 1e-9))
+    return share * wanted.clip(_LEAST_CARRYING)[subject]
 
-    While ``exploring``, every carrying move still gets a turn.
+
+def hardest(unit_ess: np.ndarray, entries: float) -> np.ndarray:
+    """Tell which units lag far behind the others; they are a tenth at most.
+
+    Leaving the others out of a move saves their likelihoods, of ``entries`` each, but not their proposals.
+    """
+    return (unit_ess < min(np.quantile(unit_ess, 0.1), 0.6 * np.median(unit_ess))) & (entries > 30)
+
+
+def learnt(plan: Plan, record: Performance, layers: int, entries: float, exploring: bool) -> np.ndarray:
+    """Give a better schedule. ``entries`` is the size of one unit's likelihood.
+
+    While ``exploring``, every kind of move still gets a turn.
     """
     rates, carrying = usual_rates(plan.kind), plan.kind == CARRYING
-    subject = plan.subject[carrying]
-    merit = ((travel[carrying, 1] + 0.1) / (travel[carrying, 0] + 1)) ** 2
-    need = 0.8 / shared_ess / np.mean(1 / shared_ess) + 0.2
-    earned = merit / np.bincount(subject, merit)[subject] * need[subject] * _CARRYING_PER_PARAMETER
-    rates[carrying] = np.maximum(earned, rates[carrying] * exploring)
-    rates[plan.kind == HOLDING] *= _HOLDING_BESIDE_ENSEMBLES
-    # Effort goes to whichever holds the fit back: the population, or its hardest participants.
-    rates[plan.kind < HOLDING] *= np.clip(shared_ess.min() / np.quantile(unit_ess, 0.005), 0.5, 3)
-    return rates
+    extras = Extras(focus=min(entries / 40, 2.5) * hardest(record.unit_ess, entries).any())
+    if layers:
+        tries, jumps = record.travel[plan.kind == OVER_NODES].T
+        held, carried = (jumps + 0.3) / (tries + 1)
+        rates[carrying] = np.maximum(
+            _carrying_rates(plan, record, 0 if carried > 0.2 or held > 0.4 else _WANTED), rates[carrying] * exploring
+        )
+        rates[plan.kind == HOLDING] *= _HOLDING_BESIDE_ENSEMBLES
+        # Effort goes to whichever holds the fit back: the population, or its participants.
+        lagging = np.quantile(record.unit_ess, 0.1 if extras.focus else 0.01)
+        rates[plan.kind < HOLDING] *= np.clip(record.shared_ess.min() / lagging, 0.5, 3)
+        extras = extras._replace(
+            held=1 + layers if held > 0.03 else 1,
+            held_tries=int(np.clip(entries**0.5, 3, 8)) if held > 0.03 else 3,
+            carried=max(0 if carried < 0.1 or held > 0.6 else 1 if carried < 0.2 or held > 0.45 else 2, exploring),
+        )
+    return arrange(plan.kind, rates, extras)
 
 
-def learnt_sweeps(plan: Plan, layers: int, entries: float, travel: np.ndarray, exploring: bool) -> Sweeps:
-    """Carry the nodes only if that works and is needed. ``entries`` is the size of one unit's likelihood."""
-    _, held, _, carried, _ = (travel[:, 1] / np.maximum(travel[:, 0], 1))[plan.kind >= LAY]
-    wanted = 0 if carried < 0.1 else 1 if held > 0.5 else 2
-    return Sweeps(1 + layers, int(np.clip(np.sqrt(entries), 3, 8)), max(wanted, exploring))
-
-
-def arrange(kind: np.ndarray, rates: np.ndarray, sweeps: Sweeps | None = None) -> np.ndarray:
-    """Order the moves so that each one's repeats are far apart. Without ``sweeps``, a round is one."""
+def _rounds(rates: np.ndarray) -> list[np.ndarray]:
+    """Order the moves so that each one's repeats are far apart."""
     times = np.round(rates * _ROUNDS).astype(int)
     # Multiples of the golden ratio scatter the moves' phases.
-    when = np.concatenate([(np.arange(n) + m * 0.618034 % 1) / n for m, n in enumerate(times) if n])
-    order = np.repeat(np.arange(times.size), times)[np.argsort(when, kind="stable")]
-    lay_held, held, lay_carried, carried, end = np.flatnonzero(kind >= LAY)
-    after = [end]
-    if sweeps:
-        after = [lay_held, *([held] * sweeps.held_tries + [end]) * sweeps.held]
-        if sweeps.carried:
-            after += [lay_carried, *([carried] * sweeps.carried_tries + [end]) * sweeps.carried]
-    return np.concatenate([part for moves in np.array_split(order, _ROUNDS) for part in (moves, after)])
+    when = np.concatenate([(np.arange(n) + m * 0.618034 % 1) / max(n, 1) for m, n in enumerate(times)])
+    return np.array_split(np.repeat(np.arange(times.size), times)[np.argsort(when, kind="stable")], _ROUNDS)
+
+
+def arrange(kind: np.ndarray, rates: np.ndarray, extras: Extras = Extras()) -> np.ndarray:  # noqa: B008
+    """Write out a schedule."""
+    focus, lay_held, held, lay_carried, carried, end = np.flatnonzero(kind >= FOCUS)
+    sweeps = [lay_held, *([held] * extras.held_tries + [end]) * extras.held] if extras.held else [end]
+    if extras.carried:
+        sweeps += [lay_carried, *([carried] * extras.carried_tries + [end]) * extras.carried]
+    again = usual_rates(kind) * np.select([kind == LEAP, kind < HOLDING], [2, 0.5]) * extras.focus
+    rounds = zip(_rounds(rates), _rounds(again), strict=True)
+    return np.concatenate([part for plain, focused in rounds for part in (plain, [focus], focused, sweeps)])

@@ -19,6 +19,8 @@ class Target(NamedTuple):
     rule: Compiled
     rule_in_lanes: int
     counts: Counts
+    hard: np.ndarray  # by unit: whether it gets moves that the others do not
+    hard_counts: Counts  # of those units alone
     density: Density
     unit_of_cell: np.ndarray
     loading: np.ndarray
@@ -47,15 +49,18 @@ class Scratch(NamedTuple):
     by_part: np.ndarray  # 2 × part
 
 
-def make_target(model: Model) -> Target:
-    population = model.population
-    links = population.unit_of_cell, np.ascontiguousarray(population.loading), population.parameter_of_effect
+def make_target(model: Model, hard: np.ndarray) -> Target:
+    population, trials = model.population, model.trials
     return Target(
         compiled(model.rule),
         model.rule.address_in_lanes if population.shared else 0,
-        model.trials.counts,
+        trials.counts,
+        hard,
+        trials.select(hard[population.unit_of_cell[trials.cell]]).counts,
         population.density(),
-        *links,
+        population.unit_of_cell,
+        np.ascontiguousarray(population.loading),
+        population.parameter_of_effect,
     )
 
 
@@ -89,18 +94,16 @@ def fill_theta(target: Target, x: np.ndarray, linked: np.ndarray, theta: np.ndar
 
 
 @inner
-def update_likelihood(target: Target, point: Point, scratch: Scratch) -> None:
+def update_likelihood(target: Target, counts: Counts, point: Point, scratch: Scratch) -> None:
     fill_theta(target, point.x, scratch.linked, scratch.theta)
-    by_cell(
-        target.rule, target.counts, scratch.theta, scratch.work, target.unit_of_cell, point.log_likelihood
-    )
+    by_cell(target.rule, counts, scratch.theta, scratch.work, target.unit_of_cell, point.log_likelihood)
 
 
 @kernel
 def _evaluate(target: Target, point: Point, scratch: Scratch) -> None:
     locate(target.density, point.shared, scratch.at)
     log_density(target.density, scratch.at, point.x, scratch.z, point.log_density)
-    update_likelihood(target, point, scratch)
+    update_likelihood(target, target.counts, point, scratch)
 
 
 @inner

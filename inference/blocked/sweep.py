@@ -27,8 +27,11 @@ from urnbox.inference.blocked.unit_moves import (
 from urnbox.models.jit import inline, kernel
 from urnbox.models.population_density import locate
 
-GUIDED, WALK, LEAP, SLIDE, DECLARED, HOLDING, CARRYING, LAY, OVER_NODES, END = range(10)
-"""The kinds of move: five of the units, two of the population, and two of an ensemble. ``END`` ends a sweep."""
+GUIDED, WALK, LEAP, SLIDE, DECLARED, HOLDING, CARRYING, FOCUS, LAY, OVER_NODES, END = range(11)
+"""The kinds of move: five of the units, two of the population, and two of an ensemble.
+
+``FOCUS`` keeps the rest of a sweep's moves of units to the hard ones, and ``END`` ends the sweep.
+"""
 
 
 class Plan(NamedTuple):
@@ -84,7 +87,7 @@ def advance(
 ) -> None:
     """Fill ``draws``, with ``thin`` sweeps for each. Step sizes adapt unless ``gain`` is zero."""
     now, new, steps, heading, travel, clock, guide, blind_guide, ensemble, scratch = chain
-    located, sweeps = False, 0
+    located, focused, sweeps = False, False, 0
     while sweeps < draws.x.shape[0] * thin:
         move = plan.schedule[clock[0]]
         clock[0] = (clock[0] + 1) % plan.schedule.size
@@ -93,7 +96,9 @@ def advance(
             if sweeps % thin == thin - 1:
                 copy(now.shared, draws.shared[sweeps // thin])
                 copy(now.x, draws.x[sweeps // thin])
-            sweeps += 1
+            focused, sweeps = False, sweeps + 1
+        elif kind == FOCUS:
+            focused = True
         elif kind >= LAY:
             located, ratio, own = False, 0.0, guide if guided else plan.whole
             copy(now.shared, new.shared)
@@ -103,10 +108,9 @@ def advance(
             moved = move_over_nodes(
                 target, kind == LAY, guided, ratio, plan.quadratic, own, now, new, ensemble, scratch, rng
             )
-            if gain:
-                travel[move, 0] += 1
-                travel[move, 1] += moved * min(step[0], 1.0) ** 2
-                step[0] = min(step[0] * math.exp(gain * (moved - 0.28)), 2.0)
+            travel[move, 0] += 1
+            travel[move, 1] += moved * min(step[0], 1.0) ** 2
+            step[0] = min(step[0] * math.exp(gain * (moved - 0.28)), 2.0)
         elif kind >= HOLDING:
             located, jump, before = False, step[0] * bimodal(rng), now.shared[subject]
             if kind == HOLDING:
@@ -119,11 +123,10 @@ def advance(
                     target, ratio, plan.quadratic, 1.0 * guided, guide, now, new, scratch, rng
                 )
                 heading[move] *= 1 if moved else -1
-            if gain:
-                after = _rank(plan.typical, subject, now.shared[subject])
-                travel[move, 0] += 1
-                travel[move, 1] += (after - _rank(plan.typical, subject, before)) ** 2
-                step[0] *= math.exp(gain * (moved - (0.35 if kind == HOLDING else 0.5)))
+            after = _rank(plan.typical, subject, now.shared[subject])
+            travel[move, 0] += 1
+            travel[move, 1] += (after - _rank(plan.typical, subject, before)) ** 2
+            step[0] *= math.exp(gain * (moved - (0.35 if kind == HOLDING else 0.5)))
         else:
             if not located:
                 locate(target.density, now.shared, scratch.at)
@@ -143,4 +146,4 @@ def advance(
                 for effect in plan.effects[move]:
                     count += effect >= 0
                 propose_declared(subject, plan.effects[move, :count], now, new, step, scratch, rng)
-            accept_units(target, now, new, step, gain, scratch, rng)
+            accept_units(target, focused, now, new, step, gain, scratch, rng)

@@ -134,6 +134,7 @@ def propose_declared(
 @inner
 def accept_units(
     target: Target,
+    focused: bool,
     now: Point,
     new: Point,
     step: np.ndarray,
@@ -141,20 +142,23 @@ def accept_units(
     scratch: Scratch,
     rng: np.random.Generator,
 ) -> None:
-    """Accept or reject each unit's proposal, and move its step size by ``gain`` towards 30% acceptance."""
+    """Accept or reject each unit's proposal, and move its step size by ``gain`` towards 30% acceptance.
+
+    If ``focused``, all but the hard units are refused unseen.
+    """
     log_density(target.density, scratch.at, new.x, scratch.z, new.log_density)
-    update_likelihood(target, new, scratch)
+    update_likelihood(target, target.hard_counts if focused else target.counts, new, scratch)
     chance = scratch.log_ratio
     for i in range(step.size):
         change = new.log_likelihood[i] - now.log_likelihood[i] + new.log_density[i] - now.log_density[i]
         chance[i] = exp(chance[i] + change)
     for i in range(step.size):
-        scratch.noise[i] = rng.random() < chance[i]
+        scratch.noise[i] = (target.hard[i] or not focused) and rng.random() < chance[i]
     _take(scratch.noise, new.log_likelihood, now.log_likelihood)
     _take(scratch.noise, new.log_density, now.log_density)
     for d in range(now.x.shape[0]):
         _take(scratch.noise, new.x[d], now.x[d])
-    for i in range(step.size if gain else 0):
+    for i in range(step.size if gain and not focused else 0):
         step[i] = min(step[i] * exp(gain * (scratch.noise[i] - 0.3)), 4.0)
 
 
