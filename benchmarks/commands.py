@@ -1,73 +1,111 @@
-"""Every command and model as a whole process, cold and warm, with its peak memory."""
+"""Every command and model as a whole process: through Python and the command line, cold and warm."""
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from processes import run_python
 from studies import box_study, clinical_study, urn_study
 
 FOUR_MODELS = "random,softmax:pooled,softmax:unpooled,softmax:hierarchical"
-_PYTHON = "import sys, urnbox; assert urnbox.fit(*sys.argv[1:]).converged"
+MODELS = {
+    urn_study: ("weighting", "grether"),
+    box_study: ("softmax", "urgency", "threshold", "fixed_sample", "collapsing"),
+}
+_MOST_TO_REPLICATE = 240  # Beyond this many people, a replicate costs what the fit does.
+type Row = dict[str, object]
 
 
-def _row(case: str, route: str, *arguments: object, cache: Path | None = None) -> dict[str, object]:
-    run = run_python(*arguments, env={"URNBOX_CACHE": str(cache)} if cache else None)
-    converged = "NOT CONVERGE" not in run.output
-    return {
-        "case": case,
-        "route": route,
-        "seconds": run.seconds,
-        "megabytes": run.megabytes,
-        "converged": converged,
+def _arguments(
+    route: str, command: str, data: Path | None, options: dict[str, Any], out: Path
+) -> list[object]:
+    """Python prints the result; the command line also writes its files and report."""
+    if route == "Python":
+        given = [*([repr(str(data))] if data else []), *(f"{k}={v!r}" for k, v in options.items())]
+        return ["-c", f"import urnbox; print(urnbox.{command.replace('-', '_')}({', '.join(given)}))"]
+    flags = [
+        f"--{name.replace('_', '-')}={value}"
+        for name, values in options.items()
+        for value in (values if isinstance(values, list) else [values])
+    ]
+    return [
+        "-m",
+        "urnbox",
+        command,
+        *([data] if data else []),
+        *flags,
+        *["--out", out] * (command != "check"),
+    ]
+
+
+def _time(case: str, folder: Path, command: str, data: Path | None, routes: str, **options: Any) -> Row:
+    """``routes`` names some of cold, Python and command. Cold is the command with an empty cache."""
+    row: Row = {"case": case}
+    for route in ("cold", "Python", "command"):
+        row |= {f"{route} s": None, f"{route} MB": None}
+        if route in routes:
+            env = {"URNBOX_CACHE": str(folder / "caches" / case)} if route == "cold" else None
+            run = run_python(*_arguments(route, command, data, options, folder / route / case), env=env)
+            row |= {f"{route} s": run.seconds, f"{route} MB": run.megabytes}
+            row["case"] = case + ", NOT CONVERGED" * ("NOT CONVERGE" in run.output)
+    return row
+
+
+def commands(folder: Path, sizes: tuple[int, ...]) -> Iterator[Row]:
+    """Time each command on the box task. Compiling does not depend on the size, so cold is at the first."""
+    softmax, every = {"model": "softmax"}, "cold Python command"
+    helped = run_python("-m", "urnbox", "--help")
+    yield _time("--help", folder, "", None, "") | {
+        "command s": helped.seconds,
+        "command MB": helped.megabytes,
     }
+    yield _time("observer", folder, "observer", None, every, n_boxes=12, alpha=0.01)
+    yield _time("demo", folder, "demo", None, every)
+    for people in sizes:
+        path, routes = box_study(people, folder), every if people == sizes[0] else "Python command"
+        cases: dict[str, tuple[Path, dict[str, Any]]] = {
+            "check": (path, {}),
+            "simulate": (path, softmax),
+            "analyze": (path, {"models": FOUR_MODELS}),
+            "compare": (folder / "command" / f"analyze {people}", {}),
+            "mle": (path, softmax | {"bootstrap": 200}),
+            "likelihood-ratio": (path, softmax | {"null": "alpha=0", "bootstrap": 100}),
+            "colour-sensitivity": (path, {}),
+        }
+        if people <= _MOST_TO_REPLICATE:
+            design = softmax | {"replicates": 8 if people == sizes[0] else 2, "n_participants": people}
+            cases["recover"] = path, design | {"source": "typical"}
+            cases["power"] = path, design | {"source": "typical", "effect": "alpha=0.5"}
+            cases["calibrate"] = path, design
+        for command, (data, options) in cases.items():
+            yield _time(f"{command} {people}", folder, command, data, routes, **options)
+    formulas = ["alpha ~ group + score + session", "eta ~ session"]
+    yield _time(
+        "fit with formulas 240",
+        folder,
+        "fit",
+        clinical_study(240, folder),
+        "command",
+        **softmax,
+        formula=formulas,
+        joint=True,
+    )
 
 
-def _command(case: str, folder: Path, *arguments: object, cache: Path | None = None) -> dict[str, object]:
-    out = ["--out", folder / "out" / case] if arguments[0] not in ("--help", "check") else []
-    return _row(case, "command, cold" if cache else "command", "-m", "urnbox", *arguments, *out, cache=cache)
-
-
-def commands(folder: Path) -> Iterator[dict[str, object]]:
-    """Time each command. Cold means an empty cache, as after installing."""
-    urn, box, large = urn_study(16, folder), box_study(16, folder), box_study(240, folder)
-    formulas = ["--formula", "alpha ~ group + score + session", "--formula", "eta ~ session", "--joint"]
-    softmax, effect = ["--model", "softmax"], ["--effect", "alpha=0.5", "--n-participants", "20,80"]
-    cold = {
-        "observer": ["observer", "--n-boxes", 12, "--alpha", 0.01],
-        "fit urn 16": ["fit", urn, "--model", "weighting"],
-        "mle box 16": ["mle", box, *softmax, "--bootstrap", 1000],
-        "demo": ["demo"],
-    }
-    warm = {
-        "help": ["--help"],
-        "check box 240": ["check", large],
-        "simulate box 240": ["simulate", large, *softmax],
-        "mle box 240": ["mle", large, *softmax, "--bootstrap", 1000],
-        "analyze four models box 240": ["analyze", large, "--models", FOUR_MODELS],
-        "compare four models box 240": ["compare", folder / "out" / "analyze four models box 240"],
-        "fit clinical 240": ["fit", clinical_study(240, folder), *softmax, *formulas],
-        "recover urn 16, 200 replicates": ["recover", urn, "--model", "weighting", "--replicates", 200],
-        "power box, 2 × 10 replicates": ["power", box, *softmax, *effect, "--replicates", 10],
-    }
-    for case, arguments in cold.items():
-        yield _command(case, folder, *arguments, cache=folder / f"cache {case}")
-    for case, arguments in (cold | warm).items():
-        yield _command(case, folder, *arguments)
-
-
-def models(folder: Path, sizes: tuple[int, ...]) -> Iterator[dict[str, object]]:
-    """Time each hierarchical model from a file to a converged posterior, through Python."""
-    names = {
-        urn_study: ("weighting", "grether"),
-        box_study: ("softmax", "urgency", "threshold", "fixed_sample", "collapsing"),
-    }
-    for study, own in names.items():
+def models(folder: Path, sizes: tuple[int, ...]) -> Iterator[Row]:
+    """Time each hierarchical model from a file to a converged fit."""
+    for study, names in MODELS.items():
         for people in sizes:
             path = study(people, folder)
-            for name in own:
-                yield _row(f"{name} {people}", "Python", "-c", _PYTHON, path, name)
+            for name in names:
+                routes = (
+                    "cold " * (people == sizes[0] and name == names[0])
+                    + "Python"
+                    + " command" * (people <= _MOST_TO_REPLICATE)
+                )
+                yield _time(f"{name} {people}", folder, "fit", path, routes, model=name)
 
 
-def real_files(folder: Path, data: Path) -> Iterator[dict[str, object]]:
+def real_files(folder: Path, data: Path) -> Iterator[Row]:
     for name in ("urn_boos2016", "box_eisenberg2019"):
-        yield _command(f"analyze {name}", folder, "analyze", data / f"{name}.csv")
+        yield _time(f"analyze {name}", folder, "analyze", data / f"{name}.csv", "command")

@@ -10,8 +10,8 @@ import pandas as pd
 from thesis_study import simulate
 
 import urnbox
-from urnbox.likelihood_fits import mle
-from urnbox.likelihood_tables import mle_and_posterior
+from urnbox.frequentist.fits import mle
+from urnbox.frequentist.side_by_side import mle_and_posterior
 
 METHODS = {"percentile": "boot_", "profile": "", "posterior": "posterior_"}
 

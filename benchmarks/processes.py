@@ -1,10 +1,10 @@
 """Time a whole process."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from typing import NamedTuple
@@ -13,24 +13,36 @@ from typing import NamedTuple
 class Run(NamedTuple):
     seconds: float
     megabytes: float
-    output: str
     finished: bool
+    output: str
 
 
 def run_python(*arguments: object, cap: float = 1200, env: dict[str, str] | None = None) -> Run:
     """Run Python, stopping it and its children after ``cap`` seconds. Memory is one process's peak."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        start, command = time.perf_counter(), [sys.executable, *map(str, arguments)]
-        process = subprocess.Popen(
-            command, stdout=output, stderr=errors, env=os.environ | (env or {}), start_new_session=True
-        )
-        timer = threading.Timer(cap, os.killpg, (process.pid, signal.SIGKILL))
-        timer.start()
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - start, status
-        timer.cancel()
-        output.seek(0)
-        errors.seek(0)
-        if status and seconds < cap:
-            raise RuntimeError(f"{command} failed:\n{errors.read()}")
-        return Run(seconds, usage.ru_maxrss / 1024, output.read(), not status)
+    # A child's peak counts its parent's memory, so the parent is this small script.
+    command = [sys.executable, __file__, str(cap), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}), check=True)
+    output, _, measured = done.stdout.rpartition("\n")
+    run = Run(*json.loads(measured), output)
+    if not run.finished and run.seconds < cap:
+        raise RuntimeError(f"{arguments} failed:\n{done.stdout}\n{done.stderr}")
+    return run
+
+
+def _watch(cap: str, *arguments: str) -> None:
+    start, process = (
+        time.perf_counter(),
+        subprocess.Popen([sys.executable, *arguments], start_new_session=True),
+    )
+    timer = threading.Timer(float(cap), os.killpg, (process.pid, signal.SIGKILL))
+    timer.start()
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    timer.cancel()
+    print(
+        "\n" + json.dumps([time.perf_counter() - start, usage.ru_maxrss / 1024, not process.returncode]),
+        end="",
+    )
+
+
+if __name__ == "__main__":
+    _watch(*sys.argv[1:])

@@ -20,9 +20,11 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--data", type=Path, help="a folder with urn_boos2016.csv and box_eisenberg2019.csv")
     parser.add_argument(
-        "--cap", type=float, default=600, help="seconds after which a baseline's process is stopped"
+        "--cap", type=float, default=600, help="seconds after which a baseline's run is stopped"
     )
-    parser.add_argument("--sizes", nargs="+", type=int, default=(16, 240, 2400), help="for the part models")
+    parser.add_argument(
+        "--sizes", nargs="+", type=int, default=(16, 240, 2400), help="for commands and models"
+    )
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the studies and results")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -30,7 +32,7 @@ def main() -> None:
         folder.mkdir(parents=True, exist_ok=True)
         parts = {
             "samplers": samplers.measure(folder, options.data, options.cap),
-            "commands": commands.commands(folder),
+            "commands": commands.commands(folder, options.sizes),
             "models": commands.models(folder, options.sizes),
             "growth": scaling.growth(folder),
             "lopo": scaling.lopo(folder),

@@ -1,6 +1,7 @@
 """One engine on one file, in a process of its own. ``samplers.py`` starts it and reads its lines of JSON."""
 
 import importlib
+import itertools
 import json
 import sys
 import time
@@ -40,7 +41,8 @@ def judge(task: str, posterior: Any) -> dict[str, Any]:
     return {"ess": ess, "r_hat": found.r_hat.max(), "converged": bool(found.met(400).all())}
 
 
-def main(mode: str, engine: str, task: str, path: str, seeds: str) -> None:
+def main(mode: str, engine: str, task: str, path: str, seeds: str, cap: str) -> None:
+    began = time.perf_counter()
     sample = prepare(engine, task, path)
     if mode == "rate":
         if engine == "urnbox":
@@ -50,12 +52,18 @@ def main(mode: str, engine: str, task: str, path: str, seeds: str) -> None:
             posterior, divergences = sample(seed, 1000, 0.8)
             result = {"seconds": time.perf_counter() - start, "divergences": divergences}
             print(json.dumps(result | judge(task, posterior)), flush=True)
+            if time.perf_counter() - began > float(cap) / 6:
+                break  # A baseline this slow is not the best, and gets fewer seeds.
         return
     # What a careful user does: small steps, and four times the draws until the diagnostics pass.
-    draws = 1000
-    while not judge(task, sample(int(seeds), draws, 0.95)[0])["converged"]:
-        draws *= 4
-    print(json.dumps({"draws": draws}))
+    for draws in (1000 * 4**k for k in itertools.count()):
+        start = time.perf_counter()
+        if judge(task, sample(int(seeds), draws, 0.95)[0])["converged"]:
+            print(json.dumps({"draws": draws}))
+            return
+        # With its warm-up, the next run takes at least three times as long.
+        if time.perf_counter() - began + 3 * (time.perf_counter() - start) > float(cap):
+            return
 
 
 if __name__ == "__main__":

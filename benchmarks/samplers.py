@@ -28,7 +28,7 @@ def _files(folder: Path, data: Path | None) -> Iterator[tuple[str, str, Path]]:
 
 def _rate(engine: str, task: str, path: Path, seeds: int, cap: float) -> dict[str, object]:
     """Give medians over the seeds that finish within the cap."""
-    run = run_python(HERE / "sampler_run.py", "rate", engine, task, path, seeds, cap=cap)
+    run = run_python(HERE / "sampler_run.py", "rate", engine, task, path, seeds, cap, cap=cap)
     rows = pd.DataFrame(
         map(json.loads, run.output.splitlines()), columns=["ess", "seconds", "r_hat", "divergences"]
     )
@@ -43,6 +43,8 @@ def measure(folder: Path, data: Path | None, cap: float, seeds: int = 5) -> Iter
         for engines in (["urnbox"], *([f"{name} centred", f"{name} offset"] for name in programs)):
             rates = [_rate(engine, task, path, seeds, cap) for engine in engines]
             best = pd.DataFrame(rates).sort_values("ess_per_second", ascending=False).iloc[0].to_dict()
-            whole = run_python(HERE / "sampler_run.py", "converge", best["engine"], task, path, 1, cap=cap)
-            converged_after = whole.seconds if whole.finished else float("inf")
+            whole = run_python(
+                HERE / "sampler_run.py", "converge", best["engine"], task, path, 1, cap, cap=cap
+            )
+            converged_after = whole.seconds if whole.output.strip() else float("inf")
             yield {"task": task, "study": study} | best | {"converged_after": converged_after}

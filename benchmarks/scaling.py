@@ -16,19 +16,21 @@ CASES = ((urn_study, "weighting"), (box_study, "softmax"))
 
 
 def growth(folder: Path) -> Iterator[dict[str, object]]:
-    """Time fits at three sizes. Memory is the peak of the fit's own allocations, without the libraries."""
+    """Time fits at three sizes, as medians of three seeds. Memory is the peak of the fit's own allocations."""
     for study, name in CASES:
         urnbox.fit(study(8, folder), name)
         for people in (24, 240, 2400):
-            path = study(people, folder)
-            tracemalloc.start()
-            start = time.perf_counter()
-            summary = urnbox.fit(path, name).summary
-            seconds, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
-            tracemalloc.stop()
-            ess = summary.loc[summary["participant"] == "", "ess_bulk"].min()
-            cost = {"seconds": seconds, "ms_per_ess": 1000 * seconds / ess, "megabytes": peak / 2**20}
-            yield {"model": name, "participants": people} | cost
+            trials, costs = urnbox.read(study(people, folder)), []
+            for seed in range(3):
+                tracemalloc.start()
+                start = time.perf_counter()
+                summary = urnbox.fit(trials, name, seed=seed).summary
+                seconds, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
+                tracemalloc.stop()
+                ess = summary.loc[summary["participant"] == "", "ess_bulk"].min()
+                costs.append((seconds, 1000 * seconds / ess, peak / 2**20))
+            medians = zip(("seconds", "ms_per_ess", "megabytes"), np.median(costs, axis=0), strict=True)
+            yield {"model": name, "participants": people} | dict(medians)
 
 
 def lopo(folder: Path, people: int = 76, timed_refits: int = 4) -> Iterator[dict[str, object]]:

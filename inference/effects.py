@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from urnbox.inference.parallel import thread_map
-from urnbox.inference.quantities import flat
+from urnbox.inference.quantities import flat, spaced
 from urnbox.models.likelihood import theta_from_links
 from urnbox.models.model import Model
 from urnbox.models.regression import Regression
-from urnbox.models.replay import ChoiceProbabilities, outcome_probabilities
+from urnbox.models.replay import outcome_probabilities
 from urnbox.models.tasks.task import Outcome
 
 _BEHAVIOUR_DRAWS = 400
@@ -38,7 +38,7 @@ def regression(model: Model) -> Regression:
 
 def default_contrasts(model: Model) -> Iterator[Contrast]:
     """Give every pair of a factor's levels; for a number, one sd above its mean against the mean."""
-    factors = {name for design in regression(model).designs.values() for name in design.categorical}
+    factors = regression(model).factors
     for column in list(model.cells)[1:]:
         values = model.cells[column]
         if column in factors or values.nunique() == 2:
@@ -89,13 +89,13 @@ def behaviour(
     names = [name for name, values in measures.items() if not np.isnan(values).all()]
     values = np.array([measures[name] for name in names])
     table = np.concatenate([np.nan_to_num(values), ~np.isnan(values)])
-    rows = np.linspace(0, len(x) - 1, min(len(x), _BEHAVIOUR_DRAWS)).astype(int)
+    rows = spaced(len(x), min(len(x), _BEHAVIOUR_DRAWS))
     sides = np.array([population.linked(x[rows])] * 2)
     for side, value in zip(sides, (contrast.high, contrast.low), strict=True):
         for k, p in enumerate(model.rule.free):
             change = _basis(model, p.name, contrast.column, value) - population.designs[p.name].basis
             side[:, k] += population.coefficients(shared, p)[rows] @ change.T
-    chances = ChoiceProbabilities(model.rule, model.task.tables, model.task.setting, model.cell, deal.path)
+    chances = model.choice_probabilities(deal)
 
     def means(linked: np.ndarray) -> np.ndarray:
         ends = outcome_probabilities(chances(theta_from_links(model.rule, linked)), deal.limit)

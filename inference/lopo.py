@@ -5,15 +5,13 @@ integral takes her back out of the posterior. Where a few draws get most of the 
 refitted without her.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from urnbox.inference.blocked.sampler import BlockedSampler
 from urnbox.inference.marginal import Marginal
-from urnbox.inference.parallel import stream, thread_map
+from urnbox.inference.parallel import Tick, no_tick, stream, thread_map
 from urnbox.inference.psis import GOOD_K, log_sum_exp, smooth
-from urnbox.inference.quantities import flat
+from urnbox.inference.quantities import flat, spaced
 from urnbox.inference.sampling import REFIT_R_HAT, Posterior, sample, sample_without
 from urnbox.models.model import Model
 
@@ -27,7 +25,7 @@ def _batches(draws: np.ndarray, size: int) -> np.ndarray:
     """Thin draws by chain evenly to batch × at most ``size``."""
     joined = flat(draws)
     size = min(size, len(joined) // _BATCHES)
-    rows = np.linspace(0, len(joined) - 1, _BATCHES * size).astype(int)
+    rows = spaced(len(joined), _BATCHES * size)
     return joined[rows.reshape(_BATCHES, size)]
 
 
@@ -100,7 +98,7 @@ def lopo_scores(
     model: Model,
     posterior: Posterior,
     seed: int,
-    tick: Callable[[int, int], None] = lambda done, planned: None,
+    tick: Tick = no_tick,
 ) -> dict[str, np.ndarray]:
     """Score each participant of a pooled or hierarchical model, and each trial as ``lopo_by_choice``."""
     count = len(model.participants)
@@ -112,10 +110,9 @@ def lopo_scores(
         person.reweigh(size)
         if not person.reliable and size < 250:
             person.reweigh(500)
-        tick(who + 1, count)
         return person
 
-    people = thread_map(score, range(count))
+    people = thread_map(score, range(count), tick)
     failed = [person for person in people if not person.reliable]
     sampler = posterior.sampler
     for done, person in enumerate(failed):

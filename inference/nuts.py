@@ -5,9 +5,9 @@ import warnings
 import numpy as np
 
 from urnbox.inference.blocked.sampler import CHAINS
-from urnbox.inference.parallel import core_count
+from urnbox.inference.parallel import Tick, core_count
 from urnbox.inference.quantities import diagnose_reported
-from urnbox.inference.sampling import Posterior, Tick, shortfall
+from urnbox.inference.sampling import Posterior, shortfall
 from urnbox.models.model import Model
 
 

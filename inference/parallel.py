@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -12,9 +13,16 @@ import joblib
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+type Tick = Callable[[int, int], None]
+"""Told how many pieces of work are done, and how many are planned so far."""
+
 _available = functools.cache(joblib.cpu_count)
 _worker = threading.local()
 _libraries = ThreadpoolController()
+
+
+def no_tick(done: int, planned: int) -> None:
+    """Show no progress."""
 
 
 def stream(seed: int, *keys: object) -> np.random.Generator:
@@ -39,15 +47,18 @@ def one_core() -> Iterator[None]:
         _worker.busy = previous
 
 
-def thread_map[T, R](function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def thread_map[T, R](function: Callable[[T], R], items: Iterable[T], tick: Tick = no_tick) -> list[R]:
     """Map in order on threads, which compiled code keeps busy. Nested maps stay on their own thread."""
+    items, done = list(items), itertools.count(1)
 
     def work(item: T) -> R:
         with one_core():
-            return function(item)
+            result = function(item)
+        tick(next(done), len(items))
+        return result
 
     if getattr(_worker, "busy", False):
-        return [function(item) for item in items]
+        return list(map(work, items))
     # BLAS threads would fight these for the cores, and their number changes the rounding of sums.
     with _libraries.limit(limits=1):
         pool = ThreadPoolExecutor(core_count())

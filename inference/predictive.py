@@ -9,7 +9,7 @@ import pandas as pd
 from urnbox.inference.parallel import thread_map
 from urnbox.inference.quantities import describe
 from urnbox.models.model import Model
-from urnbox.models.replay import ChoiceProbabilities, play
+from urnbox.models.replay import play
 from urnbox.models.tasks.task import Deal, Outcome
 
 _DEALS = 20
@@ -66,9 +66,7 @@ def replay(model: Model, x: np.ndarray, layout: Layout, observed: bool, rng: np.
     def batch(job: tuple[np.ndarray, np.random.Generator]) -> Tallies:
         draws, own = job
         deal = model.task.deal(own)
-        chances = ChoiceProbabilities(
-            model.rule, model.task.tables, model.task.setting, model.cell, deal.path
-        )
+        chances = model.choice_probabilities(deal)
         outcomes = [play(chances(model.theta(draw)), deal.limit, own) for draw in draws]
         return _tally(model, layout, deal, Outcome(*np.swapaxes(outcomes, 0, 1)))
 

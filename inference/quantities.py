@@ -49,6 +49,11 @@ def flat(draws: np.ndarray) -> np.ndarray:
     return draws.reshape(draws.shape[0] * draws.shape[1], *draws.shape[2:])
 
 
+def spaced(total: int, count: int) -> np.ndarray:
+    """Give ``count`` positions among ``total`` draws, as far apart as they can be."""
+    return np.linspace(0, total - 1, count).astype(int)
+
+
 def diagnose_reported(model: Model, shared: np.ndarray, x: np.ndarray) -> Diagnostics:
     """Diagnose each reported quantity, in the order of the summary, from draws by chain."""
     quantities = reported(model, model.variables(flat(shared), flat(x)))

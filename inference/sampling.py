@@ -1,7 +1,6 @@
 """Sample a posterior until it has converged, within a budget of iterations."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,11 +8,9 @@ import numpy as np
 from urnbox.inference.blocked.sampler import CHAINS, DISAGREEMENT, WEIGHING_WINDOW, BlockedSampler
 from urnbox.inference.blocked.sweep import Draws
 from urnbox.inference.diagnostics import R_HAT_LIMIT, Diagnostics, diagnose
+from urnbox.inference.parallel import Tick, no_tick
 from urnbox.inference.quantities import diagnose_reported
 from urnbox.models.model import Model
-
-type Tick = Callable[[int, int], None]
-"""Told the iterations done, and those planned so far, per chain."""
 
 REFIT_R_HAT = 1.1
 
@@ -53,10 +50,9 @@ def shortfall(diagnostics: Diagnostics, min_ess: float) -> float:
 def sample(
     model: Model,
     rng: np.random.Generator,
-    *,
     min_ess: float = 400,
     max_iterations: int | None = None,
-    tick: Tick = lambda done, planned: None,
+    tick: Tick = no_tick,
     population_only: bool = False,
 ) -> Posterior:
     """Run the blocked sampler until R-hat ≤ 1.01, and bulk and tail ESS ≥ ``min_ess``, for all reported.

@@ -8,9 +8,10 @@ import numpy as np
 
 from urnbox.inference.frequentist.estimates import information_criteria
 from urnbox.inference.lopo import lopo_scores
+from urnbox.inference.parallel import Tick, no_tick
 from urnbox.inference.psis import GOOD_K
 from urnbox.inference.quantities import flat
-from urnbox.inference.sampling import Posterior, Tick
+from urnbox.inference.sampling import Posterior
 from urnbox.inference.trial_scores import trial_scores
 from urnbox.models.model import Model
 
@@ -19,9 +20,7 @@ BY_TRIAL = ("fit", "waic", "loo", "loo_k", "lopo_by_choice")
 """The arrays of ``all_scores`` that have one value per trial. The others have one per participant."""
 
 
-def all_scores(
-    model: Model, posterior: Posterior, seed: int, tick: Tick = lambda done, planned: None
-) -> dict[str, np.ndarray]:
+def all_scores(model: Model, posterior: Posterior, seed: int, tick: Tick = no_tick) -> dict[str, np.ndarray]:
     """Compute the pointwise log predictive densities that the model has, with their diagnostics."""
     scores = trial_scores(model, flat(posterior.x))
     if not model.rule.free:

@@ -11,6 +11,7 @@ from urnbox.models.links import IDENTITY
 from urnbox.models.priors import Prior
 from urnbox.models.regression import Regression, correlation_root
 from urnbox.models.trial_distribution import TrialOutcome
+from urnbox.models.trials import outcome_code
 
 if TYPE_CHECKING:
     from urnbox.models.model import Model
@@ -63,7 +64,7 @@ def _regression(model: "Model", population: Regression, shared: dict[str, Any]) 
 
 
 def build_graph(model: "Model") -> pm.Model:
-    """Give the graph. Its observed variable, ``outcome``, is each whole trial as 4·steps + last action."""
+    """Give the graph. Its observed variable, ``outcome``, is each whole trial as its ``outcome_code``."""
     trials, population = model.trials, model.population
     coords = model.coords | {"trial": np.arange(len(trials)), "column": model.task.columns}
     with pm.Model(coords=coords) as graph:
@@ -84,7 +85,7 @@ def build_graph(model: "Model") -> pm.Model:
             pm.Data("cell_of_trial", trials.cell, dims="trial"),
             pm.Data("path", trials.path, dims=("trial", "step")),
             pm.Data("limit", model.deal.limit, dims="trial"),
-            observed=pm.Data("observed_outcome", 4 * trials.steps + trials.last, dims="trial"),
+            observed=pm.Data("observed_outcome", outcome_code(trials.steps, trials.last), dims="trial"),
             dims="trial",
         )
     return graph

@@ -44,7 +44,7 @@ def compiled(rule: Rule) -> Compiled:
     return Compiled(
         rule.address,
         rule.has_lapse,
-        np.array([np.nan if p.fixed is None else p.for_rule(p.fixed) for p in rule.parameters], dtype=float),
+        rule.held,
         np.flatnonzero([p.fixed is None for p in rule.parameters]),
         np.array([link.lower for link in links], dtype=float),
         np.array([link.upper for link in links], dtype=float),

@@ -13,7 +13,7 @@ from urnbox.models.formulas import Formula, check_columns, parse_formula
 from urnbox.models.likelihood import by_trial, compiled, theta_from_links
 from urnbox.models.population import Independent, Population, PriorChoice, Variables
 from urnbox.models.regression import Regression, level_labels, varying_within
-from urnbox.models.replay import choice_probabilities, play
+from urnbox.models.replay import ChoiceProbabilities, play
 from urnbox.models.rule_check import check_rule
 from urnbox.models.spec import Spec
 from urnbox.models.tasks import make_task
@@ -191,13 +191,11 @@ class Model:
         """Give the rule's parameters, cell × parameter, from one draw of effect × unit."""
         return theta_from_links(self.rule, self.population.linked(x[None])[0])
 
-    def choice_probabilities(self, theta: np.ndarray, deal: Deal) -> np.ndarray:
-        """Give the chance of each action along the dealt paths, as action × trial × step."""
-        return choice_probabilities(
-            self.rule, self.task.tables, self.task.setting, self.cell, deal.path, theta
-        )
+    def choice_probabilities(self, deal: Deal) -> ChoiceProbabilities:
+        """Give the chances of the actions along the dealt paths, as a function of ``theta``."""
+        return ChoiceProbabilities(self.rule, self.task.tables, self.task.setting, self.cell, deal.path)
 
     def replay(self, theta: np.ndarray, rng: np.random.Generator) -> tuple[Deal, Outcome]:
         """Play every trial afresh. ``task.record`` and ``task.measures`` take the result."""
         deal = self.task.deal(rng)
-        return deal, play(self.choice_probabilities(theta, deal), deal.limit, rng)
+        return deal, play(self.choice_probabilities(deal)(theta), deal.limit, rng)

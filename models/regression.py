@@ -135,6 +135,11 @@ class Regression(Population):
         shapes = (len(names) - columns) / 2
         return [Shared("lkj", LOGIT, Prior.parse(f"Beta({b}, {b})", LOGIT), "pair") for b in shapes]
 
+    @property
+    def factors(self) -> set[str]:
+        """The columns that are predictors by their levels."""
+        return {name for design in self.designs.values() for name in design.categorical}
+
     def coefficients(self, shared: Mapping[str, Any], p: Parameter, ops: Any = np) -> Any:
         """Stack one parameter's coefficients on its design's basis along a last axis."""
         mean, slopes = shared[f"mu_{p.link_name}"][..., None], shared.get(f"coef_{p.link_name}")

@@ -23,13 +23,6 @@ class ChoiceProbabilities:
         return chance[:, self.counts.decision_entry].reshape(self.shape)
 
 
-def choice_probabilities(
-    rule: Rule, tables: np.ndarray, setting: np.ndarray, cell: np.ndarray, path: np.ndarray, theta: np.ndarray
-) -> np.ndarray:
-    """Use ``ChoiceProbabilities`` once."""
-    return ChoiceProbabilities(rule, tables, setting, cell, path)(theta)
-
-
 def outcome_probabilities(choice: np.ndarray, limit: np.ndarray) -> np.ndarray:
     """Give the chance that each trial ends with each action at each step, as action × trial × step."""
     is_limit = np.arange(choice.shape[2]) == limit[:, None]

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numba import types
-from numba.core.errors import NumbaError
 
 from urnbox.models.errors import UrnboxError
 from urnbox.models.jit import INDICES, MATRIX, VECTOR, address
@@ -96,7 +95,7 @@ LAPSE = Parameter("lapse", "logit", "Normal(-4, 1.5)")
 def _address_in_lanes(logits: Callable[..., None]) -> int:
     try:
         return address(logits, _LOGITS_IN_LANES)
-    except NumbaError:
+    except Exception:  # numba has no one error for what it cannot compile.
         return 0
 
 
@@ -144,6 +143,13 @@ class Rule:
     @property
     def free(self) -> tuple[Parameter, ...]:
         return tuple(p for p in self.parameters if p.fixed is None)
+
+    @property
+    def held(self) -> np.ndarray:
+        """Each parameter's fixed value, as the rule's function takes it, or NaN if it is free."""
+        return np.array(
+            [np.nan if p.fixed is None else p.for_rule(p.fixed) for p in self.parameters], dtype=float
+        )
 
     @property
     def has_lapse(self) -> bool:

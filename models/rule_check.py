@@ -12,20 +12,9 @@ from urnbox.models.tasks.task import CAN_CONTINUE, CONTINUE, Task
 
 _ACTIONS = {"urn": ("H2", "H1"), "stopping": ("BLUE", "RED", "OPEN")}
 _TAKEN = {
-    *(
-        "chain",
-        "draw",
-        "participant",
-        "cell",
-        "trial",
-        "step",
-        "setting",
-        "column",
-        "state",
-        "effect",
-        "pair",
-    ),
-    *("outcome", "tables", "path", "limit", "predictors", "lkj", "correlation", "participant_effects"),
+    *("chain", "draw", "participant", "cell", "trial", "step", "setting", "column", "state", "effect"),
+    *("pair", "outcome", "tables", "path", "limit", "predictors", "lkj", "correlation"),
+    "participant_effects",
 }
 
 

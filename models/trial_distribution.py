@@ -7,8 +7,9 @@ import pymc as pm
 
 from urnbox.models.likelihood import theta_from_links
 from urnbox.models.likelihood_op import TrialLogLikelihood
-from urnbox.models.replay import choice_probabilities, play
+from urnbox.models.replay import ChoiceProbabilities, play
 from urnbox.models.rule import Rule
+from urnbox.models.trials import outcome_code
 
 
 def TrialOutcome(name: str, rule: Rule, *inputs: Any, **kwargs: Any) -> Any:
@@ -23,10 +24,8 @@ def TrialOutcome(name: str, rule: Rule, *inputs: Any, **kwargs: Any) -> Any:
         linked, tables, *indices, limit = parameters
         setting, cell, path = (np.array(values, dtype=np.int64) for values in indices)
         theta = theta_from_links(rule, linked[0])
-        steps, last = play(
-            choice_probabilities(rule, np.array(tables[0]), setting, cell, path, theta), limit, rng
-        )
-        return 4 * steps + last
+        chances = ChoiceProbabilities(rule, np.array(tables[0]), setting, cell, path)
+        return outcome_code(*play(chances(theta), limit, rng))
 
     # The trial is the batch dimension, so the two inputs that all trials share get a leading axis of one.
     linked, tables, *by_trial = inputs

@@ -54,9 +54,19 @@ class Trials:
     def distinct(self) -> tuple[np.ndarray, np.ndarray]:
         """Find trials with the same decisions in one cell. Give one row of each kind, and each row's kind."""
         walked = np.where(np.arange(self.path.shape[1]) <= self.steps[:, None], self.path, -1)
-        keys = np.column_stack([self.cell, self.setting, self.last, walked]).astype(">i4")
-        _, first, kind = np.unique(keys.view(f"V{keys.strides[0]}")[:, 0], True, True)
-        return first, kind
+        return distinct_rows(np.column_stack([self.cell, self.setting, self.last, walked]).astype(">i4"))
+
+
+def distinct_rows(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give one row of each kind, and each row's kind. Comparing bytes is far quicker than ``axis=0``."""
+    keys = np.ascontiguousarray(keys)
+    _, first, kind = np.unique(keys.view(f"V{keys.strides[0]}")[:, 0], return_index=True, return_inverse=True)
+    return first, kind
+
+
+def outcome_code(steps: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """Give each whole trial as one number, the observed value of graphs and saved fits."""
+    return 4 * steps + last
 
 
 @jit

@@ -16,8 +16,8 @@ import pandas as pd
 
 import urnbox
 from urnbox.inference.diagnostics import Diagnostics
+from urnbox.inference.experiments.truths import named_population
 from urnbox.inference.sampling import Posterior
-from urnbox.inference.truths import named_population
 from urnbox.models.jit import CACHE
 from urnbox.models.rules import RULES
 from urnbox.plots.calibration import calibration_ranks

@@ -5,7 +5,7 @@ from functools import cache
 from small_studies import group_study, stopping_study, urn_study
 
 import urnbox
-from urnbox.likelihood_fits import mle
+from urnbox.frequentist.fits import mle
 
 MARKUP, DOLLARS = "<b>x</b>", r"$\bad_$"
 

@@ -10,11 +10,11 @@ import pytest
 
 import urnbox
 from urnbox import UrnboxError
+from urnbox.frequentist.fits import mle
+from urnbox.frequentist.ratios import likelihood_ratio
 from urnbox.inference.frequentist.bootstrap import percentile_limits, replayed
 from urnbox.inference.frequentist.estimates import Values, maximise, values_of
 from urnbox.inference.frequentist.maximiser import NEVER_ERRS
-from urnbox.likelihood_fits import mle
-from urnbox.likelihood_tests import likelihood_ratio
 from urnbox.models.observer import induct
 from urnbox.models.replay import outcome_probabilities
 from urnbox.models.tasks.stopping import LOSS_NAMING, P_RED
@@ -29,7 +29,7 @@ def test_individual_61_against_her_exact_bootstrap_distribution():
     model = urnbox.build(data, "softmax:unpooled")
     fit, table = maximise(model), model.task.tables[0]
     theta = model.rule.theta(dict(zip(("alpha", "eta"), fit.values.estimate.T, strict=True)))
-    ends = outcome_probabilities(model.choice_probabilities(theta, model.deal), model.deal.limit)
+    ends = outcome_probabilities(model.choice_probabilities(model.deal)(theta), model.deal.limit)
     steps, last = np.divmod(np.array(list(product(range(26), repeat=3))), 2)
     weight = ends[last, np.arange(3), steps].prod(axis=1)
     trials = model.trials.select(np.tile(np.arange(3), len(weight)), np.repeat(np.arange(len(weight)), 3))

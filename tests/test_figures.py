@@ -15,7 +15,7 @@ from small_studies import stopping_study, urn_study
 
 import urnbox
 from urnbox import UrnboxError, plots
-from urnbox.likelihood_tables import colour_sensitivity
+from urnbox.frequentist.side_by_side import colour_sensitivity
 from urnbox.plots.canvas import panels
 from urnbox.plots.scales import fit_axis
 

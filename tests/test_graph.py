@@ -14,7 +14,7 @@ PYTHON = pytensor.compile.mode.Mode("py", None)
 
 
 def sampler_density(model, shared, x):
-    target = make_target(model)
+    target = make_target(model, np.zeros(x.shape[1], bool))
     point = make_point(target, shared, x, make_scratch(target))
     priors = sum(s.prior.log_density(v) for s, v in zip(model.population.shared, shared, strict=True))
     return priors + point.log_density.sum() + point.log_likelihood.sum()

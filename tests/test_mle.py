@@ -16,9 +16,9 @@ from scipy.stats import chi2
 
 import urnbox
 from urnbox import UrnboxError
+from urnbox.frequentist.fits import mle
+from urnbox.frequentist.side_by_side import colour_sensitivity, mle_and_posterior
 from urnbox.inference.frequentist.estimates import STATUSES, information_criteria
-from urnbox.likelihood_fits import mle
-from urnbox.likelihood_tables import colour_sensitivity, mle_and_posterior
 from urnbox.models.rules import RULES
 from urnbox.models.tasks.urn import LOG_ODDS
 
@@ -176,7 +176,7 @@ def test_files_and_notes(tmp_path):
 
 
 def test_pymc_is_not_imported():
-    code = "import sys, urnbox.likelihood_fits as f; f.mle(sys.argv[1], 'softmax,urgency', bootstrap=2); "
+    code = "import sys, urnbox.frequentist.fits as f; f.mle(sys.argv[1], 'softmax,urgency', bootstrap=2); "
     subprocess.run([sys.executable, "-c", code + "assert 'pymc' not in sys.modules", THESIS], check=True)
 
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.optimize import nnls
 
 import urnbox
-from urnbox.likelihood_fits import mle
+from urnbox.frequentist.fits import mle
 from urnbox.models import policies as module
 from urnbox.models.observer import induct
 from urnbox.models.policies import policies

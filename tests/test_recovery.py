@@ -10,10 +10,10 @@ from small_studies import urn_study
 
 import urnbox
 from urnbox.cli import main
-from urnbox.inference.calibration import RANKS, uniformity
-from urnbox.inference.power import power_table
+from urnbox.inference.experiments.calibration import RANKS, uniformity
+from urnbox.inference.experiments.power import power_table
+from urnbox.inference.experiments.recovery import accuracy, confusion
 from urnbox.inference.quantities import flat
-from urnbox.inference.recovery import accuracy, confusion
 from urnbox.inference.sensitivity import log_prior
 
 spec = importlib.util.spec_from_file_location("trust", Path(__file__).parents[1] / "results" / "trust.py")

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import urnbox
-from urnbox.inference.checkpoints import Checkpoints
-from urnbox.inference.replicates import run_replicates
+from urnbox.inference.experiments.checkpoints import Checkpoints
+from urnbox.inference.experiments.replicates import run_replicates
 
 SETUP = """
 import pandas as pd

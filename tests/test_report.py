@@ -14,7 +14,7 @@ from figure_studies import MARKUP, box_analysis, box_estimates, unconverged_anal
 from small_studies import stopping_study, urn_study
 
 import urnbox
-from urnbox.likelihood_fits import mle
+from urnbox.frequentist.fits import mle
 from urnbox.report import mle_report
 from urnbox.report.ranking import verdict_on_ranking
 

@@ -15,6 +15,7 @@ from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks.task import TaskOptions
 from urnbox.output import safe_name
 from urnbox.predictive_checks import PredictiveCheck, predictive_check
+from urnbox.words import LEFT_OUT
 
 
 def _stack(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -157,7 +158,7 @@ class Analysis(Result):
                 about.setdefault(remark, []).append(f"{fit.condition}, {fit.name}")
         remarks = [
             remark
-            if len(fits) == len(self) or remark.startswith("Left out")
+            if len(fits) == len(self) or remark.startswith(LEFT_OUT)
             else f"[{'; '.join(fits)}] {remark}"
             for remark, fits in about.items()
         ]

@@ -10,12 +10,12 @@ from urnbox.comparing import check_grouping
 from urnbox.display import Folder
 from urnbox.effect_tables import check_contrasts
 from urnbox.fits import Fit
-from urnbox.fitting import fit_model
+from urnbox.fitting import fit_model, take_sampler
 from urnbox.gathering import gather
 from urnbox.models.errors import UrnboxError
 from urnbox.models.rule import Rule
 from urnbox.models.tasks import TASKS
-from urnbox.options import ModelOptions, SamplingOptions, check_level, take
+from urnbox.options import ModelOptions, check_level, take
 from urnbox.output import check_folder
 from urnbox.planning import ModelName, plan, rules_in
 from urnbox.reading import read
@@ -62,7 +62,7 @@ def analyze(
     check_level(level)
     if not isinstance(seed, Integral):
         raise UrnboxError(f"The seed is {seed!r}. Give a whole number.")
-    model_options, sampling = take(ModelOptions, options), take(SamplingOptions, options)
+    model_options, sampler = take(ModelOptions, options), take_sampler(options)
     study, contrast = read(data, **options), [contrast] if isinstance(contrast, str) else contrast
     if models is None:
         own = [rule for rule in rules_in(model_options.model_file) if rule.task == TASKS[study.task].kind]
@@ -72,14 +72,12 @@ def analyze(
     check_contrasts([model for _, model in planned], contrast, rope)
     if out is not None:
         check_folder(out, ["summary.csv", "comparison.csv", "report.html"])
-    fits = [fit_model(study, *pair, sampling, level=level, seed=seed, progress=progress) for pair in planned]
+    fits = [fit_model(study, *pair, sampler, level=level, seed=seed, progress=progress) for pair in planned]
     analysis = Analysis(fits, by, contrast, rope)
     if out is not None or analysis.has_rivals:
         for one in fits:
             one.scores(progress and one.record.iterations > 0)
-    if out is not None:
-        analysis.write(out)
-    return analysis
+    return analysis.saved(out)
 
 
 def fit(data: Any, model: ModelName, **options: Any) -> Analysis:

@@ -211,6 +211,4 @@ def compare(*fits: Any, by: str | None = None, out: Folder | None = None) -> Com
                 f"Cannot compare fits of different data: {next(iter(group))} is the only fit of condition "
                 f"{condition!r}. Give at least two models of each condition."
             )
-    if out is not None:
-        comparison.write(out)
-    return comparison
+    return comparison.saved(out)

@@ -7,10 +7,12 @@ from contextlib import contextmanager
 from html import escape
 from os import PathLike
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from urnbox.inference.parallel import Tick, no_tick
 from urnbox.output import output_folder, write_table
 
 type Folder = str | PathLike[str]
@@ -67,6 +69,12 @@ class Result(ABC):
                 write_table(table, folder / name)
             self.write_more(folder)
 
+    def saved(self, out: Folder | None) -> Self:
+        """Write the files if a folder is given."""
+        if out is not None:
+            self.write(out)
+        return self
+
     def __repr__(self) -> str:
         tables = (
             f"{title}\n{readable(table).to_string(index=False, max_rows=60)}"
@@ -90,7 +98,7 @@ class Result(ABC):
 
 
 @contextmanager
-def progress_bar(title: str, progress: bool | None) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(title: str, progress: bool | None) -> Iterator[Tick]:
     """Give a function of (done, planned) that shows progress on standard error.
 
     ``None`` shows a bar in a terminal or notebook. ``True`` also prints a line where no bar can be shown.
@@ -102,7 +110,7 @@ def progress_bar(title: str, progress: bool | None) -> Iterator[Callable[[int, i
     if progress is False or not (console.is_terminal or console.is_jupyter):
         if progress:
             print(f"{title} ...", file=sys.stderr)
-        yield lambda done, planned: None
+        yield no_tick
         return
     label = TextColumn("{task.description}", markup=False)
     with Progress(

@@ -51,7 +51,7 @@ def effects_table(fit: "Fit") -> pd.DataFrame:
 
 def parse_contrast(model: Model, text: str) -> Contrast:
     """Read ``[column:] high - low``, where the two are levels of a factor or values of a number."""
-    factors = {name for design in regression(model).designs.values() for name in design.categorical}
+    factors = regression(model).factors
     found = []
     for column in list(model.cells)[1:]:
         rest = text.strip().replace("−", "-").removeprefix(f"{column}:")

@@ -2,22 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from urnbox.display import progress_bar
 from urnbox.fits import Fit
-from urnbox.inference.nuts import sample_nuts
 from urnbox.inference.parallel import stream
 from urnbox.inference.quantities import flat, summarise
-from urnbox.inference.sampling import Posterior, sample
+from urnbox.inference.samplers import Sampler
+from urnbox.inference.sampling import Posterior
 from urnbox.models.model import Model
 from urnbox.models.rules import RULES
-from urnbox.options import SamplingOptions
+from urnbox.models.trials import outcome_code
+from urnbox.options import SamplingOptions, take
 from urnbox.planning import JOINT
 from urnbox.record import Record, versions
 from urnbox.study import Study
+from urnbox.words import LEANS, left_out
 
 
 def _tree(model: Model, posterior: Posterior) -> xr.DataTree:
@@ -29,7 +32,7 @@ def _tree(model: Model, posterior: Posterior) -> xr.DataTree:
         name: ((*sample_dims, *dims), values.reshape(*shape, *values.shape[1:]))
         for name, (dims, values) in variables.items()
     }
-    outcome = 4 * model.trials.steps + model.trials.last
+    outcome = outcome_code(model.trials.steps, model.trials.last)
     groups = {
         "posterior": xr.Dataset(draws, counters | {dim: model.coords[dim] for dim in sorted(used)}),
         "observed_data": xr.Dataset({"outcome": ("trial", outcome)}, {"trial": np.arange(outcome.size)}),
@@ -49,7 +52,7 @@ def _leaning_on_bounds(model: Model, posterior: Posterior) -> Iterator[str]:
             share = np.mean(posterior.shared[..., k] > end + np.log(0.8))
             if share > 0.02:
                 yield (
-                    f"{shared.variable} leans on the upper bound of its prior, {shared.prior}: {share:.0%} "
+                    f"{shared.variable}{LEANS}, {shared.prior}: {share:.0%} "
                     "of its draws lie in the top fifth of the range, so the bound shapes its estimate."
                 )
 
@@ -58,17 +61,23 @@ def _data_notes(study: Study, condition: str) -> Iterator[str]:
     # A condition that lost every trial has no fit of its own to say so.
     others = [] if condition == JOINT else [name for name in study.conditions if name != condition]
     lost = study.left_out[~study.left_out["condition"].isin(others)]
-    for row in lost.groupby(["condition", "reason"], sort=False, as_index=False)["count"].sum().to_numpy():
-        name, reason, count = row
-        yield f"Left out of condition {name}: {count:,} trial{'s' * (count > 1)} ({reason})."
+    for name, reason, count in (
+        lost.groupby(["condition", "reason"], sort=False)["count"].sum().reset_index().to_numpy()
+    ):
+        yield left_out(count, reason, name)
     yield from study.notes
+
+
+def take_sampler(options: dict[str, Any]) -> Sampler:
+    """Move the options of ``SamplingOptions`` out of a function's keyword arguments."""
+    return Sampler(**vars(take(SamplingOptions, options)))
 
 
 def fit_model(
     study: Study,
     condition: str,
     model: Model,
-    options: SamplingOptions,
+    sampler: Sampler,
     *,
     level: float,
     seed: int,
@@ -77,12 +86,7 @@ def fit_model(
     """Fit one model. Its random numbers depend on the seed, condition and name, not on other fits."""
     rng, title = stream(seed, condition, model.name), f"{condition}: sampling {model.name}"
     with progress_bar(title, progress if model.rule.free else False) as tick:
-        if options.sampler == "nuts" and model.rule.free:
-            posterior = sample_nuts(model, rng, options.min_ess, options.max_iterations, tick)
-        else:
-            posterior = sample(
-                model, rng, min_ess=options.min_ess, max_iterations=options.max_iterations, tick=tick
-            )
+        posterior = sampler(model, rng, tick)
     built_in = RULES.get(model.rule.name.removesuffix("+lapse"))
     record = Record(
         task=study.task,
@@ -95,9 +99,9 @@ def fit_model(
         priors=model.priors,
         formulas=[formula.text for formula in model.formulas.values()],
         task_options=asdict(model.spec.options),
-        sampler=options.sampler,
+        sampler=sampler.sampler,
         seed=int(seed),
-        min_ess=float(options.min_ess),
+        min_ess=float(sampler.min_ess),
         level=float(level),
         iterations=int(posterior.iterations),
         divergences=posterior.divergences,

@@ -35,3 +35,16 @@ def gather(sources: Any, model: Rule | Folder | None = None) -> list[Fit]:
         return [load_fit(file, rules) for file in files]
 
     return list(walk(sources))
+
+
+def as_fits(source: Any, rule: Rule | None = None) -> list[Fit]:
+    """Gather a fit, an analysis, a list of fits, or what they saved."""
+    if isinstance(source, str | PathLike) and (Path(source).is_dir() or Path(source).suffix == ".nc"):
+        return gather(source, rule)
+    fits = list(source) if isinstance(source, Iterable) else [source]
+    if not fits or not all(isinstance(fit, Fit) for fit in fits):
+        raise UrnboxError(
+            "Expected a fit, the result of `fit` or `analyze`, or their folder. With data or a design, "
+            "name a model too."
+        )
+    return fits

@@ -18,6 +18,7 @@ from urnbox.models.tasks.stopping import HAZARD, PAYOFFS, state_index
 from urnbox.models.tasks.task import TaskOptions
 from urnbox.options import numbers
 from urnbox.reading.options import MAX_BOXES
+from urnbox.words import counted
 
 _ENDINGS = {
     "red": "she names red after {}",
@@ -72,8 +73,7 @@ class Observer(Result):
     @property
     def ending(self) -> str:
         """How the trial ends, in words; empty without a sequence."""
-        draws = f"{self.draws} draw{'s' * (self.draws != 1)}"
-        return _ENDINGS[self.outcome].format(draws) if self.outcome else ""
+        return _ENDINGS[self.outcome].format(counted(self.draws or 0, "draw")) if self.outcome else ""
 
     @property
     def headline(self) -> str:
@@ -214,7 +214,6 @@ def observer(
     losses, opened = loss_table(task.tables[0], alpha, beta or 0.0), np.arange(n_boxes + 1)
     stops = (task.tables[0, HAZARD, state_index(opened, 0)] == 1) | (opened == stop_after)
     path, outcome = _walk(losses, letters, task.start, stops) if letters else (losses.iloc[:0], None)
-    result = Observer(task.name, int(n_boxes), alpha, beta, task.start, letters, losses, path, outcome)
-    if out is not None:
-        result.write(out)
-    return result
+    return Observer(task.name, int(n_boxes), alpha, beta, task.start, letters, losses, path, outcome).saved(
+        out
+    )

@@ -32,6 +32,26 @@ def numbers(given: Any, option: str) -> tuple[float, ...]:
         ) from None
 
 
+def whole_numbers(given: Any, name: str, least: int = 1) -> list[int]:
+    """Read a count, a sequence of them, or text with commas between them."""
+    values = numbers(given, name)
+    if not values or not all(value.is_integer() and value >= least for value in values):
+        raise UrnboxError(f"{name} is {given!r}. Give whole numbers of at least {least}.")
+    return list(dict.fromkeys(map(int, values)))
+
+
+def whole_number(given: Any, name: str, least: int = 1) -> int:
+    first, *rest = whole_numbers(given, name, least)
+    if rest:
+        raise UrnboxError(f"{name} is {given!r}. Give one number.")
+    return first
+
+
+def optional_count(given: Any, name: str) -> int | None:
+    """Read a count that may be left to the design."""
+    return None if given is None else whole_number(given, name)
+
+
 def named_numbers(given: Any, option: str) -> dict[str, float]:
     """Read ``name=number`` texts, or a mapping."""
     result = {}

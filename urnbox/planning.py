@@ -44,17 +44,17 @@ def task_options(options: ModelOptions) -> TaskOptions:
     return TaskOptions(colour_prior, hazard, options.first_shown)
 
 
-def specs(models: ModelName | Iterable[ModelName], options: ModelOptions) -> list[Spec]:
-    """Read model names (a list, or text with commas) and apply the options to each."""
-    names = (
-        models.split(",")
-        if isinstance(models, str)
-        else [models]
-        if isinstance(models, Rule | Spec)
-        else models
+def each_model(models: ModelName | Iterable[ModelName]) -> Iterable[ModelName]:
+    """Take one model, several, or text with commas between them."""
+    return (
+        models.split(",") if isinstance(models, str) else models if isinstance(models, Iterable) else [models]
     )
+
+
+def specs(models: ModelName | Iterable[ModelName], options: ModelOptions) -> list[Spec]:
+    """Read model names and apply the options to each."""
     rules, formulas = rules_in(options.model_file), options.formula
-    parsed = [name if isinstance(name, Spec) else Spec.parse(name, rules) for name in names]
+    parsed = [name if isinstance(name, Spec) else Spec.parse(name, rules) for name in each_model(models)]
     if not parsed:
         raise UrnboxError("The list of models is empty. Name at least one.")
     return [

@@ -8,17 +8,19 @@ import numpy as np
 import pandas as pd
 
 from urnbox.comparing import check_grouping
-from urnbox.designs import as_fits, plan_design, whole_number
 from urnbox.display import Folder, Result
 from urnbox.fits import Fit
+from urnbox.gathering import as_fits
 from urnbox.inference.parallel import stream
 from urnbox.inference.predictive import Layout, misfits, ratio, replay, set_beside
 from urnbox.inference.quantities import flat
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.tasks.urn import UrnTask
-from urnbox.options import check_level
+from urnbox.options import check_level, whole_number
 from urnbox.planning import JOINT, ModelName
+from urnbox.simulating.designs import plan_design
+from urnbox.words import unconverged
 
 BADLY_FITTED = 0.05
 _MOST_LOG_ODDS = 30
@@ -199,7 +201,7 @@ def predictive_check(
         else:
             x = flat(fit.posterior.x)
             x = x[rng.choice(len(x), draws, replace=len(x) < draws)]
-            notes += [] if fit.converged else [f"{bound.name} did not converge in condition {condition}."]
+            notes += [] if fit.converged else [unconverged(bound.name, condition)]
         for k, table in _check(bound, x, by, prior, level, rng):
             table = table if k == 2 else table.dropna(subset=["observed", "predicted"], how="all")
             parts[k].append(table.assign(condition=condition, model=bound.name))
@@ -208,9 +210,6 @@ def predictive_check(
         pd.concat(tables or [pd.DataFrame()], ignore_index=True).reindex(columns=columns)
         for tables, columns in zip(parts, _COLUMNS, strict=True)
     )
-    result = PredictiveCheck(
+    return PredictiveCheck(
         distribution, measures, participants, list(dict.fromkeys(notes)), prior, draws, level
-    )
-    if out is not None:
-        result.write(out)
-    return result
+    ).saved(out)

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from urnbox.designs import as_fits
 from urnbox.display import Folder, Result
 from urnbox.fits import Fit
+from urnbox.gathering import as_fits
 from urnbox.inference.quantities import flat, reported
 from urnbox.inference.sensitivity import log_prior, total_log_likelihood
 from urnbox.models.errors import UrnboxError
+from urnbox.words import unconverged
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,13 +88,10 @@ def prior_sensitivity(source: Any, *, threshold: float = 0.05, out: Folder | Non
     diagnosis = np.where(
         table["likelihood"] >= threshold, "prior-data conflict", "strong prior, weak likelihood"
     )
-    notes = [
-        f"{fit.name} did not converge in condition {fit.condition}." for fit in fits if not fit.converged
-    ]
+    notes = [unconverged(fit.name, fit.condition) for fit in fits if not fit.converged]
     if min(fit.record.min_ess for fit in fits) < 2000:
         notes.append("Monte Carlo noise raises small sensitivities. To settle those, fit with min_ess=2000.")
     notes.append("Power scaling cannot see the bounds of a uniform prior. To test those, refit with others.")
-    result = Sensitivity(table.assign(diagnosis=np.where(table["prior"] >= threshold, diagnosis, "")), notes)
-    if out is not None:
-        result.write(out)
-    return result
+    return Sensitivity(
+        table.assign(diagnosis=np.where(table["prior"] >= threshold, diagnosis, "")), notes
+    ).saved(out)

@@ -5,12 +5,14 @@ from html import escape
 
 import pandas as pd
 
+from urnbox.words import counted, left_out
+
 _SEQUENTIAL = ("limited", "stop_after", "sequence", "draws", "choice", "truth")
-_PAYOFFS = ("reward_correct", "reward_error", "cost_per_draw")
+PAYOFFS = ("reward_correct", "reward_error", "cost_per_draw")
 _TASK_COLUMNS = {
     "urn": ("prior", "p_h1", "p_h2", "n_balls", "n_blue", "choice"),
-    "box": ("n_boxes", "n_majority", *_SEQUENTIAL, *_PAYOFFS),
-    "beads": ("ratio", "max_draws", *_SEQUENTIAL, *_PAYOFFS),
+    "box": ("n_boxes", "n_majority", *_SEQUENTIAL, *PAYOFFS),
+    "beads": ("ratio", "max_draws", *_SEQUENTIAL, *PAYOFFS),
 }
 
 SIMULATED = "These data are simulated."
@@ -72,6 +74,12 @@ class Study:
         """False for a bare design."""
         return "choice" in self.table
 
+    @property
+    def all_notes(self) -> list[str]:
+        """What was left out and why, then the ``notes``."""
+        lost = self.left_out.groupby("reason", sort=False)["count"].sum()
+        return [*(left_out(count, reason) for reason, count in lost.items()), *self.notes]
+
     def overview(self) -> pd.DataFrame:
         """The numbers of participants, usable trials and trials left out, by condition."""
         groups = self.table.groupby("condition", sort=False)
@@ -87,7 +95,7 @@ class Study:
 
     def _headline(self) -> str:
         counts = {"participant": len(self.participants), "trial": len(self.table)}
-        sizes = ", ".join(f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n)
+        sizes = ", ".join(counted(n, noun) for noun, n in counts.items() if n)
         return f"{self.task.capitalize()} task{'' if self.has_responses else ' (a design)'}: {sizes}"
 
     def _remarks(self) -> list[str]:
@@ -95,11 +103,9 @@ class Study:
             f"{name} ({'numbers' if self.table[name].dtype.kind in 'iuf' else 'text'})"
             for name in self.covariates
         ]
-        lost = self.left_out.groupby("reason", sort=False)["count"].sum()
         return [
             *([f"Other columns: {', '.join(kinds)}."] if kinds else []),
-            *(f"Left out: {n:,} trial{'s' * (n > 1)} ({reason})." for reason, n in lost.items()),
-            *self.notes,
+            *self.all_notes,
         ]
 
     def __repr__(self) -> str:

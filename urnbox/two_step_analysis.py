@@ -140,12 +140,9 @@ def two_step(fits: Any, *formulas: str, level: float = 0.9, out: Folder | None =
         tables.append(table.assign(converged=all(fit.converged for fit in chosen)))
         means.append(cells.assign(parameter=formula.parameter))
         notes += [f"[{f.condition}, {f.name}] {f.warnings[0]}" for f in chosen if not f.converged] + [note]
-    result = TwoStep(
+    return TwoStep(
         pd.concat(tables, ignore_index=True),
         pd.concat(means, ignore_index=True),
         level,
         tuple(dict.fromkeys(filter(None, notes))),
-    )
-    if out is not None:
-        result.write(out)
-    return result
+    ).saved(out)

@@ -43,7 +43,8 @@ class Ensemble(NamedTuple):
     weight: np.ndarray  # likewise
     total: np.ndarray  # by unit: the sum of its weights
     score: np.ndarray  # the log of the product of those, under the current population
-    white: np.ndarray  # scratch, as are the rest
+    guiding: np.ndarray  # scratch, as are the rest
+    white: np.ndarray
     linked: np.ndarray
     theta: np.ndarray
     logits: np.ndarray
@@ -64,7 +65,7 @@ def make_ensemble(target: Target, layers: int) -> Ensemble:
     (_, size, units), cells = target.density.weights.shape, target.unit_of_cell.size
     by_node, by_effect = (layers, units * LANES), (layers, size, units * LANES)
     of_rule = (target.rule.free.size, cells * LANES), (cells, target.rule.held.size * LANES)
-    scratch = by_effect[1:], *of_rule, (3, target.counts.tables.shape[2] * LANES)
+    scratch = target.density.lower.size, by_effect[1:], *of_rule, (3, target.counts.tables.shape[2] * LANES)
     shapes = by_effect, by_effect, by_node, by_node, by_node, units, 1, *scratch
     return Ensemble(_lattice(size, layers), *map(np.zeros, shapes))
 
@@ -154,6 +155,7 @@ def move_over_nodes(
     afresh: bool,
     carried: bool,
     ratio: float,
+    frozen: np.ndarray,
     quadratic: Quadratic,
     guide: Guide,
     now: Point,
@@ -165,13 +167,15 @@ def move_over_nodes(
     """Try ``new.shared``, where ``ratio`` is the proposal's and the prior's part of the acceptance ratio.
 
     After any other kind of move, the nodes must first be laid ``afresh``, with ``new.shared`` unchanged.
-    If they are ``carried``, the guide follows the population.
+    If they are ``carried``, the guide follows the population, but for the ``frozen`` values that are not NaN.
     """
     if not ratio > -math.inf:
         return False
     score = 0.0
-    locate(target.density, new.shared, scratch.at)
     if carried:
+        for k in range(frozen.size):
+            ensemble.guiding[k] = new.shared[k] if math.isnan(frozen[k]) else frozen[k]
+        locate(target.density, ensemble.guiding, scratch.at)
         update_guide(scratch.at, quadratic, 1.0, guide)
         score = log_volume(guide, scratch.noise)
     if afresh:
@@ -179,6 +183,7 @@ def move_over_nodes(
         _lay(scratch.z, ensemble, rng)
     if afresh or carried:
         _place(target, guide, ensemble, scratch)
+    locate(target.density, new.shared, scratch.at)
     score += _weigh(target, now, ensemble, scratch)
     if not (afresh or -rng.standard_exponential() < ratio + score - ensemble.score[0] < math.inf):
         return False

@@ -25,7 +25,10 @@ from urnbox.inference.quantities import flat
 from urnbox.models.jit import address
 from urnbox.models.model import Model
 from urnbox.models.population import Population
+from urnbox.models.population_density import log_densities
 from urnbox.models.rule import PROPOSAL
+
+_SMALL_CHANGE = 0.18  # In a person's log density, for one posterior sd of a parameter.
 
 
 def _declared(model: Model) -> list[tuple[int, list[int]]]:
@@ -69,6 +72,7 @@ def first_plan(model: Model, x: np.ndarray) -> Plan:
         direction=1.0 * (subject[:, None] == np.arange(n_shared)),
         unlogged=unlogged,
         typical=np.array([np.zeros(n_shared), np.ones(n_shared)]),
+        frozen=np.full(n_shared, np.nan),
         outline=fit_outline(np.zeros((2, max(n_shared, 1)))),
         quadratic=Quadratic(np.zeros((size, *x.shape[1:])), np.zeros(x.shape[1:])),
         ridges=ridges,
@@ -106,10 +110,17 @@ def _directions(plan: Plan, shared: np.ndarray) -> np.ndarray:
     return direction
 
 
-def fit_to_population(plan: Plan, shared: np.ndarray) -> Plan:
-    """Learn where to move the population, from chain × draw × parameter."""
-    low, middle, high = np.quantile(shared, [0.16, 0.5, 0.84], axis=(0, 1))
-    typical = np.array([middle, (high - low) / 2 + 1e-9])
+def fit_to_population(plan: Plan, population: Population, draws: Draws) -> Plan:
+    """Learn where to move the population, and which of its parameters the nodes must follow."""
+    low, middle, high = np.quantile(draws.shared, [0.16, 0.5, 0.84], axis=(0, 1))
+    shifted = middle + np.vstack([np.zeros_like(middle), np.diag(draws.shared.std(axis=(0, 1)))])
+    x = population.draw(middle[None], np.arange(population.n_units), np.random.default_rng(0))[0]
+    densities = log_densities(population.density(), shifted, x)
+    # Nodes that stay put already cover a small change, and moving them could take them off a narrow ridge.
+    small = np.square(densities[1:] - densities[0]).mean(axis=1) < _SMALL_CHANGE**2
     return plan._replace(
-        direction=_directions(plan, shared), typical=typical, outline=fit_outline(flat(shared))
+        direction=_directions(plan, draws.shared),
+        typical=np.array([middle, (high - low) / 2 + 1e-9]),
+        frozen=np.where(small, middle, np.nan),
+        outline=fit_outline(flat(draws.shared)),
     )

@@ -23,7 +23,6 @@ DISAGREEMENT = 1.3  # In R-hat.
 WEIGHING_WINDOW = 160  # The sweeps that a chain needs to show what its mode is worth.
 _WIDE = 2  # The chains that start from a wide population.
 _ENOUGH_TO_TUNE = 60  # Effective draws in one window.
-_ENOUGH_TO_OUTLINE = 90
 _NEGLIGIBLE = 3.5  # In log mass: 3% of the main mode.
 _ENTRIES_PER_CALL = 3e7  # About a quarter of a second, after which Python can show progress and hear Ctrl-C.
 
@@ -140,7 +139,7 @@ class BlockedSampler:
         """Learn guides and a schedule from the draws of each chain's last ``sweeps``."""
         population, few = self.model.population, Draws(*(v[:, :: 1 + v.shape[1] // 321] for v in draws))
         plan = fit_to_units(self.plan, population, few)
-        plan = fit_to_population(plan, draws.shared) if self.layers else plan
+        plan = fit_to_population(plan, population, draws) if self.layers else plan
         _, bulk, tail = diagnose(draws.x.reshape(*draws.x.shape[:2], -1))
         # Those who have had extra moves would lag again without them.
         unit_ess = np.minimum(bulk, tail).reshape(draws.x.shape[2:]).min(axis=0) / (1 + self.target.hard)
@@ -150,16 +149,6 @@ class BlockedSampler:
         entries = self.target.counts.state.size / population.n_units
         self.target = make_target(self.model, hardest(unit_ess, entries))
         self._adopt(plan._replace(schedule=learnt(plan, record, self.layers, entries, exploring)))
-        if __import__("os").environ.get("V"):
-            print(
-                self.sweeps,
-                round(__import__("time").process_time() / 2, 1),
-                shared_ess.round(),
-                np.quantile(unit_ess, [0, 0.01, 0.1, 0.5]).round(),
-                (travel[[-4, -2], 1] / (travel[[-4, -2], 0] + 1e-9)).round(2),
-                np.bincount(self.plan.kind[self.plan.schedule]) // 16,
-                self.cost // self._entries,
-            )
 
     def warm_up(self, budget: int) -> None:
         """Tune in growing windows until one holds enough independent draws to tune by, or the budget ends.
@@ -185,14 +174,15 @@ class BlockedSampler:
         while True:
             draws, apart = self._window(window, min(0.3, 2.5 / window**0.5)), False
             if self.layers:
-                diagnostics, enough = diagnose(draws.shared), _ENOUGH_TO_OUTLINE
+                diagnostics = diagnose(draws.shared)
                 ess, apart = diagnostics.ess_bulk.min(), diagnostics.r_hat.max() > DISAGREEMENT
             else:
-                diagnostics, enough = diagnose(draws.x.reshape(*draws.x.shape[:2], -1)), _ENOUGH_TO_TUNE
-                ess = np.quantile(diagnostics.ess_bulk, 0.01)
+                ess = np.quantile(diagnose(draws.x.reshape(*draws.x.shape[:2], -1)).ess_bulk, 0.01)
             if apart and window >= WEIGHING_WINDOW:
                 draws = self._leave_minor_modes(draws)
-            last = (ess >= enough and window >= self._least_window) or self.sweeps + 2 * window > budget
+            last = (
+                ess >= _ENOUGH_TO_TUNE and window >= self._least_window
+            ) or self.sweeps + 2 * window > budget
             self.retune(draws, window, exploring=not last)
             if last:
                 self._window(max(2, window // 8), 0.05)

@@ -8,7 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from urnbox.inference.blocked.sweep import CARRYING, DECLARED, FOCUS, GUIDED, HOLDING, LEAP, OVER_NODES, SLIDE, WALK, Plan
+from urnbox.inference.blocked.sweep import (
+    CARRYING,
+    DECLARED,
+    FOCUS,
+    GUIDED,
+    HOLDING,
+    LEAP,
+    OVER_NODES,
+    SLIDE,
+    WALK,
+    Plan,
+)
 
 _ROUNDS = 16
 _PER_ROUND = {GUIDED: 1.5, WALK: 0.5, LEAP: 1.5, SLIDE: 1, DECLARED: 1, HOLDING: 6, CARRYING: 1 / _ROUNDS}
@@ -46,7 +57,7 @@ def usual_rates(kind: np.ndarray) -> np.ndarray:
 
 
 def _carrying_rates(plan: Plan, record: Performance, target: float) -> np.ndarray:
-    """Add moves for the parameters that they help towards ``target``, most of the kinds that went furthest."""
+    """Add moves for the parameters that they help towards ``target``, mostly the kinds that went far."""
     carrying, made = plan.kind == CARRYING, np.bincount(plan.schedule, minlength=plan.kind.size) / _ROUNDS
     subject, (tries, jumps) = plan.subject[carrying], record.travel[carrying].T
     merit = ((jumps + 0.1) / (tries + 1)) ** 2
@@ -78,7 +89,8 @@ def learnt(plan: Plan, record: Performance, layers: int, entries: float, explori
         tries, jumps = record.travel[plan.kind == OVER_NODES].T
         held, carried = (jumps + 0.3) / (tries + 1)
         rates[carrying] = np.maximum(
-            _carrying_rates(plan, record, 0 if carried > 0.2 or held > 0.4 else _WANTED), rates[carrying] * exploring
+            _carrying_rates(plan, record, 0 if carried > 0.2 or held > 0.4 else _WANTED),
+            rates[carrying] * exploring,
         )
         rates[plan.kind == HOLDING] *= _HOLDING_BESIDE_ENSEMBLES
         # Effort goes to whichever holds the fit back: the population, or its participants.
@@ -87,7 +99,9 @@ def learnt(plan: Plan, record: Performance, layers: int, entries: float, explori
         extras = extras._replace(
             held=1 + layers if held > 0.03 else 1,
             held_tries=int(np.clip(entries**0.5, 3, 8)) if held > 0.03 else 3,
-            carried=max(0 if carried < 0.1 or held > 0.6 else 1 if carried < 0.2 or held > 0.45 else 2, exploring),
+            carried=max(
+                0 if carried < 0.1 or held > 0.6 else 1 if carried < 0.2 or held > 0.45 else 2, exploring
+            ),
         )
     return arrange(plan.kind, rates, extras)
 

@@ -44,6 +44,7 @@ class Plan(NamedTuple):
     direction: np.ndarray  # move × shared parameter: where a carrying move goes
     unlogged: np.ndarray  # move × shared parameter: whether it goes straight in exp(parameter)
     typical: np.ndarray  # (centre, spread) × shared parameter, for measuring travel
+    frozen: np.ndarray  # by shared parameter: the value that carried nodes take it to have, or NaN
     outline: Outline
     quadratic: Quadratic
     anchor: Guide  # where each unit's own data would put it
@@ -106,7 +107,18 @@ def advance(
                 ratio = propose_outlined(plan.outline, step[0], now, new, scratch, rng)
                 ratio += prior_ratio(target, now, new, scratch)
             moved = move_over_nodes(
-                target, kind == LAY, guided, ratio, plan.quadratic, own, now, new, ensemble, scratch, rng
+                target,
+                kind == LAY,
+                guided,
+                ratio,
+                plan.frozen,
+                plan.quadratic,
+                own,
+                now,
+                new,
+                ensemble,
+                scratch,
+                rng,
             )
             travel[move, 0] += 1
             travel[move, 1] += moved * min(step[0], 1.0) ** 2

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from urnbox.inference.frequentist.estimates import Estimates, Tick, Unit, Values, map_units, stack
+from urnbox.inference.frequentist.estimates import Estimates, Unit, Values, stack
 from urnbox.inference.frequentist.maximiser import Maxima, Maximiser
-from urnbox.inference.parallel import stream
+from urnbox.inference.parallel import Tick, no_tick, stream, thread_map
 from urnbox.models.model import Model
 from urnbox.models.replay import play
-from urnbox.models.trials import Trials
+from urnbox.models.trials import Trials, distinct_rows
 
 FEWEST_TRIALS = 10
 """Resamples of fewer trials are too few and too alike for their percentiles to mean anything."""
@@ -26,12 +26,6 @@ def _batch_sizes(replicates: int, trials: int) -> list[int]:
     return [min(most, replicates - done) for done in range(0, replicates, most)]
 
 
-def _distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    keys = np.ascontiguousarray(keys)
-    _, first, kind = np.unique(keys.view(f"V{keys.strides[0]}")[:, 0], return_index=True, return_inverse=True)
-    return first, kind
-
-
 def _as_cells(trials: Trials, rows: np.ndarray) -> Trials:
     """Make a cell of each row of trial numbers."""
     return trials.select(rows.ravel(), np.repeat(np.arange(len(rows)), rows.shape[1]))
@@ -42,7 +36,7 @@ def resampled(unit: Unit, size: int, rng: np.random.Generator) -> Iterator[Batch
     n = len(unit.trials)
     for batch in _batch_sizes(size, n):
         rows = np.sort(rng.integers(n, size=(batch, n)), axis=1)
-        first, kind = _distinct(rows)
+        first, kind = distinct_rows(rows)
         yield _as_cells(unit.trials, rows[first]), kind
 
 
@@ -59,7 +53,7 @@ def replayed(
         if all_recorded:
             choice = chances[:, unit.trials.setting[:, None], unit.trials.path]
             steps, last = play(choice, model.deal.limit[unit.rows], rng, (batch,))
-            first, kind = _distinct(3 * steps + last)
+            first, kind = distinct_rows(3 * steps + last)
             trials = _as_cells(unit.trials, rows[first])
             yield replace(trials, steps=steps[first].ravel(), last=last[first].ravel()), kind
         else:
@@ -82,7 +76,7 @@ def bootstrap(
     parametric: bool,
     seed: int,
     key: str = "",
-    tick: Tick | None = None,
+    tick: Tick = no_tick,
 ) -> list[Maxima | None]:
     """Give each unit's replicates, or ``None`` if it has too few trials to resample.
 
@@ -101,7 +95,7 @@ def bootstrap(
             return None
         return stack([_refit(fit.search, batch, at, True) for batch in batches])
 
-    return map_units(replicate, len(fit.units), tick)
+    return thread_map(replicate, range(len(fit.units)), tick)
 
 
 def percentile_limits(replicates: Values, level: float) -> tuple[np.ndarray, np.ndarray]:
@@ -124,7 +118,7 @@ def null_statistics(
     size: int,
     seed: int,
     key: str = "",
-    tick: Tick | None = None,
+    tick: Tick = no_tick,
 ) -> np.ndarray:
     """Give twice the log-likelihood ratio on trials replayed from the null's fit, as unit × replicate."""
 
@@ -138,4 +132,4 @@ def null_statistics(
         ]
         return 2 * np.maximum(np.concatenate(gains), 0)
 
-    return np.array(map_units(replicate, len(null.units), tick))
+    return np.array(thread_map(replicate, range(len(null.units)), tick))

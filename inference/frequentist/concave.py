@@ -19,7 +19,7 @@ _DAMPING = 1e-6
 """A choice that is all but impossible has a slope and no curvature. This keeps Newton's step finite."""
 
 
-class Sheet(NamedTuple):
+class Workspace(NamedTuple):
     """The visited states of one data set, as the cone in hand sees them, and scratch space."""
 
     state: np.ndarray  # by entry: its row of the cones' slopes
@@ -35,9 +35,9 @@ class Sheet(NamedTuple):
 
 
 @jit
-def new_sheet(entries: int, generators: int) -> Sheet:
+def new_workspace(entries: int, generators: int) -> Workspace:
     width = generators + 32
-    return Sheet(
+    return Workspace(
         np.zeros(entries, np.int64),
         np.zeros((entries, 3)),
         np.zeros(entries, np.int64),
@@ -69,27 +69,29 @@ def chosen(count: np.ndarray, e: int) -> int:
 
 
 @inner
-def enter(sheet: Sheet, m: int, slopes: np.ndarray, piece: int, cone: np.ndarray, n: int) -> tuple[int, bool]:
-    """Set up a cone. Give the number of corners of ``sheet.escape``, and whether any action is ruled out."""
-    slope, count, escape = sheet.slope, sheet.taken, sheet.escape
+def enter(
+    work: Workspace, m: int, slopes: np.ndarray, piece: int, cone: np.ndarray, n: int
+) -> tuple[int, bool]:
+    """Set up a cone. Give the number of corners of ``work.escape``, and whether any action is ruled out."""
+    slope, count, escape = work.slope, work.taken, work.escape
     copy_rows(cone[1:], escape, n - 1)
-    corners = clip(escape, n - 1, (0.0, 0.0, 0.0, -1.0), sheet.spare)
+    corners = clip(escape, n - 1, (0.0, 0.0, 0.0, -1.0), work.spare)
     for e in range(m):
         for a in range(3):
-            sheet.alive[e, a] = a < sheet.offered[e]
+            work.alive[e, a] = a < work.offered[e]
         for a in range(2):
             for i in range(3):
-                slope[e, a + 1, i] = slopes[sheet.state[e], a, i, piece]
-        for a in range(sheet.offered[e] if corners else 0):
-            for b in range(sheet.offered[e] if count[e, a] > 0 else 0):
+                slope[e, a + 1, i] = slopes[work.state[e], a, i, piece]
+        for a in range(work.offered[e] if corners else 0):
+            for b in range(work.offered[e] if count[e, a] > 0 else 0):
                 if a != b:
-                    corners = clip(escape, corners, lead(slope, e, a, b), sheet.spare)
+                    corners = clip(escape, corners, lead(slope, e, a, b), work.spare)
     ruled_out = False
     for j in range(corners):
         for e in range(m):
-            for b in range(sheet.offered[e]):
+            for b in range(work.offered[e]):
                 if count[e, b] == 0 and side(lead(slope, e, chosen(count, e), b), escape, j) > 0:
-                    sheet.alive[e, b], ruled_out = False, True
+                    work.alive[e, b], ruled_out = False, True
     return corners, ruled_out
 
 
@@ -107,9 +109,9 @@ def _bend(h: Symmetric, by: float, v: Vector) -> Symmetric:
 
 
 @inner
-def evaluate(sheet: Sheet, m: int, x: Vector) -> tuple[float, Vector, Symmetric]:
-    """Give the log-likelihood, its gradient and its negated Hessian, and fill in ``sheet.surprise``."""
-    slope, count, alive = sheet.slope, sheet.taken, sheet.alive
+def evaluate(work: Workspace, m: int, x: Vector) -> tuple[float, Vector, Symmetric]:
+    """Give the log-likelihood, its gradient and its negated Hessian, and fill in ``work.surprise``."""
+    slope, count, alive = work.slope, work.taken, work.alive
     total, gradient, curvature = 0.0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     for e in range(np.uint64(m)):
         f1 = slope[e, 1, 0], slope[e, 1, 1], slope[e, 1, 2]
@@ -130,7 +132,7 @@ def evaluate(sheet: Sheet, m: int, x: Vector) -> tuple[float, Vector, Symmetric]
         curvature = _bend(curvature, n * p0 * p1 + _DAMPING * abs(r1), f1)
         curvature = _bend(curvature, n * p0 * p2 + _DAMPING * abs(r2), f2)
         curvature = _bend(curvature, n * p1 * p2 + _DAMPING * abs(r12), f12)
-        sheet.surprise[e, 1], sheet.surprise[e, 2] = r1 + r12, r2 - r12
+        work.surprise[e, 1], work.surprise[e, 2] = r1 + r12, r2 - r12
     return total, gradient, curvature
 
 
@@ -141,32 +143,32 @@ def _relative(logit: float) -> float:
 
 @inner
 def climb(
-    sheet: Sheet, m: int, cone: np.ndarray, n: int, guess: Vector
+    work: Workspace, m: int, cone: np.ndarray, n: int, guess: Vector
 ) -> tuple[float, Vector, Vector, Symmetric]:
     """Maximise on the cone that was entered, by Newton's method from near ``guess``, which may lie outside.
 
     Gives the log-likelihood, the position, and the gradient and curvature there.
     """
-    weight, corner = sheet.weight, 0
+    weight, corner = work.weight, 0
     for j in range(n - 1, -1, -1):
         weight[j], corner = 0.0, j if cone[j, 3] > 0 else corner
     weight[corner] = 1.0
-    _, slope, curvature = evaluate(sheet, m, guess)
+    _, slope, curvature = evaluate(work, m, guess)
     x = project(cone, n, weight, guess, slope, curvature)
-    value, slope, curvature = evaluate(sheet, m, x)
+    value, slope, curvature = evaluate(work, m, x)
     decisions = 0.0
     for e in range(m):
-        decisions += sheet.taken[e, 0] + sheet.taken[e, 1] + sheet.taken[e, 2]
+        decisions += work.taken[e, 0] + work.taken[e, 1] + work.taken[e, 2]
     if not value > -decisions * math.log(3.0):
         # Worse than chance means a wall, where curvature is a poor guide. A corner may be lower down it.
         for j in range(n):
             if cone[j, 3] > 0:
-                other = evaluate(sheet, m, row(cone, j))
+                other = evaluate(work, m, row(cone, j))
                 if not value > other[0]:
                     x, (value, slope, curvature) = row(cone, j), other
                     for i in range(n):
                         weight[i] = i == j
-        evaluate(sheet, m, x)
+        evaluate(work, m, x)
     for _ in range(300):
         top = project(cone, n, weight, x, slope, curvature)
         step = plus(top, -1.0, x)
@@ -175,12 +177,12 @@ def climb(
         length = 1.0 if gain < 1 - 4 * value else (1 - 4 * value) / gain
         for _ in range(40):
             trial = top if length == 1.0 else plus(x, length, step)
-            reached = evaluate(sheet, m, trial)
+            reached = evaluate(work, m, trial)
             if reached[0] >= value + 1e-4 * length * max(gain, 0.0) - 1e-13 * (1 - value):
                 break
             length *= 0.3
         else:
-            evaluate(sheet, m, x)
+            evaluate(work, m, x)
             break
         x, (value, slope, curvature) = trial, reached
         if length * gain < _GAIN:

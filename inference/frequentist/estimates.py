@@ -1,7 +1,5 @@
 """Maximum-likelihood estimates of a model: for each participant, or for all if the model is pooled."""
 
-from collections.abc import Callable
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +8,7 @@ from urnbox.inference.frequentist.exact import ConeSearch
 from urnbox.inference.frequentist.maximiser import ATTAINED, NEVER_ERRS, Maxima, Maximiser
 from urnbox.inference.frequentist.multistart import MultiStart
 from urnbox.inference.frequentist.profiles import profile_limits
-from urnbox.inference.parallel import stream, thread_map
+from urnbox.inference.parallel import Tick, no_tick, stream, thread_map
 from urnbox.models.model import Model
 from urnbox.models.trials import Trials
 
@@ -24,7 +22,6 @@ STATUSES = {
     "never_errs": "no choice departs from the model, so no finite maximum exists; range_lower to range_upper "
     "gives the values that explain the choices",
 }
-type Tick = Callable[[int, int], None]
 
 
 class Unit(NamedTuple):
@@ -80,19 +77,6 @@ def units_of(model: Model) -> list[Unit]:
     ]
 
 
-def map_units[R](function: Callable[[int], R], size: int, tick: Tick | None) -> list[R]:
-    """Apply a function to each unit's position, on all cores, and report progress."""
-    done = count(1)
-
-    def work(unit: int) -> R:
-        result = function(unit)
-        if tick:
-            tick(next(done), size)
-        return result
-
-    return thread_map(work, range(size))
-
-
 def stack(parts: list[Maxima]) -> Maxima:
     return Maxima(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -126,7 +110,7 @@ def values_of(search: Maximiser, maxima: Maxima) -> Values:
     return Values(np.where(is_point, low, np.nan), status, low, np.where(is_point, low, high))
 
 
-def maximise(model: Model, level: float | None = None, seed: int = 0, tick: Tick | None = None) -> Estimates:
+def maximise(model: Model, level: float | None = None, seed: int = 0, tick: Tick = no_tick) -> Estimates:
     """Maximise a model's likelihood. Its priors and formulas play no part.
 
     Parameters
@@ -148,7 +132,7 @@ def maximise(model: Model, level: float | None = None, seed: int = 0, tick: Tick
             return maxima, np.full((len(search.axes), 2), np.nan)
         return maxima, profile_limits(search, units[u].trials.counts, maxima, level)
 
-    fits = map_units(fit, len(units), tick)
+    fits = thread_map(fit, range(len(units)), tick)
     maxima = stack([maxima for maxima, _ in fits])
     lower, upper = np.moveaxis(_natural(search, np.array([limits for _, limits in fits])), 2, 0)
     return Estimates(search, units, maxima, values_of(search, maxima), lower, upper)

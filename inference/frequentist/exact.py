@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import log_softmax
 
 from urnbox.inference.frequentist.certified import global_maxima
 from urnbox.inference.frequentist.maximiser import Maxima, Maximiser
+from urnbox.inference.psis import log_sum_exp
 from urnbox.models.cones import ROUNDING, Cones, fixing, holding
 from urnbox.models.rule import Rule
 from urnbox.models.tasks.task import CAN_CONTINUE, CONTINUE
@@ -20,8 +20,7 @@ class ConeSearch(Maximiser):
 
     def __init__(self, rule: Rule, tables: np.ndarray, cones: Cones) -> None:
         super().__init__(rule, tables)
-        held = [np.nan if p.fixed is None else p.for_rule(p.fixed) for p in rule.parameters]
-        self.cones = fixing(cones, np.array(held))
+        self.cones = fixing(cones, rule.held)
 
     def fit(self, trials: Trials, start: np.ndarray | None = None, ranges: bool = True) -> Maxima:
         start = np.zeros(7) if start is None else start
@@ -42,4 +41,4 @@ class ConeSearch(Maximiser):
         lead[CONTINUE, self.tables[:, CAN_CONTINUE].ravel() == 0] = -np.inf
         keeps_up = lead >= lead.max(axis=0) - ROUNDING * np.abs(slopes).sum(axis=(0, 2))
         logits = np.where(keeps_up, slopes @ position, -np.inf)
-        return log_softmax(logits, axis=0).reshape(3, len(self.tables), -1)
+        return (logits - log_sum_exp(logits, axis=0)).reshape(3, len(self.tables), -1)

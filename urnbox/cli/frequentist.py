@@ -1,7 +1,7 @@
 """The commands that maximise likelihoods."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import urnbox
 from urnbox.cli.shared import MODELLING, READING, RUNNING, Modelling, Reading, Running, app, keywords, show
@@ -102,11 +102,9 @@ def colour_sensitivity(
     level
         The confidence level of the intervals.
     """
-    options: dict[str, Any] = keywords(running, modelling, reading) | {
+    options = keywords(running, modelling, reading) | {
         "bootstrap": bootstrap,
         "level": level,
         "progress": True,
     }
-    if options["colour_prior"] == MODELLING.colour_prior:
-        del options["colour_prior"]
     show(urnbox.colour_sensitivity(files, model, colour_priors, **options), running.out)

@@ -79,7 +79,8 @@ def _predicted_shares(fit: Fit) -> pd.Series:
     """Give each trial's posterior mean probability of H1."""
     model, x = fit.model, flat(fit.posterior.x)
     draws = x[:: max(1, len(x) // 100)]
-    total = sum(model.choice_probabilities(model.theta(one), model.deal)[H1, :, 0] for one in draws)
+    chances = model.choice_probabilities(model.deal)
+    total = sum(chances(model.theta(one))[H1, :, 0] for one in draws)
     return pd.Series(total / len(draws))
 
 

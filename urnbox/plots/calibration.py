@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
-from urnbox.inference.calibration import RANKS, uniform_band
+from urnbox.inference.experiments.calibration import RANKS, uniform_band
 from urnbox.plots.canvas import BLUE, PALE, RED, finish, label, panels
 from urnbox.study import SIMULATED
 
 if TYPE_CHECKING:
-    from urnbox.calibrating import Calibration
+    from urnbox.simulating.calibration import Calibration
 
 
 def calibration_ranks(result: "Calibration", level: float = 0.99) -> Figure:

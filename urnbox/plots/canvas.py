@@ -28,7 +28,7 @@ MANY = 150
 """From this many marks on, they are drawn small, and as pixels even in vector formats."""
 
 
-class Sheet(Figure):
+class NotebookFigure(Figure):
     """A figure that pyplot does not know of, and that a notebook therefore shows exactly once."""
 
     def _repr_png_(self) -> bytes:
@@ -69,7 +69,7 @@ def panels(
     width = width or max(left + (4.3 if columns == 1 else 6.5), 1.7 * columns + left)
     total = 0.3 + rows * (above + height + below)
     across = (width - left - 0.2 - gap * (columns - 1)) / columns
-    figure = Sheet(figsize=(width, total), facecolor="white")
+    figure = NotebookFigure(figsize=(width, total), facecolor="white")
     figure.set_layout_engine("none")
     grid = figure.add_gridspec(
         rows,

@@ -9,8 +9,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from urnbox.likelihood_fits import LikelihoodFit
-from urnbox.likelihood_tables import mle_and_posterior
+from urnbox.frequentist.fits import LikelihoodFit
+from urnbox.frequentist.side_by_side import mle_and_posterior
 from urnbox.models.errors import UrnboxError
 from urnbox.plots.canvas import (
     BLUE,

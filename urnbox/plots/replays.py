@@ -12,6 +12,7 @@ from urnbox.models.errors import UrnboxError
 from urnbox.plots.canvas import BLUE, INK, SKY, Style, dots, facets, finish, label
 from urnbox.plots.sources import notes_of
 from urnbox.predictive_checks import PredictiveCheck
+from urnbox.words import unconverged
 
 _AXES = {
     "draws_to_decision": ("draws to decision", "share of answers"),
@@ -59,7 +60,7 @@ def predictive_checks(check: PredictiveCheck | Analysis, model: str | None = Non
     if model is not None and model not in set(table["model"]):
         raise UrnboxError(f"{model!r} was not checked. Choose from {', '.join(table['model'].unique())}.")
     fits = table[["condition", "model"]].drop_duplicates().itertuples(index=False)
-    failed = {(c, m) for c, m in fits if f"{m} did not converge in condition {c}." in check.notes}
+    failed = {(c, m) for c, m in fits if unconverged(m, c) in check.notes}
     return draw_replays(
         table[table["model"] == model] if model else table, check.level, failed, [*notes, *check.notes]
     )

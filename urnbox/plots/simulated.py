@@ -25,8 +25,8 @@ from urnbox.plots.canvas import (
     series,
 )
 from urnbox.plots.scales import fit_square
-from urnbox.power_analysis import Power
-from urnbox.recovering import Recovery
+from urnbox.simulating.power import Power
+from urnbox.simulating.recovery import Recovery
 
 
 def _warn_of_replicates(figure: Figure, replicates: pd.DataFrame) -> Figure:

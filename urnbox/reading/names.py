@@ -5,9 +5,9 @@ from difflib import get_close_matches
 
 from urnbox.models.errors import UrnboxError
 from urnbox.reading.options import ReadOptions
+from urnbox.study import PAYOFFS
 
 LABELS = ("participant", "condition", "session")
-PAYOFFS = ("reward_correct", "reward_error", "cost_per_draw")
 PROBABILITIES = ("prior", "p_h1", "p_h2", "ratio")
 NUMBERS = (
     *PROBABILITIES,

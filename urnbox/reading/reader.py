@@ -15,7 +15,7 @@ from urnbox.reading.loading import load
 from urnbox.reading.names import Names
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.sheet import Findings, Sheet, listing
-from urnbox.reading.verdict import Check, describe
+from urnbox.reading.verdict import Check, in_words
 from urnbox.study import SIMULATED, Study
 
 type Table = str | os.PathLike[str] | pd.DataFrame | Study
@@ -45,7 +45,7 @@ def read(source: Source, *, responses: bool = True, **options: Any) -> Study:
     result = check(source, responses=responses, **options)
     if result.ok and result.study is not None:
         return result.study
-    message = describe(result.problems.iloc[0])
+    message = in_words(result.problems.iloc[0])
     if more := len(result.problems) - 1:
         are = "is 1 more problem" if more == 1 else f"are {more:,} more problems"
         message += f" There {are}; `urnbox check` lists them all."

@@ -5,9 +5,9 @@ import pandas as pd
 
 from urnbox.reading.cells import per_value, to_number
 from urnbox.reading.codes import colours
-from urnbox.reading.names import PAYOFFS
 from urnbox.reading.options import MAX_BOXES, ReadOptions
 from urnbox.reading.sheet import Sheet
+from urnbox.study import PAYOFFS
 
 _YES_NO = {"true": 1, "yes": 1, "y": 1, "limited": 1, "false": 0, "no": 0, "n": 0, "unlimited": 0}
 

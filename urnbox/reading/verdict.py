@@ -7,11 +7,12 @@ import pandas as pd
 
 from urnbox.reading.sheet import listing
 from urnbox.study import Study
+from urnbox.words import counted
 
 _SHOWN_OF_A_KIND = 5
 
 
-def describe(problem: pd.Series) -> str:
+def in_words(problem: pd.Series) -> str:
     """One row of `Check.problems` as a sentence that names its place."""
     place = [problem["source"]] if problem["source"] else []
     if pd.notna(problem["row"]):
@@ -50,14 +51,13 @@ class Check:
         """Every kind of problem, with its first few cells in full and the other rows by number."""
         lines = []
         for _, kind in self.problems.groupby(["source", "column", "problem"], sort=False):
-            lines += [describe(problem) for _, problem in kind.head(_SHOWN_OF_A_KIND).iterrows()]
+            lines += [in_words(problem) for _, problem in kind.head(_SHOWN_OF_A_KIND).iterrows()]
             if len(kind) > _SHOWN_OF_A_KIND:
                 lines[-1] += f" The same in row {listing(kind['row'].iloc[_SHOWN_OF_A_KIND:].tolist(), 50)}."
         return lines
 
     def _headline(self) -> str:
-        count = len(self.problems)
-        return "No problems found." if self.ok else f"{count:,} problem{'s' * (count > 1)}:"
+        return "No problems found." if self.ok else f"{counted(len(self.problems), 'problem')}:"
 
     def __repr__(self) -> str:
         understood = self.outline if self.study is None else [repr(self.study)]

@@ -13,15 +13,16 @@ from urnbox.plots.sources import people, study_of
 from urnbox.report.checks import checks
 from urnbox.report.findings import findings
 from urnbox.report.methods import bayesian_methods
-from urnbox.report.page import MOST_DRAWN, Block, bullets, counted, paragraph, picture, render, table
+from urnbox.report.page import MOST_DRAWN, Block, bullets, paragraph, picture, render, table
 from urnbox.report.ranking import SMALL_DIFFERENCE, ranked_fits, ranking
 from urnbox.study import Study
+from urnbox.words import LEANS, LEFT_OUT, counted
 
 
 def _model_notes(fit: Fit) -> list[str]:
     """Give the notes that are about the model, not about the data."""
     own = fit.model.notes if fit.has_model else []
-    return [note for note in fit.record.notes if note in own or " leans on " in note]
+    return [note for note in fit.record.notes if note in own or LEANS in note]
 
 
 def _of_first(conditions: int) -> str:
@@ -30,7 +31,7 @@ def _of_first(conditions: int) -> str:
 
 def _data(analysis: Analysis, study: Study) -> Iterator[Block]:
     notes = [note for fit in analysis for note in fit.record.notes if note not in _model_notes(fit)]
-    nothing_lost = not any(note.startswith("Left out") for note in notes)
+    nothing_lost = not any(note.startswith(LEFT_OUT) for note in notes)
     yield bullets(notes + ["No trial of these conditions was left out."] * nothing_lost)
     measures = analysis.measures
     groups = measures.groupby(

@@ -8,8 +8,9 @@ from urnbox.analysis import Analysis
 from urnbox.plots.canvas import marked
 from urnbox.plots.replays import draw_replays
 from urnbox.plots.sources import notes_of
-from urnbox.report.page import MOST_DRAWN, Block, bullets, counted, listed, paragraph, picture, table
+from urnbox.report.page import MOST_DRAWN, Block, bullets, paragraph, picture, table
 from urnbox.report.ranking import ranked_fits
+from urnbox.words import counted, listed
 
 MISSED = 0.05
 """A mean whose two-sided tail probability is below this counts as missed."""

@@ -9,8 +9,9 @@ from urnbox.display import number
 from urnbox.fits import Fit
 from urnbox.plots.canvas import marked
 from urnbox.report.checks import check_findings
-from urnbox.report.page import Block, bullets, counted, listed, paragraph
+from urnbox.report.page import Block, bullets, paragraph
 from urnbox.report.ranking import ranked_fits, ranking, verdict_on_ranking
+from urnbox.words import counted, listed
 
 _MEANINGS = {
     "alpha": "the cost of a draw",

@@ -7,11 +7,12 @@ import pandas as pd
 
 from urnbox import plots
 from urnbox.display import number
-from urnbox.likelihood_fits import LikelihoodFit
+from urnbox.frequentist.fits import LikelihoodFit
 from urnbox.plots.canvas import is_simulated
 from urnbox.record import versions
 from urnbox.report.methods import describe_rules, describe_software, with_sources
-from urnbox.report.page import MOST_DRAWN, Block, bullets, counted, listed, paragraph, picture, render, table
+from urnbox.report.page import MOST_DRAWN, Block, bullets, paragraph, picture, render, table
+from urnbox.words import counted, listed
 
 
 def _keys(result: LikelihoodFit) -> list[str]:

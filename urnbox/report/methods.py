@@ -7,7 +7,8 @@ from urnbox.inference.blocked.sampler import CHAINS
 from urnbox.inference.diagnostics import R_HAT_LIMIT
 from urnbox.planning import JOINT
 from urnbox.record import Record
-from urnbox.report.page import Block, bullets, counted, listed, paragraph
+from urnbox.report.page import Block, bullets, paragraph
+from urnbox.words import counted, listed
 
 _RULES = {
     "bayes": "chooses each urn with its posterior probability (Boos et al. 2016)",

@@ -22,16 +22,6 @@ MOST_DRAWN = 8
 """Conditions in one figure. More would slow every analysis, and the tables hold them all."""
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def listed(names: Iterable[Any]) -> str:
-    """Join distinct names as in a sentence."""
-    *others, last = dict.fromkeys(map(str, names))
-    return f"{', '.join(others)} and {last}" if others else last
-
-
 def paragraph(text: str, tone: str = "") -> Block:
     """``tone`` is ``"good"`` or ``"bad"`` for a verdict in a box."""
     return {"kind": "paragraph", "text": text, "tone": tone}

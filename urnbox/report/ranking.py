@@ -4,7 +4,7 @@ import pandas as pd
 
 from urnbox.analysis import Analysis
 from urnbox.fits import Fit
-from urnbox.report.page import listed
+from urnbox.words import listed
 
 SMALL_DIFFERENCE = 4
 """An elpd difference below this is no win, since its standard error is then unreliable."""

@@ -10,7 +10,7 @@ from urnbox.models.model import Model
 from urnbox.models.rule import Rule
 from urnbox.models.spec import Spec
 from urnbox.options import ModelOptions
-from urnbox.planning import ModelName, plan
+from urnbox.planning import ModelName, each_model, plan
 from urnbox.study import Study
 
 
@@ -35,10 +35,7 @@ def plan_fits(
     study: Study, models: ModelName | Iterable[ModelName], options: ModelOptions
 ) -> list[tuple[str, Model]]:
     """As ``plan``, for maximum likelihood."""
-    listed = (
-        models.split(",") if isinstance(models, str) else models if isinstance(models, Iterable) else [models]
-    )
-    names = [with_pooling(model) for model in listed]
+    names = [with_pooling(model) for model in each_model(models)]
     own = [name for name in names if isinstance(name, Spec)]
     for what, given in (("prior", [s.priors for s in own]), ("formula", [s.formulas for s in own])):
         if getattr(options, what) or any(given):
@@ -55,11 +52,7 @@ def check_replicates(bootstrap: Any) -> None:
 
 def common_notes(study: Study, fits: Iterable[tuple[str, Model, Estimates]], replays: bool) -> list[str]:
     """Say what was left out or filled in, and which maxima are not certain to be global."""
-    lost = study.left_out.groupby("reason", sort=False)["count"].sum()
-    notes = [
-        *(f"Left out: {n:,} trial{'s' * (n > 1)} ({reason})." for reason, n in lost.items()),
-        *study.notes,
-    ]
+    notes = study.all_notes
     for condition, model, fit in fits:
         notes += model.notes
         if model.rule.free and not fit.search.certified:

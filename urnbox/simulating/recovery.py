@@ -6,17 +6,18 @@ from typing import Any
 
 import pandas as pd
 
-from urnbox.designs import plan_design, size
 from urnbox.display import Folder
-from urnbox.inference import recovery
-from urnbox.inference.scenarios import Scenario
+from urnbox.fitting import take_sampler
+from urnbox.inference.experiments import recovery
+from urnbox.inference.experiments.scenarios import Scenario
 from urnbox.inference.scores import CRITERIA
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
-from urnbox.options import check_level
+from urnbox.options import check_level, optional_count
 from urnbox.planning import ModelName
-from urnbox.replicating import Replicated, design_notes, run, take_sampler
-from urnbox.true_values import true_values
+from urnbox.simulating.designs import plan_design
+from urnbox.simulating.replicates import Replicated, design_notes, run_studies
+from urnbox.simulating.true_values import true_values
 
 _METHODS = ("bayes", "mle")
 _LEADING = ["model", "method", "parameter", "correlation", "bias", "rmse", "coverage", "condition"]
@@ -169,7 +170,7 @@ def recover(
             f"{models[0].name} has no parameters to recover. Name a second model to tell it from."
         )
     methods, criterion = _methods(method, models, several), _criterion(criterion, models)
-    sizes = size(n_participants, "n_participants"), size(n_trials, "n_trials")
+    sizes = optional_count(n_participants, "n_participants"), optional_count(n_trials, "n_trials")
     sources = true_values(planned, source, set, seed, sampler=sampler)
     experiments = [
         recovery.RecoveryExperiment(
@@ -183,7 +184,7 @@ def recover(
         )
         for (name, bound), (truths, _) in zip(planned.models, sources, strict=True)
     ]
-    done = run("recovery", experiments, replicates, seed, executor, out, progress)
+    done = run_studies("recovery", experiments, replicates, seed, executor, out, progress)
     counts, is_score = done.counts(["condition", "model"]), done.results["method"] == criterion
     estimates = done.results[~is_score].reset_index(drop=True)
     scores = done.results[is_score].rename(

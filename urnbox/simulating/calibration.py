@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from urnbox.designs import plan_design, size
 from urnbox.display import Folder
-from urnbox.inference.calibration import CalibrationExperiment, uniformity
+from urnbox.fitting import take_sampler
+from urnbox.inference.experiments.calibration import CalibrationExperiment, uniformity
+from urnbox.inference.experiments.scenarios import Scenario
 from urnbox.inference.sampling import Posterior
-from urnbox.inference.scenarios import Scenario
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
+from urnbox.options import optional_count
 from urnbox.planning import ModelName
-from urnbox.replicating import Replicated, design_notes, run, take_sampler
+from urnbox.simulating.designs import plan_design
+from urnbox.simulating.replicates import Replicated, design_notes, run_studies
 
 FALSE_ALARMS = 0.01
 """The chance that a right sampler fails the test, for one model in one condition."""
@@ -98,7 +100,7 @@ def calibrate(
     """
     own = take_sampler(options if callable(sampler) else (options := options | {"sampler": sampler}))
     planned = plan_design(data, model, options, n_participants, n_trials, condition, seed)
-    sizes = size(n_participants, "n_participants"), size(n_trials, "n_trials")
+    sizes = optional_count(n_participants, "n_participants"), optional_count(n_trials, "n_trials")
     experiments: list[CalibrationExperiment] = []
     for name, bound in planned.models:
         if not bound.rule.free:
@@ -109,7 +111,7 @@ def calibrate(
             raise UrnboxError(f"{bound.name} is listed twice. List each model once, or rename your rule.")
         experiments.append(CalibrationExperiment(labels, scenario, sampler if callable(sampler) else own))
     done, keys = (
-        run("calibration", experiments, replicates, seed, executor, out, progress),
+        run_studies("calibration", experiments, replicates, seed, executor, out, progress),
         ["condition", "model"],
     )
     groups = done.results.groupby([*keys, "quantity"], sort=False)["rank"]

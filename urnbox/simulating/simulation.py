@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from urnbox.analysis import Analysis
-from urnbox.designs import Planned, plan_design
 from urnbox.display import Folder, Result
 from urnbox.fits import Fit
-from urnbox.given_values import read_parameters
+from urnbox.inference.experiments.scenarios import Scenario
 from urnbox.inference.parallel import stream
-from urnbox.inference.scenarios import Scenario
 from urnbox.models.errors import UrnboxError
 from urnbox.planning import ModelName
+from urnbox.simulating.designs import Planned, plan_design
+from urnbox.simulating.given_values import read_parameters
+from urnbox.simulating.true_values import true_values
 from urnbox.study import Study
-from urnbox.true_values import true_values
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -144,7 +144,4 @@ def simulate(
     table = pd.concat(tables, ignore_index=True)
     table = table.iloc[np.argsort(pd.factorize(table["participant"])[0], kind="stable")]
     truth = pd.concat(truths, ignore_index=True)[["condition", "model", "parameter", "participant", "true"]]
-    result = Simulation(_as_input(table), truth, list(filter(None, notes)))
-    if out is not None:
-        result.write(out)
-    return result
+    return Simulation(_as_input(table), truth, list(filter(None, notes))).saved(out)

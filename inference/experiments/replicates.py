@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from urnbox.inference.checkpoints import Checkpoints
-from urnbox.inference.executors import Parcel, is_local, open_executor
-from urnbox.inference.parallel import one_core, stream
-from urnbox.inference.sampling import Tick
+from urnbox.inference.experiments.checkpoints import Checkpoints
+from urnbox.inference.experiments.executors import Parcel, is_local, open_executor
+from urnbox.inference.parallel import Tick, no_tick, one_core, stream
 from urnbox.models.errors import UrnboxError
 
 type Job = tuple[int, int]
@@ -78,7 +77,7 @@ def run_replicates(
     seed: int,
     executor: Any = None,
     folder: Path | None = None,
-    tick: Tick = lambda done, planned: None,
+    tick: Tick = no_tick,
 ) -> Replicates:
     """Run what ``folder`` does not hold yet. Results depend neither on the executor nor on interruptions."""
     kept = [Checkpoints(folder, experiment, seed) for experiment in experiments]

@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from urnbox.inference.quantities import flat
+from urnbox.inference.experiments.scenarios import Scenario, respond
+from urnbox.inference.experiments.truths import named_population
+from urnbox.inference.quantities import flat, spaced
 from urnbox.inference.sampling import Posterior
-from urnbox.inference.scenarios import Scenario, respond
-from urnbox.inference.truths import named_population
 from urnbox.models.model import Model
 
 RANKS = 50
@@ -54,7 +54,7 @@ class CalibrationExperiment:
         truth = design.draw_prior(rng, 1)
         model = respond(design, design.theta(truth[1][0]), rng)
         posterior = self.sampler(model, rng)
-        rows = np.linspace(0, len(flat(posterior.x)) - 1, RANKS - 1).astype(int)
+        rows = spaced(len(flat(posterior.x)), RANKS - 1)
         draws = flat(posterior.shared)[rows], flat(posterior.x)[rows]
         table = _quantities(model, *map(np.concatenate, zip(truth, draws, strict=True)))
         values = table.to_numpy()

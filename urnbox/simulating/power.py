@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from urnbox.designs import Planned, plan_design, whole_numbers
 from urnbox.display import Folder
+from urnbox.fitting import take_sampler
+from urnbox.inference.experiments.power import PREDICTOR, PowerExperiment, power_table, with_predictor
+from urnbox.inference.experiments.scenarios import Scenario
 from urnbox.inference.parallel import stream
-from urnbox.inference.power import PREDICTOR, PowerExperiment, power_table, with_predictor
-from urnbox.inference.scenarios import Scenario
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.rule import Parameter
 from urnbox.models.spec import Spec
-from urnbox.options import check_level, named_numbers
+from urnbox.options import check_level, named_numbers, whole_numbers
 from urnbox.planning import ModelName
-from urnbox.replicating import Replicated, design_notes, run, take_sampler
-from urnbox.true_values import true_values
+from urnbox.simulating.designs import Planned, plan_design
+from urnbox.simulating.replicates import Replicated, design_notes, run_studies
+from urnbox.simulating.true_values import true_values
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -158,7 +159,7 @@ def power(
                 PowerExperiment(labels, scenario, term, slope, replace(sampler, population_only=True), level)
             )
     done, keys = (
-        run("power", experiments, replicates, seed, executor, out, progress),
+        run_studies("power", experiments, replicates, seed, executor, out, progress),
         list(experiments[0].labels),
     )
     kind = "a slope for each sd of a score" if slope else "a difference between two equal groups"

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from urnbox.inference.recovery import posterior_estimates
-from urnbox.inference.scenarios import Sampler, Scenario
+from urnbox.inference.experiments.recovery import posterior_estimates
+from urnbox.inference.experiments.scenarios import Scenario
+from urnbox.inference.samplers import Sampler
 
 PREDICTOR = "simulated_predictor"
 

@@ -5,22 +5,22 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from urnbox.designs import Planned, as_fits
 from urnbox.display import number
 from urnbox.fits import Fit
-from urnbox.given_values import applicable, check_names, individual_values
+from urnbox.gathering import as_fits
+from urnbox.inference.experiments.truths import Truths, generating_population, named_population, settable
 from urnbox.inference.parallel import stream
-from urnbox.inference.quantities import flat
+from urnbox.inference.quantities import flat, spaced
+from urnbox.inference.samplers import Sampler
 from urnbox.inference.sampling import Posterior
-from urnbox.inference.scenarios import Sampler
-from urnbox.inference.truths import Truths, generating_population, named_population, settable
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.spec import Spec
 from urnbox.options import named_numbers
+from urnbox.simulating.designs import Planned
+from urnbox.simulating.given_values import applicable, check_names, individual_values
 from urnbox.study import Study
 
 # The medians of the paper's wide priors, 15 and 0.16, describe no real sample of people.
@@ -48,7 +48,7 @@ def _matching(fits: list[Fit], condition: str, model: Model) -> Fit:
 
 
 def _from_posterior(fitted: Model, posterior: Posterior, model: Model, same_people: bool) -> Truths:
-    rows = np.linspace(0, len(flat(posterior.x)) - 1, _KEPT_DRAWS).astype(int)
+    rows = spaced(len(flat(posterior.x)), _KEPT_DRAWS)
     names, wanted = ([p.name for p in m.rule.free] for m in (fitted, model))
     own = same_people and fitted.cells.equals(model.cells) and names == wanted
     if fitted.pooling == "hierarchical" and not own:

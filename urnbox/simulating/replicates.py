@@ -3,25 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
-from urnbox.designs import Planned, whole_number
 from urnbox.display import Folder, Result, progress_bar
-from urnbox.inference.replicates import Experiment, Replicates, run_replicates
-from urnbox.inference.scenarios import Sampler
-from urnbox.options import SamplingOptions, take
+from urnbox.inference.experiments.replicates import Experiment, Replicates, run_replicates
+from urnbox.options import whole_number
 from urnbox.output import check_folder
+from urnbox.simulating.designs import Planned
 
 CHECKPOINTS = ".replicates"
 
 
-def take_sampler(options: dict[str, Any]) -> Sampler:
-    return Sampler(**vars(take(SamplingOptions, options)))
-
-
-def run(
+def run_studies(
     name: str,
     experiments: Sequence[Experiment],
     replicates: int,
@@ -86,9 +81,3 @@ class Replicated(Result):
         if self.resumed:
             remarks.append(f"{self.resumed:,} replicates were taken from an earlier run with these settings.")
         return remarks + [note for note in self.notes if note]
-
-    def saved(self, out: Folder | None) -> Self:
-        """Write the files if a folder is given."""
-        if out is not None:
-            self.write(out)
-        return self

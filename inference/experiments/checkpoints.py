@@ -53,7 +53,7 @@ def _describe(value: Any, seen: set[Any]) -> Iterator[bytes]:
 
 @functools.cache
 def _software() -> tuple[str, ...]:
-    folders = Path(urnbox.models.__file__).parent, Path(__file__).parent
+    folders = Path(urnbox.models.__file__).parent, Path(__file__).parents[1]
     sources = b"".join(file.read_bytes() for folder in folders for file in sorted(folder.rglob("*.py")))
     return hashlib.sha256(sources).hexdigest(), *map(importlib.metadata.version, ("numpy", "numba", "pymc"))
 

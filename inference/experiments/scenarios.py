@@ -6,33 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from urnbox.inference.cohorts import cohort
-from urnbox.inference.nuts import sample_nuts
-from urnbox.inference.sampling import Posterior, sample
-from urnbox.inference.truths import Truth, Truths
+from urnbox.inference.experiments.cohorts import cohort
+from urnbox.inference.experiments.truths import Truth, Truths
 from urnbox.models.model import Model
 from urnbox.models.spec import Spec
-
-
-@dataclass(frozen=True)
-class Sampler:
-    """One of the package's samplers, with its target and budget."""
-
-    sampler: str = "blocked"
-    min_ess: int = 400
-    max_iterations: int | None = None
-    population_only: bool = False
-
-    def __call__(self, model: Model, rng: np.random.Generator) -> Posterior:
-        if self.sampler == "nuts" and model.rule.free:
-            return sample_nuts(model, rng, self.min_ess, self.max_iterations, lambda done, planned: None)
-        return sample(
-            model,
-            rng,
-            min_ess=self.min_ess,
-            max_iterations=self.max_iterations,
-            population_only=self.population_only,
-        )
 
 
 class Simulated(NamedTuple):

@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from urnbox.display import Folder
-from urnbox.likelihood_fits import LikelihoodFit, mle
+from urnbox.frequentist.fits import LikelihoodFit, mle
 from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks.task import TaskOptions
-from urnbox.options import numbers
+from urnbox.options import ModelOptions, numbers
 from urnbox.output import check_folder
 from urnbox.planning import ModelName
 from urnbox.reading import ReadOptions, read
@@ -60,7 +60,7 @@ def colour_sensitivity(
     **options
         Those of ``mle``, such as ``bootstrap`` and ``seed``.
     """
-    if "colour_prior" in options:
+    if options.pop("colour_prior", ModelOptions.colour_prior) != ModelOptions.colour_prior:
         raise UrnboxError("Give the colour priors as colour_priors=[(1, 1), (0.5, 0.5)], not colour_prior.")
     given = [colour_priors] if isinstance(colour_priors, str) else colour_priors
     pairs: list[Any] = [numbers(prior, "--colour-priors") for prior in given]
@@ -82,10 +82,7 @@ def colour_sensitivity(
         for name in ("table", "replicates")
     )
     notes = dict.fromkeys(note for fit in fits.values() for note in fit.notes)
-    result = ColourSensitivity(table, replicates, tuple(notes), next(iter(fits.values())).level)
-    if out is not None:
-        result.write(out)
-    return result
+    return ColourSensitivity(table, replicates, tuple(notes), next(iter(fits.values())).level).saved(out)
 
 
 def _keyed(table: Any, needed: list[str], what: str) -> pd.DataFrame:

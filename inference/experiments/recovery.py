@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from urnbox.inference.experiments.scenarios import Scenario
 from urnbox.inference.frequentist.estimates import maximise
 from urnbox.inference.quantities import describe, flat, reported
+from urnbox.inference.samplers import Sampler
 from urnbox.inference.sampling import Posterior
-from urnbox.inference.scenarios import Sampler, Scenario
 from urnbox.inference.scores import all_scores
 from urnbox.inference.trial_scores import trial_scores
 from urnbox.models.model import Model

@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from urnbox.display import Folder, Result, progress_bar
+from urnbox.frequentist.planning import check_replicates, common_notes, plan_fits, with_pooling
 from urnbox.inference.frequentist.bootstrap import null_statistics
 from urnbox.inference.frequentist.estimates import Estimates, maximise
-from urnbox.likelihood_planning import check_replicates, common_notes, plan_fits, with_pooling
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.rules import RULES
@@ -182,7 +182,4 @@ def likelihood_ratio(
         fits += [(condition, full, wide), (condition, small, narrow)]
     notes.append("p_chi2 assumes many trials, and a null that is inside the model's range; p_value does not.")
     notes = common_notes(study, fits, bool(bootstrap)) + notes
-    result = LikelihoodRatio(pd.concat(tables, ignore_index=True), tuple(notes))
-    if out is not None:
-        result.write(out)
-    return result
+    return LikelihoodRatio(pd.concat(tables, ignore_index=True), tuple(notes)).saved(out)

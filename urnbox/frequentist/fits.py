@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from urnbox.display import Folder, Result, progress_bar
+from urnbox.frequentist.planning import check_replicates, common_notes, plan_fits
 from urnbox.inference.frequentist import bootstrap as resampling
 from urnbox.inference.frequentist.estimates import STATUSES, Estimates, Values, maximise, stack, values_of
-from urnbox.likelihood_planning import check_replicates, common_notes, plan_fits
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.options import ModelOptions, check_level, take
@@ -21,16 +21,8 @@ from urnbox.reading import read
 
 COLUMNS = [
     *("condition", "participant", "model", "parameter", "estimate", "status", "loglik", "aic", "bic"),
-    *(
-        "lower",
-        "upper",
-        "boot_lower",
-        "boot_upper",
-        "range_lower",
-        "range_upper",
-        "global_maximum",
-        "n_trials",
-    ),
+    *("lower", "upper", "boot_lower", "boot_upper", "range_lower", "range_upper"),
+    *("global_maximum", "n_trials"),
 ]
 REPLICATE_COLUMNS = [*COLUMNS[:4], "replicate", "estimate", "status", "loglik", "range_lower", "range_upper"]
 
@@ -225,7 +217,4 @@ def mle(
     notes = common_notes(study, fits, bool(bootstrap) and parametric) + _interval_notes(
         table, bootstrap, resample
     )
-    result = LikelihoodFit(table, kept, tuple(notes), level)
-    if out is not None:
-        result.write(out)
-    return result
+    return LikelihoodFit(table, kept, tuple(notes), level).saved(out)

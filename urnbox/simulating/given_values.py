@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from urnbox.inference.truths import generating_population, settable
+from urnbox.inference.experiments.truths import generating_population, settable
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.rule import Parameter

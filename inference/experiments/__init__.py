@@ -1,0 +1,1 @@
+"""Experiments on simulated studies, and the running of their replicates."""

@@ -1,0 +1,110 @@
+"""Each kind of move keeps the posterior by itself, where no other move could mend its errors."""
+
+import numpy as np
+import pytest
+import slow_models
+from scipy import special, stats
+from small_studies import stopping_study, urn_study
+
+import urnbox
+from urnbox.inference.blocked.ensembles import make_ensemble
+from urnbox.inference.blocked.sampler import BlockedSampler
+from urnbox.inference.blocked.state import make_target
+from urnbox.inference.blocked.sweep import CARRYING, END, FOCUS, GUIDED, HOLDING, LAY, LEAP, OVER_NODES
+from urnbox.inference.diagnostics import diagnose
+
+STUDY = urn_study([0.3, 0.8, 1, 1.5, 3], 20, p0=0.5)
+
+
+def tuned(model):
+    sampler = BlockedSampler(model, np.random.default_rng(0), lambda _: None)
+    sampler.warm_up(1500)
+    return sampler
+
+
+def keep_only(sampler, *kinds, guided=None, layers=1):
+    """Schedule the moves of some kinds, in the plan's order. ``guided`` picks among an ensemble's."""
+    plan = sampler.plan
+    wanted = np.isin(plan.kind, [*kinds, END]) & (
+        ~np.isin(plan.kind, [LAY, OVER_NODES]) | (plan.guided == guided)
+    )
+    moves = np.flatnonzero(wanted)
+    sampler.plan = plan._replace(schedule=np.repeat(moves, np.where(plan.kind[moves] == OVER_NODES, 3, 1)))
+    ensembles = (make_ensemble(sampler.target, layers) for _ in sampler.chains)
+    sampler.chains = [
+        c._replace(clock=0 * c.clock, ensemble=e) for c, e in zip(sampler.chains, ensembles, strict=True)
+    ]
+
+
+def means_and_errors(values):
+    return values.mean(axis=(0, 1)), values.std(axis=(0, 1)) / np.sqrt(diagnose(values).ess_bulk)
+
+
+@pytest.fixture(scope="module")
+def exact():
+    """The means of mu, mu², sigma and sigma², by quadrature."""
+    edges = np.linspace(-8, 14, 1101)
+    mu, sigma = (grid.ravel() for grid in np.meshgrid(np.arange(-3, 5.5, 0.04), np.arange(0.01, 5, 0.02)))
+    prior, evidence = np.array([slow_models.urn_odds(row) for row in STUDY.to_dict("records")]).T
+    logits = prior[:, None] + np.outer(evidence, (edges[1:] + edges[:-1]) / 2)
+    people = np.exp(
+        special.log_expit((2 * STUDY[["choice"]].to_numpy() - 1) * logits).reshape(5, 20, -1).sum(1)
+    )
+    marginal = np.concatenate(
+        [
+            (people @ np.diff(special.ndtr((edges[:, None] - m) / s), axis=0)).prod(axis=0)
+            for m, s in zip(np.array_split(mu, 50), np.array_split(sigma, 50), strict=True)
+        ]
+    )
+    weights = marginal * stats.norm.pdf(mu, 1, 1) * stats.halfnorm.pdf(sigma)
+    return np.average([mu, mu**2, sigma, sigma**2], axis=1, weights=weights)
+
+
+@pytest.mark.parametrize(
+    ("guided", "layers", "step"), [(False, 1, 2), (True, 1, 2), (False, 2, 0.6), (True, 2, 0.6)]
+)
+def test_ensembles_give_the_posterior_of_quadrature(exact, guided, layers, step):
+    sampler = tuned(urnbox.build(STUDY, "grether", fix={"prior_weight": 1, "bias": 0}))
+    keep_only(sampler, GUIDED, LAY, OVER_NODES, guided=guided, layers=layers)
+    for chain in sampler.chains:
+        chain.step[sampler.plan.kind == OVER_NODES] = step
+    mu, log_sigma = np.moveaxis(sampler.run(20_000).shared, 2, 0)
+    found, error = means_and_errors(np.stack([mu, mu**2, np.exp(log_sigma), np.exp(2 * log_sigma)], axis=2))
+    assert (error < 0.015 * exact).all()
+    assert (abs(found - exact) < 4 * error).all()
+
+
+@pytest.mark.parametrize("guided", [False, True])
+def test_ensembles_agree_with_plain_moves_under_a_formula(guided):
+    table = stopping_study(people=5, trials=6, limited=0).assign(half=lambda t: np.arange(len(t)) % 2)
+    model, results = urnbox.build(table, "softmax", formula="eta ~ half"), []
+    for kinds in ((GUIDED, LEAP, HOLDING, CARRYING), (GUIDED, LAY, OVER_NODES)):
+        keep_only(sampler := tuned(model), *kinds, guided=guided)
+        shared, x = sampler.run(12_000)
+        values = np.concatenate([shared, x[..., 0]], axis=2)
+        results.append(
+            means_and_errors(np.concatenate([values, np.tanh(values - values.mean((0, 1))) ** 2], axis=2))
+        )
+    (plain, plain_error), (found, error) = results
+    assert (abs(found - plain) < 4.5 * np.hypot(error, plain_error)).all()
+
+
+def test_focused_moves_leave_the_others_alone_and_keep_the_posterior():
+    sampler = tuned(urnbox.build(STUDY, "weighting:unpooled"))
+    usual, usual_error = means_and_errors(sampler.run(10_000).x[..., 1])
+    sampler.target = make_target(sampler.model, np.arange(5) == 1)
+    keep_only(sampler, LEAP, FOCUS)
+    sampler.plan = sampler.plan._replace(schedule=sampler.plan.schedule[[1, 0, 0, 2]])
+    x = sampler.run(10_000).x
+    assert np.ptp(np.delete(x, 1, axis=3), axis=1).max() == 0
+    found, error = means_and_errors(x[..., 1])
+    assert (abs(found - usual) < 4 * np.hypot(error, usual_error)).all()
+
+
+def test_no_jump_reaches_where_the_density_has_lost_its_digits():
+    sampler = tuned(urnbox.build(STUDY, "weighting"))
+    outline = sampler.plan.outline
+    # So weak a bend proposes log lambda in the hundreds, where its log-gamma terms cancel to noise.
+    outline.bend[3] = -0.005
+    keep_only(sampler, LEAP, LAY, OVER_NODES, guided=True)
+    assert sampler.run(20_000).shared[..., 3].max() < 20

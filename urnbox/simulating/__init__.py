@@ -1,0 +1,1 @@
+"""The public functions that simulate studies on a design."""

@@ -1,0 +1,28 @@
+"""Phrases that several results share."""
+
+from collections.abc import Iterable
+from typing import Any
+
+LEFT_OUT = "Left out"
+"""How every note on unused trials begins."""
+LEANS = " leans on the upper bound of its prior"
+"""What marks a note on a bounded prior. Saved fits hold their notes as text, so neither phrase may change."""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(names: Iterable[Any]) -> str:
+    """Join distinct names as in a sentence."""
+    *others, last = dict.fromkeys(map(str, names))
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def left_out(count: int, reason: object, condition: str | None = None) -> str:
+    where = "" if condition is None else f" of condition {condition}"
+    return f"{LEFT_OUT}{where}: {counted(count, 'trial')} ({reason})."
+
+
+def unconverged(model: str, condition: str) -> str:
+    return f"{model} did not converge in condition {condition}."
