@@ -16,7 +16,7 @@ CASES = ((urn_study, "weighting"), (box_study, "softmax"))
 
 
 def growth(folder: Path) -> Iterator[dict[str, object]]:
-    """Time fits at three sizes, as medians of three seeds. Memory is the peak of the fit's own allocations."""
+    """Time fits at three sizes, as medians of three seeds. Memory is the peak of a fit's allocations."""
     for study, name in CASES:
         urnbox.fit(study(8, folder), name)
         for people in (24, 240, 2400):

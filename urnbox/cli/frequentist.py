@@ -1,7 +1,7 @@
 """The commands that maximise likelihoods."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import urnbox
 from urnbox.cli.shared import MODELLING, READING, RUNNING, Modelling, Reading, Running, app, keywords, show
@@ -102,7 +102,7 @@ def colour_sensitivity(
     level
         The confidence level of the intervals.
     """
-    options = keywords(running, modelling, reading) | {
+    options: dict[str, Any] = keywords(running, modelling, reading) | {
         "bootstrap": bootstrap,
         "level": level,
         "progress": True,
