@@ -32,7 +32,9 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """
     guarded = frame.copy()
     for i, (_, column) in enumerate(frame.items()):
-        if column.dtype.kind in "OU":
+        # Long columns repeat a few values, which seldom need a guard.
+        values = column.dropna().unique() if isinstance(column.dtype, pd.StringDtype) else column
+        if column.dtype.kind in "OU" and any(_guard(value) is not value for value in values):
             guarded.isetitem(i, pd.Series([_guard(value) for value in column], frame.index, dtype=object))
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     guarded.rename(columns=_guard).to_csv(path, index=False, lineterminator="\n")
