@@ -1,5 +1,6 @@
 """Every command and model as a whole process: through Python and the command line, cold and warm."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -46,7 +47,7 @@ def _time(case: str, folder: Path, command: str, data: Path | None, routes: str,
         if route in routes:
             env = {"URNBOX_CACHE": str(folder / "caches" / case)} if route == "cold" else None
             run = run_python(*_arguments(route, command, data, options, folder / route / case), env=env)
-            row |= {f"{route} s": run.seconds, f"{route} MB": run.megabytes}
+            row |= {f"{route} s": run.seconds if run.finished else math.inf, f"{route} MB": run.megabytes}
             row["case"] = case + ", NOT CONVERGED" * ("NOT CONVERGE" in run.output)
     return row
 

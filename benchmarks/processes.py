@@ -17,7 +17,7 @@ class Run(NamedTuple):
     output: str
 
 
-def run_python(*arguments: object, cap: float = 1200, env: dict[str, str] | None = None) -> Run:
+def run_python(*arguments: object, cap: float = 600, env: dict[str, str] | None = None) -> Run:
     """Run Python, stopping it and its children after ``cap`` seconds. Memory is one process's peak."""
     # A child's peak counts its parent's memory, so the parent is this small script.
     command = [sys.executable, __file__, str(cap), *map(str, arguments)]
