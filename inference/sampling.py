@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from urnbox.inference.blocked.sampler import CHAINS, DISAGREEMENT, WEIGHING_WINDOW, BlockedSampler
+from urnbox.inference.blocked.sampler import CHAINS, BlockedSampler
 from urnbox.inference.blocked.sweep import Draws
+from urnbox.inference.blocked.tuning import DISAGREEMENT, WEIGHING_WINDOW, retune, settle, warm_up
 from urnbox.inference.diagnostics import R_HAT_LIMIT, Diagnostics, diagnose
 from urnbox.inference.parallel import Tick, no_tick
 from urnbox.inference.quantities import diagnose_reported
@@ -66,7 +67,7 @@ def sample(
     planned = 0  # Warm-up decides its own length, so nothing is planned yet.
     sampler = BlockedSampler(model, rng, lambda done: tick(done, planned))
     budget = max_iterations or int(np.clip(5e10 / sampler.cost, 20_000, 400_000) * max(1, min_ess / 400))
-    sampler.warm_up(budget // 4)
+    warm_up(sampler, budget // 4)
     keep = 400 if population_only else max(600 if sampler.chains[0].now.x.size > 1000 else 1000, int(min_ess))
     # Where sweeps are cheap, more of them cost less than another round of checks.
     wanted = max(keep, min(1e8 / sampler.cost, 4 * keep))
@@ -88,13 +89,13 @@ def sample(
             return Posterior(shared, x, diagnostics, min_ess, sampler.sweeps, sampler=sampler)
         if may_restart and sampler.sweeps < budget // 2 and diagnose(shared).r_hat.max() > DISAGREEMENT:
             # A chain has found another mode, so all that went before was warm-up.
-            sampler.settle(WEIGHING_WINDOW, sampler.sweeps + budget // 4)
+            settle(sampler, WEIGHING_WINDOW, sampler.sweeps + budget // 4)
             shared, x, length, thin, may_restart = shared[:, :0], x[:, :0], 0, 1, False
             extra = min(math.ceil(wanted), budget - sampler.sweeps)
             continue
         length, growth = x.shape[1] * thin, np.clip(1.1 * shortfall(diagnostics, min_ess), 1.3, 2)
         if growth > 1.5:  # Longer chains show corners of the posterior that warm-up missed.
-            sampler.retune(Draws(shared, x), length)
+            retune(sampler, Draws(shared, x), length)
         extra = min(math.ceil(length * (growth - 1)), budget - sampler.sweeps)
 
 

@@ -7,10 +7,12 @@ from scipy import special, stats
 from small_studies import stopping_study, urn_study
 
 import urnbox
+from urnbox.inference import sampling
 from urnbox.inference.blocked.ensembles import make_ensemble
 from urnbox.inference.blocked.sampler import BlockedSampler
 from urnbox.inference.blocked.state import make_target
 from urnbox.inference.blocked.sweep import CARRYING, END, FOCUS, GUIDED, HOLDING, LAY, LEAP, OVER_NODES
+from urnbox.inference.blocked.tuning import warm_up
 from urnbox.inference.diagnostics import diagnose
 
 STUDY = urn_study([0.3, 0.8, 1, 1.5, 3], 20, p0=0.5)
@@ -18,7 +20,7 @@ STUDY = urn_study([0.3, 0.8, 1, 1.5, 3], 20, p0=0.5)
 
 def tuned(model):
     sampler = BlockedSampler(model, np.random.default_rng(0), lambda _: None)
-    sampler.warm_up(1500)
+    warm_up(sampler, 1500)
     return sampler
 
 
@@ -108,3 +110,21 @@ def test_no_jump_reaches_where_the_density_has_lost_its_digits():
     outline.bend[3] = -0.005
     keep_only(sampler, LEAP, LAY, OVER_NODES, guided=True)
     assert sampler.run(20_000).shared[..., 3].max() < 20
+
+
+def test_retuning_and_starting_over_keep_the_posterior(exact, monkeypatch):
+    calls = []
+    for name in ("settle", "retune"):
+        real = getattr(sampling, name)
+        monkeypatch.setattr(
+            sampling, name, lambda *args, name=name, real=real: calls.append(name) or real(*args)
+        )
+    monkeypatch.setattr(sampling, "DISAGREEMENT", 0)
+    monkeypatch.setattr(sampling, "R_HAT_LIMIT", 1 + 1e-9)  # Every check then finds the chains far too short.
+    model = urnbox.build(STUDY, "grether", fix={"prior_weight": 1, "bias": 0})
+    posterior = sampling.sample(model, np.random.default_rng(0), min_ess=6000, max_iterations=100_000)
+    assert posterior.converged
+    assert calls[:2] == ["settle", "retune"]
+    mu, sigma = posterior.shared[..., 0], np.exp(posterior.shared[..., 1])
+    found, error = means_and_errors(np.stack([mu, mu**2, sigma, sigma**2], axis=2))
+    assert (abs(found - exact) < 4 * error).all()

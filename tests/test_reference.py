@@ -87,6 +87,10 @@ def test_the_simulated_box_study(reference_dir, reference, seed):
 
 
 @pytest.mark.slow
-def test_the_real_box_study_converges(reference_dir):
-    analysis = urnbox.fit(reference_dir / "data" / "box_eisenberg2019.csv", "softmax:hierarchical")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_real_box_study_converges_in_its_main_modes(reference_dir, seed):
+    analysis = urnbox.fit(reference_dir / "data" / "box_eisenberg2019.csv", "softmax:hierarchical", seed=seed)
     assert [fit.converged for fit in analysis] == [True, True]
+    spread = analysis.summary.query("parameter == 'sigma_log_alpha'").set_index("condition")["median"]
+    # By quadrature, the narrow mode holds 99.5% of the mass in fixed_win. The wide one is near 3.
+    assert spread["fixed_win"] < 1 < 4 < spread["decreasing_win"]

@@ -1,7 +1,7 @@
 """A Gaussian approximation to each unit's posterior, given the population. It only shapes proposals.
 
-Warm-up fits a quadratic to each unit's log-likelihood. Times the population's Gaussian moments, that gives
-a guide for any value of the population's parameters, at the cost of one small Cholesky factorisation.
+Warm-up finds a quadratic that stands in for each unit's log-likelihood. With the population's moments, it
+gives a guide for any value of the population's parameters, at the cost of one small Cholesky factorisation.
 """
 
 import math
