@@ -13,7 +13,7 @@ from urnbox.inference.blocked.sampler import BlockedSampler
 from urnbox.inference.blocked.state import make_target
 from urnbox.inference.blocked.sweep import CARRYING, END, FOCUS, GUIDED, HOLDING, LAY, LEAP, OVER_NODES
 from urnbox.inference.blocked.tuning import warm_up
-from urnbox.inference.diagnostics import diagnose
+from urnbox.inference.diagnostics import Diagnostics, diagnose
 
 STUDY = urn_study([0.3, 0.8, 1, 1.5, 3], 20, p0=0.5)
 
@@ -120,11 +120,13 @@ def test_retuning_and_starting_over_keep_the_posterior(exact, monkeypatch):
             sampling, name, lambda *args, name=name, real=real: calls.append(name) or real(*args)
         )
     monkeypatch.setattr(sampling, "DISAGREEMENT", 0)
-    monkeypatch.setattr(sampling, "R_HAT_LIMIT", 1 + 1e-9)  # Every check then finds the chains far too short.
+    # The first two checks find the chains far too short.
+    monkeypatch.setattr(Diagnostics, "met", lambda *args, met=Diagnostics.met: met(*args) & (len(calls) > 1))
+    monkeypatch.setattr(sampling, "shortfall", lambda *_: 2)
     model = urnbox.build(STUDY, "grether", fix={"prior_weight": 1, "bias": 0})
-    posterior = sampling.sample(model, np.random.default_rng(0), min_ess=6000, max_iterations=100_000)
+    posterior = sampling.sample(model, np.random.default_rng(0))
     assert posterior.converged
-    assert calls[:2] == ["settle", "retune"]
+    assert calls == ["settle", "retune"]
     mu, sigma = posterior.shared[..., 0], np.exp(posterior.shared[..., 1])
     found, error = means_and_errors(np.stack([mu, mu**2, sigma, sigma**2], axis=2))
     assert (abs(found - exact) < 4 * error).all()
