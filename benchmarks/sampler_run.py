@@ -20,7 +20,8 @@ def prepare(engine: str, task: str, path: str) -> Callable[..., tuple[Any, int]]
         import urnbox
 
         study, model = urnbox.read(path), {"urn": "weighting", "box": "softmax"}[task]
-        return lambda seed, *_: (urnbox.fit(study, model, seed=seed).fit.tree["posterior"], 0)
+        prior = ["paper"] if task == "urn" else []  # As in the baselines.
+        return lambda seed, *_: (urnbox.fit(study, model, prior=prior, seed=seed).fit.tree["posterior"], 0)
     from baselines.counts import COUNTS
 
     program, form = engine.split()

@@ -11,6 +11,7 @@ from urnbox.inference.parallel import thread_map
 from urnbox.inference.quantities import flat, spaced
 from urnbox.models.likelihood import theta_from_links
 from urnbox.models.model import Model
+from urnbox.models.predictors import level_name, levels
 from urnbox.models.regression import Regression
 from urnbox.models.replay import outcome_probabilities
 from urnbox.models.tasks.task import Outcome
@@ -27,8 +28,7 @@ class Contrast(NamedTuple):
 
     @property
     def name(self) -> str:
-        high, low = (f"{v:.12g}" if isinstance(v, float) else v for v in (self.high, self.low))
-        return f"{self.column}: {high} - {low}"
+        return f"{self.column}: {level_name(self.high)} - {level_name(self.low)}"
 
 
 def regression(model: Model) -> Regression:
@@ -42,12 +42,13 @@ def default_contrasts(model: Model) -> Iterator[Contrast]:
     for column in list(model.cells)[1:]:
         values = model.cells[column]
         if column in factors or values.nunique() == 2:
-            for low, high in itertools.combinations(sorted(values.unique().tolist()), 2):
+            for low, high in itertools.combinations(levels(values), 2):
                 yield Contrast(column, high, low)
         else:
             # Rounded to three digits of the sd, so that the contrast is exactly what its name says.
-            decimals = 2 - math.floor(math.log10(values.std()))
-            mean, sd = (round(float(value), decimals) + 0.0 for value in (values.mean(), values.std()))
+            moments = regression(model).averaging.mean_and_sd(values)
+            decimals = 2 - math.floor(math.log10(moments[1]))
+            mean, sd = (round(value, decimals) + 0.0 for value in moments)
             yield Contrast(column, round(mean + sd, decimals), mean)
 
 
@@ -65,13 +66,31 @@ def typical_values(model: Model, shared: Mapping[str, Any], contrast: Contrast) 
         p.name: np.array(
             [
                 population.coefficients(shared, p)
-                @ _basis(model, p.name, contrast.column, value).mean(axis=0)
+                @ (population.designs[p.name].shares @ _basis(model, p.name, contrast.column, value))
                 for value in (contrast.high, contrast.low)
             ]
         )
         for p in model.rule.free
         if contrast.column in population.designs[p.name].formula.columns
     }
+
+
+def observed(model: Model, contrast: Contrast) -> dict[str, float]:
+    """Give the difference in each measure's mean over the real trials, with nothing else held equal.
+
+    For a number, it is read off the least-squares line.
+    """
+    column = model.cells[contrast.column].to_numpy()[model.cell]
+    by_level, differences = contrast.column in regression(model).factors, {}
+    for name, values in model.task.measures(model.deal, model.task.outcome()).items():
+        x, y = column[~np.isnan(values)], values[~np.isnan(values)]
+        if by_level:
+            high, low = y[x == contrast.high], y[x == contrast.low]
+            differences[name] = high.mean() - low.mean() if high.size and low.size else np.nan
+        elif np.unique(x).size > 1:
+            x = x.astype(float) - x.mean()
+            differences[name] = x @ y / (x @ x) * (contrast.high - contrast.low)
+    return differences
 
 
 def behaviour(

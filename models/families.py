@@ -45,12 +45,12 @@ def _gaussian_moments(arguments: np.ndarray, out: np.ndarray) -> None:
     out[0], out[1] = arguments[0], arguments[1]
 
 
-def gaussian(name: str, link: Link, prior_of_mean: str) -> Family:
-    """Give the default population: Normal(mu, sigma) on the link scale, with sigma ~ HalfNormal(1)."""
+def gaussian(name: str, link: Link, prior_of_mean: str, prior_of_sd: str) -> Family:
+    """Give the default population: Normal(mu, sigma) on the link scale."""
     linked = link.label(name)
     return Family(
         Prior.parse("Normal(0, 1)"),
-        ((f"mu_{linked}", IDENTITY, prior_of_mean), (f"sigma_{linked}", LOG, "HalfNormal(1)")),
+        ((f"mu_{linked}", IDENTITY, prior_of_mean), (f"sigma_{linked}", LOG, prior_of_sd)),
         _gaussian_moments,
         lambda mu, sigma, rng, size=None: rng.normal(mu, sigma, size),
         () if link == IDENTITY else ((f"median_{name}", lambda mu, _: link.natural(mu)),),
@@ -101,7 +101,7 @@ def draw_logit_beta(phi: Any, count: Any, rng: np.random.Generator, size: Any = 
 
 SLOPES = Family(
     Prior.parse("TruncatedNormal(1, 1, lower=0)", LOG),
-    (("mu_gamma", IDENTITY, "Normal(1, 1)"), ("sigma_gamma", LOG, "Uniform(0, 30)")),
+    (("mu_gamma", IDENTITY, "StudentT(3, mu=1, sigma=2)"), ("sigma_gamma", LOG, "Uniform(0, 30)")),
     _truncated_moments,
     _draw_truncated,
     (("mean_gamma", _truncated_mean),),

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
+from urnbox.models.predictors import Averaging, levels
 
 TRANSFORMS = ("C", "center", "scale", "log", "sqrt")
 _FACTOR = re.compile(rf"((?:(?:{'|'.join(TRANSFORMS)})\()*)(`[^`]+`|[^\W\d]\w*)(\)*)")
@@ -30,13 +31,28 @@ class Formula:
     def columns(self) -> list[str]:
         return list(dict.fromkeys(self.factors.values()))
 
+    @property
+    def predictors(self) -> str:
+        """The right side."""
+        return self.text.partition("~")[2].strip()
+
+    @property
+    def term_columns(self) -> dict[str, set[str]]:
+        """Each term but the intercept, as a formula would write it, with the columns that it reads."""
+
+        def written(factor: str) -> str:
+            return f"`{factor}`" if self.factors[factor] == factor and not factor.isidentifier() else factor
+
+        terms = [[f.expr for f in term.factors if f.expr in self.factors] for term in self.terms]
+        return {":".join(map(written, term)): {self.factors[f] for f in term} for term in terms if term}
+
 
 def parse_formula(text: str) -> Formula:
     """Check a formula without evaluating any of it."""
     import formulaic
 
     parameter, tilde, predictors = (part.strip() for part in text.partition("~"))
-    if not (parameter and tilde and predictors):
+    if not (tilde and predictors):
         raise UrnboxError(f"Cannot read the formula {text!r}. Write it like 'alpha ~ group + score'.")
     if "|" in predictors:
         raise UrnboxError(
@@ -94,25 +110,33 @@ class Design:
     Priors and samplers use ``basis``: the intercept, then each term with its lower-order terms projected
     out and whitened. One prior on its coefficients therefore follows the predictors' scales, and is the
     same whichever level is the baseline. ``to_terms`` turns them into treatment-coded coefficients.
-    ``reference`` is the basis at each factor's baseline and each number's mean.
+    ``reference`` is the basis at each factor's baseline and each number's mean, and ``shares`` is each
+    cell's part in an average over the study.
     """
 
-    def __init__(self, formula: Formula, cells: pd.DataFrame) -> None:
-        self.formula = formula
+    def __init__(self, formula: Formula, cells: pd.DataFrame, averaging: Averaging | None = None) -> None:
+        self.formula, self._averaging = formula, averaging or Averaging(cells["participant"].to_numpy())
+        self._levels = {
+            name: levels(cells[name])
+            for name in formula.columns
+            if not pd.api.types.is_numeric_dtype(cells[name])
+        }
+        weights = self._averaging.weights(cells[formula.columns])
+        self.shares = weights / weights.sum()
         built = self._evaluate(formula.terms, cells)
         self._spec, self.terms = built.model_spec, list(built.model_spec.column_names)
         matrix = np.asarray(built, dtype=float)
         self._check(matrix, cells)
-        self.to_terms = np.eye(len(self.terms))
+        self.to_terms, weighted = np.eye(len(self.terms)), matrix * np.sqrt(self.shares)[:, None]
         columns = {
             frozenset(f.expr for f in t.factors) - {"1"}: i for t, i in self._spec.term_indices.items()
         }
         for factors, own in columns.items():
             lower = [k for other, indices in columns.items() if other < factors for k in indices]
             if lower:
-                projection = np.linalg.lstsq(matrix[:, lower], matrix[:, own])[0]
+                projection = np.linalg.lstsq(weighted[:, lower], weighted[:, own])[0]
                 self.to_terms[np.ix_(lower, own)] = -projection
-                root = np.linalg.qr(matrix @ self.to_terms[:, own] / np.sqrt(len(matrix)), mode="r")
+                root = np.linalg.qr(weighted @ self.to_terms[:, own], mode="r")
                 self.to_terms[:, own] = self.to_terms[:, own] @ np.linalg.inv(
                     root * np.sign(root.diagonal())[:, None]
                 )
@@ -124,7 +148,8 @@ class Design:
         }
         numeric = [name for name in formula.columns if name not in self.categorical]
         baseline = {
-            name: cells[name].mean() if name in numeric else cells[name].min() for name in formula.columns
+            name: self._averaging.mean_and_sd(cells[name])[0] if name in numeric else levels(cells[name])[0]
+            for name in formula.columns
         }
         self.reference = self.at(cells.iloc[:1].assign(**baseline))[0]
 
@@ -136,12 +161,12 @@ class Design:
         from formulaic.errors import FormulaicError
 
         data = cells[self.formula.columns].copy()
-        text = [name for name in data if not pd.api.types.is_numeric_dtype(data[name])]
+        for name, order in self._levels.items():
+            data[name] = pd.Categorical(data[name].astype(object), pd.Index(order, dtype=object))
+        context = {"sqrt": np.sqrt} | self._averaging.transforms()
         try:
             with np.errstate(all="ignore"):
-                return spec.get_model_matrix(
-                    data.astype(dict.fromkeys(text, object)), context={"sqrt": np.sqrt}, na_action="ignore"
-                )
+                return spec.get_model_matrix(data, context=context, na_action="ignore")
         except FormulaicError as error:
             raise UrnboxError(
                 f"Cannot evaluate {self.formula.text!r}: {str(error).splitlines()[0]}"

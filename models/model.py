@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.formulas import Formula, check_columns, parse_formula
+from urnbox.models.expansion import expand, omissions
 from urnbox.models.likelihood import by_trial, compiled, theta_from_links
 from urnbox.models.population import Independent, Population, PriorChoice, Variables
+from urnbox.models.predictors import Averaging, with_baselines
 from urnbox.models.regression import Regression, level_labels, varying_within
 from urnbox.models.replay import ChoiceProbabilities, play
 from urnbox.models.rule_check import check_rule
@@ -27,8 +28,8 @@ if TYPE_CHECKING:
 class Model:
     """A model of one table of trials. A table without responses can be simulated from, but not fitted.
 
-    Fixed values, priors and formulas that name nothing in this model are passed over, so that one request
-    can serve several models; ``fixed``, ``prior_names`` and ``formulas`` show what applied.
+    Fixed values, priors and baselines that name nothing in this model are passed over, so that one request
+    can serve several models; ``fixed``, ``prior_names``, ``baselines`` and ``formulas`` show what applied.
 
     Attributes
     ----------
@@ -57,32 +58,31 @@ class Model:
         self.pooling = spec.pooling if self.rule.free else "pooled"
         self.participant, ids = pd.factorize(self.table["participant"])
         self.participants: list[str] = ids.tolist()
-        formulas = self.formulas = self._formulas()
-        priors = PriorChoice(spec.priors)
+        stated = spec.formulas if self.pooling == "hierarchical" else ()
+        formulas = self.formulas = expand(stated, self.rule.free, self.table, spec.baselines)
+        priors = PriorChoice(spec.priors, spec.default_priors)
         keys = list(dict.fromkeys(["participant", *(c for f in formulas.values() for c in f.columns)]))
         self.cell = self.table.groupby(keys, sort=False).ngroup().to_numpy(np.int64) * (
             self.pooling != "pooled"
         )
         self.cells = self.table[keys].iloc[np.unique(self.cell, return_index=True)[1]].reset_index(drop=True)
+        self.baselines = {name: level for name, level in spec.baselines.items() if name in keys[1:]}
+        self.cells = with_baselines(self.cells, self.baselines)
+        trials = np.bincount(self.cell) if spec.means_over_trials else None
         self.population: Population = (
-            Regression(self.rule.free, formulas, self.cells, priors)
+            Regression(
+                self.rule.free,
+                formulas,
+                self.cells,
+                priors,
+                Averaging(self.cells["participant"].to_numpy(), trials),
+            )
             if formulas
             else Independent(self.rule.free, len(self.cells), self.pooling == "hierarchical", priors)
         )
         self.priors, self.prior_names = priors.chosen, priors.names
         if not str(self.rule.logits.__module__).startswith("urnbox."):
             check_rule(self.rule, self.task, self.deal.path)
-
-    def _formulas(self) -> dict[str, Formula]:
-        formulas: dict[str, Formula] = {}
-        names = {name: p.name for p in self.rule.free for name in (p.link_name, p.name)}
-        for formula in map(parse_formula, self.spec.formulas):
-            if self.pooling == "hierarchical" and formula.parameter in names:
-                if names[formula.parameter] in formulas:
-                    raise UrnboxError(f"{formula.parameter} has two formulas. Join their terms with '+'.")
-                check_columns(formula, self.table)
-                formulas[names[formula.parameter]] = formula
-        return formulas
 
     def __repr__(self) -> str:
         return f"<Model {self.name}: {len(self.participants)} participants, {len(self.table)} trials>"
@@ -99,7 +99,7 @@ class Model:
     @property
     def notes(self) -> list[str]:
         """What users should be told with this model's results."""
-        notes = list(self.rule.notes)
+        notes = [*self.rule.notes, *omissions(self.formulas)]
         if self.formulas and any(p.family for p in self.rule.free):
             linked = " and ".join(p.link_name for p in self.rule.free)
             notes.append(

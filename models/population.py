@@ -42,8 +42,8 @@ class Effect:
 class PriorChoice:
     """Hands out the user's prior for a name, or else the default, and keeps a record of both."""
 
-    def __init__(self, given: Mapping[str, str]) -> None:
-        self.given = dict(given)
+    def __init__(self, given: Mapping[str, str], defaults: Mapping[str, str]) -> None:
+        self.given, self.defaults = dict(given), dict(defaults)
         self.names: list[str] = []
         self.chosen: dict[str, str] = {}
 
@@ -51,6 +51,7 @@ class PriorChoice:
         """``scales`` has the names under which this prior may be given, each with its scale."""
         name = next((name for name in scales if name in self.given), None)
         self.names += [name] if name else scales  # A second name for the same prior has no effect.
+        default = self.defaults.get(default_name, default)
         prior = Prior.parse(self.given[name] if name else default, scales[name or default_name])
         prior.check(name or default_name)
         self.chosen[default_name if name is None or scales[name] == scales[default_name] else name] = str(
@@ -160,7 +161,7 @@ class Independent(Population):
         shared, effects = [], []
         for p in parameters:
             if learnt:
-                family = p.family or gaussian(p.name, p.link, p.prior)
+                family = p.family or gaussian(p.name, p.link, p.prior, p.sd_prior)
                 effects.append(Effect(p, family.distribution, family))
                 for name, link, default in family.hyperparameters:
                     # A prior on log_alpha serves every pooling: here it is that of the mean.

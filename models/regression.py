@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.formulas import Design, Formula, parse_formula
+from urnbox.models.formulas import Design, Formula
 from urnbox.models.links import IDENTITY, LOG, LOGIT
 from urnbox.models.population import Effect, Population, PriorChoice, Shared, Variables
+from urnbox.models.predictors import Averaging
 from urnbox.models.priors import Prior
 from urnbox.models.rule import Parameter
 
@@ -62,6 +63,28 @@ def _participant_effects(
     raise UrnboxError(_too_many(len(labels)))
 
 
+def count_effects(formula: Formula, cells: pd.DataFrame) -> int:
+    """Count a formula's participant effects. Any number over the limit is given as one more than it."""
+    design = Design(formula, cells)
+    try:
+        return len(_participant_effects(design, cells, pd.factorize(cells["participant"])[0])[0])
+    except UrnboxError:
+        return MOST_EFFECTS + 1
+
+
+def _coefficient_prior(p: Parameter) -> str:
+    """Give the default prior of a standardised term.
+
+    Two equal groups lie one coefficient to each side of the mean. With the spread of the mean's own prior,
+    neither then says anything about the other. Towards a parameter's bounds the likelihood levels off, and a
+    heavy tail would let a group drift along that plateau, so only unbounded parameters get one.
+    """
+    spread = Prior.parse(p.prior).centre_and_spread[1]
+    if p.link == IDENTITY:
+        return f"StudentT(3, mu=0, sigma={spread:.2g})"
+    return f"Normal(0, {max(spread, 1.5):.2g})"
+
+
 def _too_many(count: int) -> str:
     return (
         f"These formulas give each participant {count} effects, one per parameter and level of the "
@@ -88,18 +111,17 @@ class Regression(Population):
         formulas: Mapping[str, Formula],
         cells: pd.DataFrame,
         priors: PriorChoice,
+        averaging: Averaging,
     ) -> None:
         self.unit_of_cell = pd.factorize(cells["participant"])[0].astype(np.int64)
-        self.parameters, self.coords = parameters, {}
-        self.designs = {
-            p.name: Design(formulas.get(p.name) or parse_formula(f"{p.name} ~ 1"), cells) for p in parameters
-        }
+        self.parameters, self.averaging, self.coords = parameters, averaging, {}
+        self.designs = {p.name: Design(formulas[p.name], cells, averaging) for p in parameters}
         coefficients, scales, effects, loadings, blocks = [], [], [], [], []
         for p in parameters:
             labels, loading, weights = _participant_effects(self.designs[p.name], cells, self.unit_of_cell)
             coefficients += self._coefficients(p, priors)
             name, dim = f"sigma_{p.link_name}", f"level_{p.name}" if len(labels) > 1 else None
-            scales += [Shared(name, LOG, priors.pick({name: LOG}, name, "HalfNormal(1)"), dim)] * len(labels)
+            scales += [Shared(name, LOG, priors.pick({name: LOG}, name, p.sd_prior), dim)] * len(labels)
             self.coords |= {dim: [label or "Intercept" for label in labels]} if dim else {}
             effects += [Effect(p, _RESIDUAL, label=label) for label in labels]
             loadings.append(loading.T)
@@ -119,9 +141,7 @@ class Regression(Population):
         terms, mean, slope = self.designs[p.name].terms, f"mu_{p.link_name}", f"coef_{p.link_name}"
         shared = [Shared(mean, IDENTITY, priors.pick({mean: IDENTITY, p.link_name: IDENTITY}, mean, p.prior))]
         if len(terms) > 1:
-            # Two equal groups are two standard deviations apart, so their difference gets the prior's spread.
-            default = f"Normal(0, {Prior.parse(p.prior).centre_and_spread[1] / 2:.3g})"
-            prior = priors.pick({slope: IDENTITY}, slope, default)
+            prior = priors.pick({slope: IDENTITY}, slope, _coefficient_prior(p))
             shared += [Shared(slope, IDENTITY, prior, f"basis_{p.name}")] * (len(terms) - 1)
             self.coords |= {f"basis_{p.name}": terms[1:], f"term_{p.name}": terms}
         return shared

@@ -44,6 +44,8 @@ class Parameter:
         Hand the rule the link-scale value, where the natural one would lose precision.
     fixed
         The natural value at which it is held, if it is not estimated.
+    sd_prior
+        The prior of its population's sd, on the link scale.
     """
 
     name: str
@@ -53,6 +55,7 @@ class Parameter:
     family: "Family | None" = None
     stays_linked: bool = False
     fixed: float | None = None
+    sd_prior: str = "HalfNormal(1)"
 
     def __post_init__(self) -> None:
         links = {link.name: link for link in (IDENTITY, LOG, LOGIT)}

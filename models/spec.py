@@ -22,7 +22,13 @@ class Spec:
     priors
         Priors as text, by the name of what they are on.
     formulas
-        Such as ``"alpha ~ group"``.
+        Such as ``"alpha ~ group"``. A parameter without one takes the terms of the others.
+    baselines
+        The first level of some factors, by column.
+    default_priors
+        Priors that stand in for the rule's own where ``priors`` has none.
+    means_over_trials
+        False only for fits saved by urnbox 0.2 or earlier, whose predictors were centred over cells.
     """
 
     rule: Rule
@@ -31,6 +37,9 @@ class Spec:
     priors: Mapping[str, str] = field(default_factory=dict)
     formulas: tuple[str, ...] = ()
     options: TaskOptions = field(default_factory=TaskOptions)
+    baselines: Mapping[str, str] = field(default_factory=dict)
+    default_priors: Mapping[str, str] = field(default_factory=dict)
+    means_over_trials: bool = True
 
     def __post_init__(self) -> None:
         if self.pooling not in POOLINGS:

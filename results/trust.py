@@ -65,7 +65,7 @@ def calibration() -> None:
         "pooled": (design, "weighting:pooled", {}),
         "unpooled": (design, "weighting:unpooled", {}),
         **{f"move_{move.name}": (design, with_move(move), {}) for move in WEIGHTING.moves},
-        "paper_hierarchical": (design, "weighting:hierarchical", {}),
+        "paper_hierarchical": (design, "weighting:hierarchical", {"prior": "paper"}),
         "formula": (groups, "weighting", {"formula": "gamma ~ group"}),
         "gaussian_hierarchical": (BOXES, "softmax:hierarchical", {"condition": "limited"}),
     }

@@ -66,14 +66,14 @@ def side_by_side(two_step: pd.DataFrame, joint: pd.DataFrame) -> pd.DataFrame:
 
 def rebuild(space: Workspace) -> None:
     study = urnbox.read(space.data / FILES[0])
-    analysis = space.fitted("urn", study, min_ess=MIN_ESS)
+    analysis = space.fitted("urn", study, prior="paper", min_ess=MIN_ESS)
     space.table("samples", samples(study.table))
     space.table("waic", deviances(analysis.comparison.table, "waic"))
     space.table("cross_validation", deviances(analysis.comparison.table, "lopo", "lopo_by_choice"))
     space.table("population", population(analysis))
     space.table("pooled_modes", pooled_modes(analysis))
     for pooling in ("pooled", "unpooled", "hierarchical"):
-        model = urnbox.build(study, f"weighting:{pooling}", condition=study.conditions[0])
+        model = urnbox.build(study, f"weighting:{pooling}", condition=study.conditions[0], prior="paper")
         space.figure(f"graph_{pooling}", plots.graphical_model(model))
         if pooling != "unpooled":  # Its priors are the pooled model's.
             space.figure(f"priors_{pooling}", plots.priors(model))

@@ -9,6 +9,7 @@ import urnbox
 from urnbox import UrnboxError
 from urnbox.inference.quantities import flat
 from urnbox.inference.sampling import sample
+from urnbox.report.findings import _of_contrasts
 
 STUDY = group_study()
 OPTIONS = {"formula": "gamma ~ group + score + session", "fix": "p0=0.4"}
@@ -29,6 +30,7 @@ def test_effects_find_the_truth(fit):
     for term, truth in {"group[T.patients]": -0.8, "score": 0, "session[T.2]": 0}.items():
         assert abs(effects["mean"][term] - truth) < 3 * effects["sd"][term]
         assert effects["mean"][term] == pytest.approx(draws_of(fit, term).mean())
+    assert effects["lower"]["score"] == pytest.approx(np.quantile(draws_of(fit, "score"), 0.025))
     assert effects["p_positive"]["group[T.patients]"] < 0.01
     assert effects["contrast_upper"]["group[T.patients]"] < 0
     assert "another model" in repr(fit)
@@ -41,8 +43,12 @@ def test_contrasts_follow_from_the_coefficients(fit):
     base = sum(draws_of(fit, term) * value for term, value in held.items())
     effect = draws_of(fit, "group[T.patients]")
     difference = np.exp(base + effect) - np.exp(base)
-    expected = [*np.quantile(difference, [0.5, 0.05, 0.95]), np.mean(abs(difference) < 0.5)]
+    expected = [*np.quantile(difference, [0.5, 0.025, 0.975]), np.mean(abs(difference) < 0.5)]
     assert found.loc["gamma", ["median", "lower", "upper", "p_in_rope"]].tolist() == pytest.approx(expected)
+
+    shares = fit.table.groupby("group")["choice"].mean()
+    assert found["observed"]["share_h1"] == pytest.approx(shares["patients"] - shares["controls"])
+    assert np.isnan(found["observed"]["gamma"])
 
     x = np.array([sum(slow_models.urn_odds(row)) for row in fit.table.to_dict("records")])
     own = posterior["log_gamma"].to_numpy().reshape(effect.size, -1)[:, fit.model.cell]
@@ -54,6 +60,17 @@ def test_contrasts_follow_from_the_coefficients(fit):
     for measure, worth in {"share_h1": 1, "p_correct": np.tanh(x / 2)}.items():
         difference = ((high - low) * worth).mean(axis=1)
         assert abs(found["median"][measure] - np.median(difference)) < 0.25 * difference.std()
+
+
+def test_the_report_calls_differences_at_95_per_cent_beside_the_observed_ones(fit):
+    sentences = list(_of_contrasts(fit.contrasts("patients - controls")))
+    assert "had a 95% interval that excludes zero" in sentences[0]
+    assert any("p_correct differs" in text and "observed difference is -" in text for text in sentences)
+
+
+def test_a_stated_level_holds_for_effects_too():
+    fit = urnbox.fit(STUDY, "weighting", level=0.8, max_iterations=40, **OPTIONS).fit
+    assert fit.effects["lower"][1] == pytest.approx(np.quantile(draws_of(fit, "group[T.patients]"), 0.1))
 
 
 def test_default_contrasts_can_be_asked_for_by_name(fit):
@@ -70,7 +87,7 @@ def test_order_labels_and_units_change_no_contrast(fit):
     before = fit.contrasts("patients - controls", "session: 2 - 1", "score: 60 - 50")
     after = other.contrasts("a-1 - b", "session: 1 - 2", "score: 1060000 - 1050000")
     assert other.contrasts("score: 1050100 - 1050000")["contrast"][0] == "score: 1050100 - 1050000"
-    sd = (before["upper"] - before["lower"]) / 3.29
+    sd = (before["upper"] - before["lower"]) / 3.92
     assert (abs(before["median"] - after["median"]) < 4 * 1.25 * np.sqrt(2 / 400) * sd).all()
 
 

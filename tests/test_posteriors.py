@@ -30,7 +30,9 @@ STUDY = urn_study()
 
 @pytest.fixture(scope="module")
 def analysis():
-    return urnbox.analyze(STUDY, "bayes,base_rate_neglect,weighting:pooled,weighting:unpooled", min_ess=2000)
+    return urnbox.analyze(
+        STUDY, "bayes,base_rate_neglect,weighting:pooled,weighting:unpooled", prior="paper", min_ess=2000
+    )
 
 
 @pytest.mark.parametrize("pooling", ["pooled", "unpooled"])
@@ -104,12 +106,13 @@ EXTREME = urn_study([0.8, 1, 1.2, 0.9, 1.1, 0.02], 60, p0=0.5)
 def test_pooled_lopo_equals_quadrature():
     trials = log_likelihoods(EXTREME, GAMMA[::2], LOGIT_P0[::2])
     people = trials.reshape(6, 60, -1).sum(axis=1)
-    assert_lopo(urnbox.fit(EXTREME, "weighting:pooled").fit, LOG_PRIOR[::2], (trials, people))
+    assert_lopo(urnbox.fit(EXTREME, "weighting:pooled", prior="paper").fit, LOG_PRIOR[::2], (trials, people))
 
 
 def test_hierarchical_posterior_and_lopo_equal_quadrature():
     fixed = {"prior_weight": 1, "bias": 0}
-    fit = urnbox.fit(EXTREME, "grether", fix=fixed, min_ess=1000).fit
+    priors = {"mu_evidence_weight": "Normal(1, 1)", "sigma_evidence_weight": "HalfNormal(1)"}
+    fit = urnbox.fit(EXTREME, "grether", fix=fixed, prior=priors, min_ess=1000).fit
     edges = np.linspace(-4, 6, 401)
     weight = (edges[1:] + edges[:-1]) / 2
     mu, sigma = (grid.ravel() for grid in np.meshgrid(np.arange(-2, 4, 0.05), np.arange(0.0125, 3.5, 0.025)))

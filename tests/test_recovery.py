@@ -157,7 +157,7 @@ def test_power_scaling_flags_a_prior_that_fights_the_data():
 def test_the_scaled_prior_is_the_one_stated():
     from scipy import stats
 
-    fit = urnbox.fit(urn_study(), "weighting", min_ess=20, max_iterations=200).fit
+    fit = urnbox.fit(urn_study(), "weighting", prior="paper", min_ess=20, max_iterations=200).fit
     draws = {name: fit.tree["posterior"][name].to_numpy().ravel() for name in ("mu_gamma", "lambda")}
     expected = stats.norm(1, 1).logpdf(draws["mu_gamma"]) + stats.pareto(1.5, scale=0.1).logpdf(
         draws["lambda"]

@@ -32,7 +32,7 @@ def assert_within_monte_carlo_error(analysis, conditions):
 
 def test_one_condition_of_the_paper_at_default_settings(reference_dir, reference):
     table = urnbox.read(reference_dir / "data" / "urn_boos2016.csv").table
-    analysis = urnbox.analyze(table[table["condition"] == "PcLu"])
+    analysis = urnbox.analyze(table[table["condition"] == "PcLu"], prior="paper")
     assert_within_monte_carlo_error(analysis, reference("urn_boos2016")["conditions"])
     assert 0.4 < (analysis["weighting:pooled"].tree["posterior"]["gamma"] < 1).mean() < 0.66
 
@@ -40,7 +40,7 @@ def test_one_condition_of_the_paper_at_default_settings(reference_dir, reference
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_paper_at_default_settings(reference_dir, reference, seed):
-    analysis = urnbox.analyze(reference_dir / "data" / "urn_boos2016.csv", seed=seed)
+    analysis = urnbox.analyze(reference_dir / "data" / "urn_boos2016.csv", prior="paper", seed=seed)
     assert sum(fit.record.iterations > 0 for fit in analysis) == 12
     assert_within_monte_carlo_error(analysis, reference("urn_boos2016")["conditions"])
 
@@ -48,7 +48,9 @@ def test_the_paper_at_default_settings(reference_dir, reference, seed):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_paper_with_small_monte_carlo_error(reference_dir, reference, seed):
-    analysis = urnbox.analyze(reference_dir / "data" / "urn_boos2016.csv", seed=seed, min_ess=4000)
+    analysis = urnbox.analyze(
+        reference_dir / "data" / "urn_boos2016.csv", prior="paper", seed=seed, min_ess=4000
+    )
     assert analysis.converged
     for fit in analysis:
         expected = reference("urn_boos2016")["conditions"][fit.condition][fit.name]
@@ -67,8 +69,17 @@ def test_the_paper_with_small_monte_carlo_error(reference_dir, reference, seed):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_papers_data_converge_under_the_default_priors(reference_dir, seed):
+    models = "weighting:pooled,weighting:unpooled,weighting:hierarchical"
+    assert urnbox.analyze(reference_dir / "data" / "urn_boos2016.csv", models, seed=seed).converged
+
+
+@pytest.mark.slow
 def test_the_papers_two_step_analysis(reference_dir, reference):
-    fits = urnbox.fit(reference_dir / "data" / "urn_boos2016.csv", "weighting:unpooled", min_ess=4000)
+    fits = urnbox.fit(
+        reference_dir / "data" / "urn_boos2016.csv", "weighting:unpooled", prior="paper", min_ess=4000
+    )
     for name, expected in reference("urn_boos2016")["mixed_model_uncertain_likelihood"].items():
         table = urnbox.two_step(fits, f"{name} ~ C(prior) * C(p_h2)").table.set_index("term")
         found = table.loc["C(p_h2)[T.0.3]", ["estimate", "se"]].tolist()

@@ -29,3 +29,5 @@ def test_an_old_fit_opens_whole(path):
     if fit.record.formulas:
         stored = wide.query("parameter.str.startswith('effect_')")
         np.testing.assert_allclose(fit.effects["mean"], stored["mean"])
+        assert fit.record.formulas == ["alpha ~ group + condition"]
+        assert not fit.model.formulas["eta"].columns

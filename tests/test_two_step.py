@@ -11,7 +11,7 @@ STUDY = group_study(10).assign(condition=lambda table: "visit " + table["session
 
 @pytest.fixture(scope="module")
 def fits():
-    return urnbox.analyze(STUDY, "bayes,weighting:unpooled", min_ess=100)
+    return urnbox.analyze(STUDY, "bayes,weighting:unpooled", prior="paper", min_ess=100)
 
 
 def test_a_balanced_design_gives_the_paired_test(fits, tmp_path):
@@ -22,10 +22,20 @@ def test_a_balanced_design_gives_the_paired_test(fits, tmp_path):
     change, row = means["visit 2"] - means["visit 1"], result.table.iloc[1]
     assert row["term"] == "condition[T.visit 2]"
     assert (row["estimate"], row["se"]) == pytest.approx((change.mean(), change.sem()), rel=1e-3)
-    assert row["upper"] - row["estimate"] == pytest.approx(stats.norm.ppf(0.95) * row["se"])
+    assert row["upper"] - row["estimate"] == pytest.approx(stats.norm.ppf(0.975) * row["se"])
     assert row["sd_participant"] ** 2 == pytest.approx(means.cov().iloc[0, 1], rel=1e-2)
     assert len(pd.read_csv(tmp_path / "two_step.csv")) == 6
     assert "group[T.patients]" in repr(result)
+
+
+def test_medians_stand_in_where_the_prior_has_no_mean():
+    fit = urnbox.fit(STUDY[STUDY["condition"] == "visit 1"], "weighting:unpooled", min_ess=100).fit
+    result = urnbox.two_step(fit, "gamma ~ group", baseline="group=patients")
+    medians = fit.summary.query("parameter == 'gamma'")["median"].to_numpy()
+    patient = result.means["group"] == "patients"
+    assert result.table["term"][1] == "group[T.controls]"
+    assert result.table["estimate"][1] == pytest.approx(medians[~patient].mean() - medians[patient].mean())
+    assert "medians were regressed" in repr(result)
 
 
 def test_one_estimate_a_person_gives_an_ordinary_regression(fits):

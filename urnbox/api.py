@@ -15,7 +15,7 @@ from urnbox.gathering import gather
 from urnbox.models.errors import UrnboxError
 from urnbox.models.rule import Rule
 from urnbox.models.tasks import TASKS
-from urnbox.options import ModelOptions, check_level, take
+from urnbox.options import EFFECT_LEVEL, SUMMARY_LEVEL, ModelOptions, check_level, take
 from urnbox.output import check_folder
 from urnbox.planning import ModelName, plan, rules_in
 from urnbox.reading import read
@@ -28,7 +28,7 @@ def analyze(
     by: str | None = None,
     contrast: Sequence[str] = (),
     rope: Any = None,
-    level: float = 0.9,
+    level: float | None = None,
     seed: int = 0,
     out: Folder | None = None,
     progress: bool | None = None,
@@ -49,7 +49,8 @@ def analyze(
         With formulas, the contrasts to give and their regions of practical equivalence; see
         ``Fit.contrasts``.
     level
-        The probability of the equal-tailed intervals.
+        The probability of the equal-tailed intervals. By default 0.95 for effects and contrasts, which
+        call differences, and 0.9 for the rest.
     seed
         One seed gives one result, on any number of cores.
     out
@@ -59,7 +60,7 @@ def analyze(
     **options
         Those of ``ModelOptions``, ``SamplingOptions`` and ``read``.
     """
-    check_level(level)
+    level, effect_level = (SUMMARY_LEVEL, EFFECT_LEVEL) if level is None else (check_level(level), level)
     if not isinstance(seed, Integral):
         raise UrnboxError(f"The seed is {seed!r}. Give a whole number.")
     model_options, sampler = take(ModelOptions, options), take_sampler(options)
@@ -72,7 +73,10 @@ def analyze(
     check_contrasts([model for _, model in planned], contrast, rope)
     if out is not None:
         check_folder(out, ["summary.csv", "comparison.csv", "report.html"])
-    fits = [fit_model(study, *pair, sampler, level=level, seed=seed, progress=progress) for pair in planned]
+    fits = [
+        fit_model(study, *pair, sampler, level=level, effect_level=effect_level, seed=seed, progress=progress)
+        for pair in planned
+    ]
     analysis = Analysis(fits, by, contrast, rope)
     if out is not None or analysis.has_rivals:
         for one in fits:

@@ -7,10 +7,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from urnbox.inference.effects import Contrast, behaviour, default_contrasts, regression, typical_values
+from urnbox.inference.effects import (
+    Contrast,
+    behaviour,
+    default_contrasts,
+    observed,
+    regression,
+    typical_values,
+)
 from urnbox.inference.quantities import describe, flat
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
+from urnbox.models.predictors import find_level
 from urnbox.options import named_numbers
 
 if TYPE_CHECKING:
@@ -30,8 +38,8 @@ def effects_table(fit: "Fit") -> pd.DataFrame:
 
     Numbers are held at their means for that, since their zero may lie far from the data.
     """
-    shared, population, level, parts = _shared(fit), regression(fit.model), fit.record.level, []
-    for p in (p for p in fit.model.rule.free if p.name in fit.model.formulas):
+    shared, population, level, parts = _shared(fit), regression(fit.model), fit.record.effect_level, []
+    for p in (p for p in fit.model.rule.free if fit.model.formulas[p.name].text in fit.record.formulas):
         design = population.designs[p.name]
         coefficients = population.coefficients(shared, p)
         draws, base = coefficients @ design.to_terms.T, coefficients @ design.reference
@@ -46,7 +54,7 @@ def effects_table(fit: "Fit") -> pd.DataFrame:
         flags = fit.stored_summary.query("variable == @name", local_dict={"name": f"effect_{p.link_name}"})
         flagged = flags["hardly_moved"].to_numpy() if len(flags) else False
         parts.append(pd.DataFrame(columns | {"link": p.link.name, "hardly_moved": flagged}))
-    return fit.labelled(pd.concat(parts, ignore_index=True).assign(converged=fit.converged))
+    return fit.labelled(pd.concat(parts, ignore_index=True).assign(level=level, converged=fit.converged))
 
 
 def parse_contrast(model: Model, text: str) -> Contrast:
@@ -57,9 +65,11 @@ def parse_contrast(model: Model, text: str) -> Contrast:
         rest = text.strip().replace("−", "-").removeprefix(f"{column}:")
         for dash in re.finditer("-", rest):
             sides: list[Any] = [rest[: dash.start()].strip(), rest[dash.end() :].strip()]
-            if pd.api.types.is_numeric_dtype(model.cells[column]):
+            if column in factors:
+                sides = [find_level(model.cells[column], side) for side in sides]
+            else:
                 sides = pd.to_numeric(pd.Series(sides), errors="coerce").tolist()
-            if pd.notna(sides).all() and (column not in factors or set(sides) <= set(model.cells[column])):
+            if pd.notna(sides).all():
                 found.append(Contrast(column, *sides))
     if len(found) != 1:
         examples = " or ".join(repr(contrast.name) for contrast in list(default_contrasts(model))[:4])
@@ -83,14 +93,16 @@ def contrasts_table(fit: "Fit", names: Sequence[str], rope: Any) -> pd.DataFrame
             name: links[name].natural(sides)
             for name, sides in typical_values(model, shared, contrast).items()
         }
+        seen = observed(model, contrast)
         for quantity, (high, low) in (
             typical | behaviour(model, shared, flat(fit.posterior.x), contrast)
         ).items():
             difference = high - low
-            summary = describe(difference[:, None], fit.record.level)
+            summary = describe(difference[:, None], fit.record.effect_level)
             rows.append(
                 {"contrast": contrast.name, "quantity": quantity}
                 | {name: summary[name][0] for name in ("median", "lower", "upper")}
+                | {"observed": np.nan if quantity in typical else seen.get(quantity, np.nan)}
                 | {"p_positive": np.mean(difference > 0), "first": np.median(high), "second": np.median(low)}
                 | {
                     "p_in_rope": np.mean(abs(difference) <= widths[quantity])
@@ -98,7 +110,7 @@ def contrasts_table(fit: "Fit", names: Sequence[str], rope: Any) -> pd.DataFrame
                     else np.nan
                 }
             )
-    return fit.labelled(pd.DataFrame(rows).assign(converged=fit.converged))
+    return fit.labelled(pd.DataFrame(rows).assign(level=fit.record.effect_level, converged=fit.converged))
 
 
 def reliability_table(fit: "Fit") -> pd.DataFrame:

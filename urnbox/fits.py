@@ -73,7 +73,9 @@ class Fit(Result):
         changes: dict[str, Any] = {
             "fix": record.fix,
             "priors": record.priors,
-            "formulas": tuple(record.formulas),
+            "formulas": (*record.formulas, "~ 1") if record.formulas else (),
+            "baselines": record.baselines,
+            "means_over_trials": record.means_over_trials,
         }
         model = Model(
             replace(spec, **changes, options=TaskOptions(**record.task_options)), record.task, self.table

@@ -80,6 +80,7 @@ def fit_model(
     sampler: Sampler,
     *,
     level: float,
+    effect_level: float,
     seed: int,
     progress: bool | None,
 ) -> Fit:
@@ -108,6 +109,9 @@ def fit_model(
         converged=posterior.converged,
         notes=[*_data_notes(study, condition), *model.notes, *_leaning_on_bounds(model, posterior)],
         versions=versions(),
+        baselines=model.baselines,
+        means_over_trials=model.spec.means_over_trials,
+        effect_level=float(effect_level),
     )
     summary = summarise(model, posterior.shared, posterior.x, posterior.diagnostics, level)
     fit = Fit(record, _tree(model, posterior), model.table, summary, model)

@@ -7,6 +7,10 @@ from typing import Any, Literal
 
 from urnbox.models.errors import UrnboxError
 
+SUMMARY_LEVEL = 0.9
+EFFECT_LEVEL = 0.95
+"""The default probability of an interval that calls a difference: a two-sided test at 5%."""
+
 
 def pairs(given: Any, option: str, example: str) -> dict[str, str]:
     """Read ``name=value`` texts, or a mapping, into a dictionary of text."""
@@ -72,9 +76,13 @@ class ModelOptions:
         Hold a parameter at a value, as in alpha=0. Repeatable; in Python, also a dict.
     prior
         Replace a prior with a PyMC distribution, as in "mu_log_alpha=Normal(-3, 1)". Repeatable; in
-        Python, also a dict.
+        Python, also a dict. "paper" gives weighting the priors of Boos et al. (2016).
     formula
-        Predict a parameter on its link scale, as in "alpha ~ group + score". Repeatable.
+        Predict a parameter on its link scale, as in "alpha ~ group + score". Repeatable. Parameters
+        without a formula get the same terms; "eta ~ 1" opts out, and "~ group" names them all.
+    baseline
+        The level of a factor that the others are compared with, as in group=controls. Repeatable; in
+        Python, also a dict.
     joint
         Fit all conditions together, with each participant's parameters shared between them.
     model_file
@@ -91,6 +99,7 @@ class ModelOptions:
     fix: list[str] = field(default_factory=list)
     prior: list[str] = field(default_factory=list)
     formula: list[str] = field(default_factory=list)
+    baseline: list[str] = field(default_factory=list)
     joint: bool = False
     model_file: Path | None = None
     colour_prior: str = "1,1"

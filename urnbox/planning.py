@@ -1,7 +1,7 @@
 """From a study and a user's words to the models to fit, one for each condition and name."""
 
 import runpy
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,10 +9,12 @@ from typing import Any
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
+from urnbox.models.expansion import EVERY
 from urnbox.models.formulas import parse_formula
 from urnbox.models.model import Model
 from urnbox.models.rule import Rule
 from urnbox.models.rules import RULES
+from urnbox.models.rules.weighting import PAPER_PRIORS
 from urnbox.models.spec import Spec
 from urnbox.models.tasks.task import TaskOptions
 from urnbox.options import ModelOptions, named_numbers, numbers, pairs, take
@@ -20,6 +22,7 @@ from urnbox.reading import read
 from urnbox.study import Study
 
 JOINT = "joint"
+PAPER = "paper"
 type ModelName = str | Rule | Spec
 
 
@@ -51,17 +54,32 @@ def each_model(models: ModelName | Iterable[ModelName]) -> Iterable[ModelName]:
     )
 
 
+def _priors(given: Any) -> tuple[dict[str, str], bool]:
+    """Read the priors that are given by name, and whether the paper's are wanted for the rest."""
+    texts = [given] if isinstance(given, str) else given or ()
+    paper = not isinstance(given, Mapping) and PAPER in texts
+    named = [text for text in texts if text != PAPER] if paper else given
+    return pairs(named, "--prior", f"'log_eta=Normal(3, 1)', or give {PAPER!r}"), paper
+
+
+def _is_weighting(spec: Spec) -> bool:
+    return spec.rule.name.removesuffix("+lapse") == "weighting"
+
+
 def specs(models: ModelName | Iterable[ModelName], options: ModelOptions) -> list[Spec]:
     """Read model names and apply the options to each."""
     rules, formulas = rules_in(options.model_file), options.formula
     parsed = [name if isinstance(name, Spec) else Spec.parse(name, rules) for name in each_model(models)]
     if not parsed:
         raise UrnboxError("The list of models is empty. Name at least one.")
+    priors, paper = _priors(options.prior)
     return [
         replace(
             spec,
             fix={**spec.fix, **named_numbers(options.fix, "--fix")},
-            priors={**spec.priors, **pairs(options.prior, "--prior", "'log_eta=Normal(3, 1)'")},
+            priors={**spec.priors, **priors},
+            default_priors=PAPER_PRIORS if paper and _is_weighting(spec) else spec.default_priors,
+            baselines={**spec.baselines, **pairs(options.baseline, "--baseline", "group=controls")},
             formulas=(*spec.formulas, *([formulas] if isinstance(formulas, str) else formulas)),
             options=task_options(options) if spec.options == TaskOptions() else spec.options,
         )
@@ -92,12 +110,17 @@ def _refuse_what_applied_nowhere(spec: Spec, models: list[Model]) -> None:
                 f"{named} has no prior on {name!r}. Its priors are on {', '.join(known) or 'nothing'}. "
                 "Give each under one name."
             )
-    for text in spec.formulas:
-        if not any(text == formula.text for model in models for formula in model.formulas.values()):
+    applied = [formula.text for model in models for formula in model.formulas.values()]
+    for formula in map(parse_formula, spec.formulas):
+        if not (applied if formula.parameter == EVERY else formula.text in applied):
+            wanted = "parameters" if formula.parameter == EVERY else f"the parameter {formula.parameter!r}"
             raise UrnboxError(
-                f"The formula {text!r} needs a hierarchical model with the parameter "
-                f"{parse_formula(text).parameter!r}. On these trials, {named} estimates {free}."
+                f"The formula {formula.text!r} needs a hierarchical model with {wanted}. On these trials, "
+                f"{named} estimates {free}."
             )
+    for name in spec.baselines:
+        if not any(name in model.baselines for model in models):
+            raise UrnboxError(f"Cannot set a baseline for {name!r}, which no formula has as a predictor.")
 
 
 def plan(
@@ -112,6 +135,11 @@ def plan(
     ]
     for spec in wanted:
         _refuse_what_applied_nowhere(spec, [model for _, model in planned])
+    if _priors(options.prior)[1] and not any(_is_weighting(m.spec) and not m.formulas for _, m in planned):
+        raise UrnboxError(
+            "--prior paper gives the priors of Boos et al. (2016), which are for weighting without formulas. "
+            "No such model is being fitted, so leave it out."
+        )
     order = list(dict.fromkeys(condition for condition, _ in planned))
     return sorted(planned, key=lambda pair: order.index(pair[0]))
 

@@ -2,9 +2,11 @@
 
 import importlib.metadata
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
+
+from urnbox.options import EFFECT_LEVEL
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,12 @@ class Record:
     built_in
         False for a user's own rule, whose code a saved fit does not hold.
     fix, priors, formulas, task_options
-        All that is needed to build the model again. ``priors`` includes the defaults that were in force.
+        All that is needed to build the model again. ``priors`` includes the defaults that were in force,
+        and ``formulas`` those that parameters took from others. A parameter that it does not list had none.
+    baselines, means_over_trials
+        As in ``Spec``.
+    level, effect_level
+        The probability of the summary's intervals, and of those of effects and contrasts.
     iterations
         Per chain, warm-up included.
     notes
@@ -44,6 +51,13 @@ class Record:
     converged: bool
     notes: list[str]
     versions: dict[str, str]
+    baselines: dict[str, str] = field(default_factory=dict)
+    means_over_trials: bool = False
+    effect_level: float = EFFECT_LEVEL
+
+    def lacks_mean(self, parameter: str) -> bool:
+        """Whether its prior has a Cauchy tail, which leaves someone who never errs no posterior mean."""
+        return self.priors.get(parameter, "").startswith(("Cauchy", "HalfCauchy"))
 
 
 @cache

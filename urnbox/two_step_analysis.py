@@ -12,8 +12,9 @@ from urnbox.fits import Fit
 from urnbox.gathering import gather
 from urnbox.models.errors import UrnboxError
 from urnbox.models.formulas import Design, Formula, check_columns, parse_formula
+from urnbox.models.predictors import with_baselines
 from urnbox.models.regression import varying_within
-from urnbox.options import check_level
+from urnbox.options import EFFECT_LEVEL, check_level, pairs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +27,7 @@ class TwoStep(Result):
         Each term's estimate, standard error, Wald test and interval, with the model's standard deviations.
     means
         What was regressed: one row for each parameter, condition and participant, with the predictors.
+        ``estimate`` is the ``posterior_mean``, or the median under a prior that has no mean.
     """
 
     table: pd.DataFrame
@@ -80,8 +82,10 @@ def _means(fits: list[Fit], formula: Formula) -> pd.DataFrame:
             )
         columns = list(dict.fromkeys(["condition", "participant", *formula.columns]))
         people = fit.table.drop_duplicates("participant")[columns]
-        mean = fit.tree["posterior"][formula.parameter].mean(("chain", "draw")).to_numpy()
-        parts.append(people.assign(posterior_mean=mean))
+        draws = fit.tree["posterior"][formula.parameter]
+        mean, median = (average(("chain", "draw")).to_numpy() for average in (draws.mean, draws.median))
+        estimate = median if any(one.record.lacks_mean(formula.parameter) for one in fits) else mean
+        parts.append(people.assign(posterior_mean=mean, estimate=estimate))
     return pd.concat(parts, ignore_index=True)
 
 
@@ -90,7 +94,7 @@ def _regress(formula: Formula, means: pd.DataFrame, level: float) -> tuple[pd.Da
     from statsmodels.regression.linear_model import OLS
     from statsmodels.regression.mixed_linear_model import MixedLM
 
-    design, values, note = Design(formula, means), means["posterior_mean"].to_numpy(), ""
+    design, values, note = Design(formula, means), means["estimate"].to_numpy(), ""
     matrix, size = design.basis @ np.linalg.inv(design.to_terms), len(design.terms)
     if len(means) <= size:
         raise UrnboxError(f"{formula.text!r} has {size} terms for {len(means)} estimates. Take some out.")
@@ -111,7 +115,9 @@ def _regress(formula: Formula, means: pd.DataFrame, level: float) -> tuple[pd.Da
     return pd.DataFrame(columns | {"sd_participant": between, "sd_residual": np.sqrt(result.scale)}), note
 
 
-def two_step(fits: Any, *formulas: str, level: float = 0.9, out: Folder | None = None) -> TwoStep:
+def two_step(
+    fits: Any, *formulas: str, baseline: Any = None, level: float = EFFECT_LEVEL, out: Folder | None = None
+) -> TwoStep:
     """Regress unpooled posterior means in a linear mixed model, as Boos et al. (2016) do.
 
     The model has a random intercept per participant and treatment coding, and is fitted by REML.
@@ -124,6 +130,9 @@ def two_step(fits: Any, *formulas: str, level: float = 0.9, out: Folder | None =
     *formulas
         Such as ``"gamma ~ C(prior) * C(p_h2)"``. The left side may be on the link scale, as ``log_gamma``.
         The predictors are columns of the fits' trials.
+    baseline
+        The first level of some factors, as ``{"group": "controls"}``. By default, the first category
+        of a Categorical, or else the first in sorted order.
     level
         The probability of the intervals.
     out
@@ -133,10 +142,21 @@ def two_step(fits: Any, *formulas: str, level: float = 0.9, out: Folder | None =
     if not formulas:
         raise UrnboxError("The two-step analysis needs a formula, like 'gamma ~ condition'.")
     gathered, tables, means, notes = gather(fits), [], [], []
-    for formula in map(parse_formula, formulas):
+    parsed, baselines = list(map(parse_formula, formulas)), pairs(baseline, "baseline", "group=controls")
+    for name in baselines.keys() - {name for formula in parsed for name in formula.columns}:
+        raise UrnboxError(f"Cannot set a baseline for {name!r}, which no formula has as a predictor.")
+    for formula in parsed:
         chosen = _unpooled(gathered, formula)
         cells = _means(chosen, formula)
+        cells = with_baselines(
+            cells, {name: baselines[name] for name in formula.columns if name in baselines}
+        )
         table, note = _regress(formula, cells, level)
+        if any(fit.record.lacks_mean(formula.parameter) for fit in chosen):
+            notes.append(
+                f"The prior of {formula.parameter} has no mean, so its posterior medians were regressed. "
+                "For the analysis of Boos et al. (2016), fit with prior='paper'."
+            )
         tables.append(table.assign(converged=all(fit.converged for fit in chosen)))
         means.append(cells.assign(parameter=formula.parameter))
         notes += [f"[{f.condition}, {f.name}] {f.warnings[0]}" for f in chosen if not f.converged] + [note]

@@ -34,7 +34,8 @@ def generating_population(model: Model) -> Population:
     """Give the model's own population, or for a model without one, that of its hierarchical version."""
     if model.pooling == "hierarchical":
         return model.population
-    return Independent(model.rule.free, len(model.cells), True, PriorChoice(model.spec.priors))
+    priors = PriorChoice(model.spec.priors, model.spec.default_priors)
+    return Independent(model.rule.free, len(model.cells), True, priors)
 
 
 def settable(population: Population) -> list[str]:

@@ -17,7 +17,7 @@ def _merge_under_one_prior(grether: Rule, task: Task) -> Rule:
     free = {p.name for p in grether.free}
     if priors.size > 1 or "prior_weight" not in free or ("bias" not in free and priors[0] != 0):
         return grether
-    implied = f"Normal({priors[0]:.6g}, {math.hypot(priors[0], 1):.6g})"
+    implied = f"StudentT(3, mu={priors[0]:.6g}, sigma={2.5 * math.hypot(priors[0], 1):.6g})"
     merged = grether.changing("prior_weight", fixed=0.0).changing("bias", name="intercept", prior=implied)
     note = (
         "With one prior, grether cannot tell prior_weight from bias. It reports the slope, evidence_weight, "
@@ -29,9 +29,9 @@ def _merge_under_one_prior(grether: Rule, task: Task) -> Rule:
 
 @rule(
     "urn",
-    Parameter("prior_weight", prior="Normal(1, 1)"),
-    Parameter("evidence_weight", prior="Normal(1, 1)"),
-    Parameter("bias", prior="Normal(0, 1)"),
+    Parameter("prior_weight", prior="StudentT(3, mu=1, sigma=2.5)", sd_prior="HalfNormal(2.5)"),
+    Parameter("evidence_weight", prior="StudentT(3, mu=1, sigma=2.5)", sd_prior="HalfNormal(2.5)"),
+    Parameter("bias", prior="StudentT(3, mu=0, sigma=2.5)", sd_prior="HalfNormal(2.5)"),
     adapt=_merge_under_one_prior,
     geometry=grether_cones,
 )

@@ -77,9 +77,9 @@ def fixed_sample(theta: np.ndarray, table: np.ndarray, states: np.ndarray, out: 
 
 @rule(
     "stopping",
-    Parameter("lead_weight", prior="Normal(0.5, 1)"),
-    Parameter("count_weight", prior="Normal(2, 2)"),
-    Parameter("caution", prior="Normal(2, 3)"),
+    Parameter("lead_weight", prior="StudentT(3, mu=0.5, sigma=1)"),
+    Parameter("count_weight", prior="StudentT(3, mu=2, sigma=3)", sd_prior="HalfNormal(3)"),
+    Parameter("caution", prior="StudentT(3, mu=2, sigma=4)", sd_prior="HalfNormal(4)"),
     ETA,
 )
 def collapsing(theta: np.ndarray, table: np.ndarray, states: np.ndarray, out: np.ndarray) -> None:

@@ -51,7 +51,7 @@ def softmax(theta: np.ndarray, table: np.ndarray, states: np.ndarray, out: np.nd
     BETA,
     ETA,
     Parameter("rise", "log", "Normal(-4, 1.5)"),
-    Parameter("bias", prior="Normal(0, 2)"),
+    Parameter("bias", prior="StudentT(3, mu=0, sigma=3)", sd_prior="HalfNormal(3)"),
     linear_in=(*_SCALED_COSTS, ("eta", "rise"), ("bias",)),
     adapt=_hold_beta_if_never_stopped,
 )

@@ -14,6 +14,16 @@ from urnbox.models.rule import Move, Parameter, rule
 from urnbox.models.tasks.urn import H1, H2, LOG_ODDS
 from urnbox.models.vector_math import exp, log
 
+PAPER_PRIORS = {
+    "gamma": "TruncatedNormal(1, 1, lower=0)",
+    "p0": "Beta(1, 1)",
+    "mu_gamma": "Normal(1, 1)",
+    "sigma_gamma": "Uniform(0, 30)",
+    "phi": "Beta(1, 1)",
+    "lambda": "Pareto(1.5, 0.1)",
+}
+"""Those of Boos et al. (2016), with a bound on sigma_gamma that keeps the posterior proper."""
+
 
 def _keep_intercept(x: np.ndarray, step: np.ndarray, log_jacobian: np.ndarray) -> None:
     for i in range(step.size):
@@ -40,7 +50,7 @@ def _reflect(x: np.ndarray, step: np.ndarray, log_jacobian: np.ndarray) -> None:
 
 @rule(
     "urn",
-    Parameter("gamma", "log", "Normal(0, 1)", "TruncatedNormal(1, 1, lower=0)", SLOPES),
+    Parameter("gamma", "log", "Normal(0, 1)", "HalfCauchy(2)", SLOPES),
     Parameter("p0", "logit", "Normal(0, 1.5)", "Beta(1, 1)", CROSSOVERS, stays_linked=True),
     moves=(
         Move("keep_intercept", ("gamma", "p0"), _keep_intercept),

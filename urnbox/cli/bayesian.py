@@ -29,7 +29,8 @@ class SummaryOptions:
     Parameters
     ----------
     level
-        The probability of the equal-tailed intervals.
+        The probability of the equal-tailed intervals. By default 0.95 for effects and contrasts, which
+        call differences, and 0.9 for the rest.
     by
         A column that splits people into groups, for model frequencies and predictive checks.
     contrast
@@ -38,7 +39,7 @@ class SummaryOptions:
         The half-width of a region of practical equivalence, as in draws_to_decision=0.5. Repeatable.
     """
 
-    level: float = 0.9
+    level: float | None = None
     by: str | None = None
     contrast: list[str] = field(default_factory=list)
     rope: list[str] = field(default_factory=list)

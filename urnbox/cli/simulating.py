@@ -20,6 +20,7 @@ from urnbox.cli.shared import (
     keywords,
     show,
 )
+from urnbox.options import EFFECT_LEVEL
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,7 +160,7 @@ def power(
     model: str,
     effect: str,
     slope: bool = False,
-    level: float = 0.9,
+    level: float = EFFECT_LEVEL,
     running: Running = RUNNING,
     sizing: Sizing = SIZING,
     truth: Truth = TRUTH,

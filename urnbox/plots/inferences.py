@@ -136,7 +136,13 @@ def effects(fits: Any, model: str | None = None) -> Figure:
         y = np.arange(len(rows))
         ax.axvline(0, color=PALE, linewidth=0.8, zorder=0)
         segments(
-            ax, rows["lower"], y, rows["upper"], y, linewidth=2, label=f"{fit.record.level:.0%} interval"
+            ax,
+            rows["lower"],
+            y,
+            rows["upper"],
+            y,
+            linewidth=2,
+            label=f"{fit.record.effect_level:.0%} interval",
         )
         dots(ax, rows["mean"], y, label="posterior mean")
         label(ax, fit.condition, marked(fit.name, fit.converged), x="effect on the link scale")

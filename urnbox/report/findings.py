@@ -70,13 +70,18 @@ def _of_contrasts(contrasts: pd.DataFrame) -> Iterator[str]:
     if contrasts.empty:
         return
     clear = contrasts[(contrasts["lower"] > 0) | (contrasts["upper"] < 0)]
+    level = listed(f"{100 * level:g}%" for level in contrasts["level"])
     yield (
-        f"Of {counted(len(contrasts), 'contrast')}, {len(clear)} had an interval that excludes zero. Some "
-        "will by chance, and an interval that includes zero does not show that there is no effect."
+        f"Of {counted(len(contrasts), 'contrast')}, {len(clear)} had a {level} interval that excludes zero. "
+        "Some will by chance, and an interval that includes zero does not show that there is no effect."
     )
     for _, row in clear.head(_MOST_CONTRASTS).iterrows():
         fit = marked(f"{row['condition']}, {row['model']}", row["converged"])
-        yield f"{row['contrast']}: {row['quantity']} differs by {_estimate(row)}, in {fit}."
+        seen = "" if pd.isna(row["observed"]) else f" The observed difference is {number(row['observed'])}."
+        yield (
+            f"{row['contrast']}: {row['quantity']} differs by {number(row['median'])} ({row['level']:.0%} "
+            f"interval {number(row['lower'])} to {number(row['upper'])}), in {fit}.{seen}"
+        )
 
 
 def _trust(analysis: Analysis) -> Block:

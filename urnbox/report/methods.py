@@ -89,6 +89,7 @@ def _priors(analysis: Analysis) -> Iterator[str]:
         parts = [f"{name} ~ {prior}" for name, prior in record.priors.items()]
         parts += [f"{name} was fixed at {value:g}" for name, value in record.fix.items()]
         parts += [f"the formula was {formula}" for formula in record.formulas]
+        parts += [f"the baseline of {name} was {level}" for name, level in record.baselines.items()]
         if parts:
             where.setdefault((fit.name, "; ".join(parts)), []).append(fit.condition)
     for (name, text), conditions in where.items():
@@ -130,6 +131,8 @@ def _sampling(records: Sequence[Record]) -> Iterator[str]:
         f"{sum(r.converged for r in sampled)} of {counted(len(sampled), 'sampled fit')} did. Intervals are "
         f"equal-tailed, at {listed(f'{100 * r.level:g}%' for r in sampled)}."
     )
+    if levels := [f"{100 * r.effect_level:g}%" for r in sampled if r.formulas]:
+        yield f"Those of effects and contrasts are at {listed(levels)}."
 
 
 def bayesian_methods(analysis: Analysis) -> Iterator[Block]:

@@ -13,10 +13,11 @@ from urnbox.inference.experiments.power import PREDICTOR, PowerExperiment, power
 from urnbox.inference.experiments.scenarios import Scenario
 from urnbox.inference.parallel import stream
 from urnbox.models.errors import UrnboxError
+from urnbox.models.expansion import opted_out
 from urnbox.models.model import Model
 from urnbox.models.rule import Parameter
 from urnbox.models.spec import Spec
-from urnbox.options import check_level, named_numbers, whole_numbers
+from urnbox.options import EFFECT_LEVEL, check_level, named_numbers, whole_numbers
 from urnbox.planning import ModelName
 from urnbox.simulating.designs import Planned, plan_design
 from urnbox.simulating.replicates import Replicated, design_notes, run_studies
@@ -54,10 +55,12 @@ class Power(Replicated):
 
 
 def _with_term(model: Model, p: Parameter, term: str) -> Spec:
-    """Add a term to a parameter's formula, or give it one."""
-    texts = {name: formula.text for name, formula in model.formulas.items()}
-    texts[p.name] = f"{texts[p.name]} + {term}" if p.name in texts else f"{p.name} ~ {term}"
-    return replace(model.spec, formulas=tuple(texts.values()))
+    """Add a term to the formula of ``p``, and of every other parameter that has not opted out."""
+    without = opted_out(model.spec.formulas, model.rule.free) - {p.name}
+    texts = {q.name: f"{q.name} ~ 1" for q in model.rule.free}
+    texts |= {name: formula.text for name, formula in model.formulas.items()}
+    formulas = (text if name in without else f"{text} + {term}" for name, text in texts.items())
+    return replace(model.spec, formulas=tuple(formulas))
 
 
 def _with_effect(planned: Planned, name: str, slope: bool) -> list[tuple[str, Model, Parameter, Spec]]:
@@ -95,7 +98,7 @@ def power(
     set: Any = None,
     source: Any = None,
     condition: str | None = None,
-    level: float = 0.9,
+    level: float = EFFECT_LEVEL,
     seed: int = 0,
     executor: Any = None,
     out: Folder | None = None,
@@ -106,13 +109,16 @@ def power(
 
     Parameters
     ----------
-    data, set, source, condition, level, seed, executor, out, progress, **options
+    data, set, source, condition, seed, executor, out, progress, **options
         As in ``recover``.
     model
         A hierarchical model.
     effect
         ``"alpha=0.5"`` or ``{"alpha": 0.5}``: the difference between two equal groups, on the parameter's
-        link scale. With 0, the result is the rate of false alarms in either direction.
+        link scale. With 0, the result is the rate of false alarms in either direction. The groups are
+        alike in the other parameters, but the analysis allows for a difference in each, as ``fit`` does.
+    level
+        The probability of the interval. The default is a two-sided test at 5%.
     slope
         Take the effect as a slope for each sd of a normally distributed score instead.
     n_participants, n_trials
@@ -143,7 +149,8 @@ def power(
     experiments = []
     for (part, bound, p, _), (truths, _) in zip(cases, sources, strict=True):
         term = f"effect_{p.link_name}[{PREDICTOR}]"
-        truths = replace(truths, given={**truths.given, term: size})
+        alike = {f"effect_{q.link_name}[{PREDICTOR}]": 0.0 for q in bound.rule.free}
+        truths = replace(truths, given={**alike, **truths.given, term: size})
         if p.name in truths.given:
             raise UrnboxError(
                 f"{p.name} is set for everyone, which leaves no effect. Set mu_{p.link_name} instead."

@@ -17,6 +17,8 @@ from urnbox.inference.samplers import Sampler
 from urnbox.inference.sampling import Posterior
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
+from urnbox.models.rule import Parameter
+from urnbox.models.rules import RULES
 from urnbox.models.spec import Spec
 from urnbox.options import named_numbers
 from urnbox.simulating.designs import Planned
@@ -25,6 +27,9 @@ from urnbox.study import Study
 
 # The medians of the paper's wide priors, 15 and 0.16, describe no real sample of people.
 _TYPICAL = {"sigma_gamma": 0.5, "lambda": 5.0}
+_TYPICAL_SD = (
+    0.67449  # The median of HalfNormal(1). A wider default prior allows for more, and expects no more.
+)
 _KEPT_DRAWS = 500
 
 
@@ -84,7 +89,10 @@ def _kind(source: Any, study: Study) -> str:
 
 
 def _typical(model: Model, stated: set[str]) -> Sourced:
-    truths = Truths(populations=pd.DataFrame([_TYPICAL]))
+    widened = [f"sigma_{p.link_name}" for p in model.rule.free if p.sd_prior != Parameter.sd_prior]
+    built_in = model.rule.name.removesuffix("+lapse") in RULES
+    sds = {name: _TYPICAL_SD for name in widened if built_in and name not in model.spec.priors}
+    truths = Truths(populations=pd.DataFrame([_TYPICAL | sds]))
     values = truths.draw(model, stream(0)).population
     overruled = [(f"_{p.name}", f"_{p.link_name}") for p in model.rule.free if p.name in stated]
     shown = [

@@ -1,0 +1,119 @@
+"""At default settings, a study's conclusion is the true one."""
+
+import importlib.util
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+from small_studies import urn_study
+
+import urnbox
+from urnbox.inference.quantities import flat
+from urnbox.inference.trial_scores import trial_scores
+
+spec = importlib.util.spec_from_file_location(
+    "study", Path(__file__).parents[1] / "results/false_findings.py"
+)
+spec.loader.exec_module(false_findings := importlib.util.module_from_spec(spec))
+
+
+def test_a_difference_in_noise_is_not_called_one_in_cost():
+    case = false_findings.CASES[0]
+    assert (case.differs, case.formula) == ("eta", "alpha ~ group")
+    effects = false_findings.replicate(case, 0, min_ess=100).set_index("parameter")
+    assert effects["called"].to_dict() == {"alpha": False, "eta": True}
+    assert effects["lower"]["eta"] < case.effect < effects["upper"]["eta"]
+
+
+def test_false_calls_are_counted_against_the_binomial_limit():
+    rows = pd.DataFrame({"parameter": ["alpha", "eta"] * 100, "called": np.arange(200) < 22})
+    table = false_findings.tabulate(
+        rows.assign(study="s", differs="eta", effect=1.0, mean=0.0, converged=True)
+    )
+    assert table.loc[0, ["true", "called", "limit", "within_limit"]].tolist() == [0, 11, 10, False]
+    assert table["true"][1] == 1 and pd.isna(table["limit"][1])
+
+
+def test_default_priors_yield_to_steep_slopes():
+    table = urn_study([5] * 8, 300, p0=0.5, priors=(0.4, 0.45, 0.55))
+    default, paper = (
+        urnbox.fit(table, "weighting:unpooled", fix="p0=0.5", prior=prior, min_ess=100).fit
+        for prior in ([], "paper")
+    )
+    assert default.summary["median"].median() == pytest.approx(5, abs=0.5)
+    assert paper.summary["median"].median() < 4.3
+    ours, theirs = (trial_scores(f.model, flat(f.posterior.x))["waic"].sum() for f in (default, paper))
+    assert ours > theirs + 5
+
+
+def test_grethers_prior_yields_to_a_large_weight():
+    table = urn_study([5], 200, p0=0.5, priors=(0.4, 0.45, 0.55))
+    fit = urnbox.fit(table, "grether:pooled", fix={"bias": 0, "evidence_weight": 5}).fit
+    grid, sign = np.linspace(-5, 20, 2501), 2 * table[["choice"]].to_numpy() - 1
+    evidence = (2 * table[["n_blue"]].to_numpy() - 4) * special.logit(0.7)
+    logits = special.logit(table[["prior"]].to_numpy()) * grid + 5 * evidence
+    likelihood = stats.rv_discrete(
+        values=(grid, special.softmax(special.log_expit(sign * logits).sum(axis=0)))
+    )
+    assert abs(fit.summary["mean"][0] - likelihood.mean()) < 0.75 * likelihood.std()
+
+
+def test_a_large_coefficient_is_not_shrunk_away():
+    score = np.linspace(-1.5, 1.5, 12)
+    table = urn_study(4 + 2.3 * score, 150, p0=0.5, priors=(0.16, 0.45, 0.55, 0.84))
+    table["score"] = score[table["participant"].str[1:].astype(int)]
+    fit = urnbox.fit(table, "grether", formula="~ score", fix="bias=0", min_ess=100).fit
+    slopes = fit.effects.query("term == 'score'")
+    assert len(slopes) == 2 and ((slopes["lower"] < 2.3) & (slopes["upper"] > 2.3)).all()
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "priors"),
+    [
+        ("weighting:pooled", {}, {"gamma": "TruncatedNormal(1, 1, lower=0)", "p0": "Beta(1, 1)"}),
+        ("weighting:unpooled", {"fix": "p0=0.5"}, {"gamma": "TruncatedNormal(1, 1, lower=0)"}),
+        (
+            "weighting",
+            {"prior": ["paper", "phi=Beta(2, 2)"]},
+            {
+                "mu_gamma": "Normal(1, 1)",
+                "sigma_gamma": "Uniform(0, 30)",
+                "phi": "Beta(2, 2)",
+                "lambda": "Pareto(1.5, 0.1)",
+            },
+        ),
+    ],
+)
+def test_the_papers_priors_can_be_asked_for(model, options, priors):
+    assert urnbox.build(urn_study(), model, **{"prior": "paper"} | options).priors == priors
+
+
+@pytest.mark.parametrize(("model", "formula"), [("grether", []), ("weighting", "gamma ~ prior")])
+def test_the_papers_priors_are_refused_where_it_has_none(model, formula):
+    with pytest.raises(urnbox.UrnboxError, match="weighting without formulas"):
+        urnbox.build(urn_study(), model, prior="paper", formula=formula)
+
+
+def test_wide_priors_leave_the_typical_population_narrow():
+    truth = urnbox.simulate(false_findings.URNS, "grether").truth.set_index("parameter")["true"]
+    assert truth[["mu_evidence_weight", "sigma_evidence_weight"]].tolist() == pytest.approx(
+        [1, 0.674], abs=1e-3
+    )
+
+
+def test_power_allows_for_a_difference_in_every_parameter_and_tests_at_five_per_cent(monkeypatch):
+    fitted = []
+
+    def record(model, posterior, level):
+        fitted.append(({name: formula.columns for name, formula in model.formulas.items()}, level))
+        return estimates(model, posterior, level)
+
+    module = importlib.import_module("urnbox.inference.experiments.power")
+    estimates = module.posterior_estimates
+    monkeypatch.setattr(module, "posterior_estimates", record)
+    options = {"n_participants": 6, "replicates": 1, "max_iterations": 40, "executor": "threads"}
+    urnbox.power(false_findings.URNS, "grether", effect="prior_weight=1", formula="bias ~ 1", **options)
+    both = [module.PREDICTOR]
+    assert fitted == [({"prior_weight": both, "evidence_weight": both, "bias": []}, 0.95)]

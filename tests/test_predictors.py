@@ -1,0 +1,117 @@
+"""Which parameters get which terms, the order of levels, and the means of numbers."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from small_studies import group_study
+
+import urnbox
+from urnbox import UrnboxError
+from urnbox.inference.effects import default_contrasts, observed
+from urnbox.models.model import Model
+
+STUDY = group_study(people=6, trials=20)
+WHO = STUDY["participant"].str[1:].astype(int)
+PARAMETERS = ("prior_weight", "evidence_weight", "bias")
+
+
+def right_sides(formula, table=STUDY):
+    formulas = urnbox.build(table, "grether", formula=formula).formulas
+    return [formulas[name].predictors for name in PARAMETERS]
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("bias ~ group * session", ["group * session"] * 3),
+        ("~ group", ["group"] * 3),
+        (["bias ~ group", "prior_weight ~ 1"], ["1", "group", "group"]),
+        (["~ group", "bias ~ 1"], ["group", "group", "1"]),
+        (["bias ~ group", "~ 1"], ["1", "1", "group"]),
+        (["prior_weight ~ group", "bias ~ `my score`"], ["group", "group + `my score`", "`my score`"]),
+        (["prior_weight ~ score", "bias ~ scale(score)"], ["score", "score", "scale(score)"]),
+    ],
+)
+def test_parameters_without_a_formula_take_the_stated_terms(formula, expected):
+    assert right_sides(formula, STUDY.assign(**{"my score": STUDY["score"]})) == expected
+
+
+def test_a_rival_model_gets_the_terms_too():
+    rival = urnbox.build(STUDY, "weighting").spec
+    model = Model(replace(rival, formulas=("bias ~ group",)), "urn", urnbox.read(STUDY).table)
+    assert [formula.text for formula in model.formulas.values()] == ["gamma ~ group", "p0 ~ group"]
+
+
+def test_inherited_terms_bring_participant_effects_up_to_the_limit():
+    assert len(urnbox.build(STUDY, "grether", formula="bias ~ session").population.effects) == 6
+    table = STUDY.assign(block=np.arange(len(STUDY)) % 10)
+    model = urnbox.build(table, "grether", formula="bias ~ group + C(block)")
+    assert len(model.population.effects) == 12
+    assert model.formulas["prior_weight"].text == "prior_weight ~ group"
+    assert any("block is no predictor of prior_weight, evidence_weight" in note for note in model.notes)
+    with pytest.raises(UrnboxError, match="the limit is 20"):
+        urnbox.build(table, "grether", formula="~ C(block)")
+
+
+def with_column(values, formula="bias ~ x"):
+    model = urnbox.build(STUDY.assign(x=values), "grether", formula=formula)
+    return Model(model.spec, "urn", model.table.assign(x=values))
+
+
+@pytest.mark.parametrize("formula", ["bias ~ x", "bias ~ C(x)"])
+@pytest.mark.parametrize("order", [["pre", "post", "late"], [3, 1, 2]])
+def test_a_categorical_is_a_factor_in_its_own_order(order, formula):
+    model = with_column(pd.Categorical.from_codes(WHO % 3 + 1, [0, *order]), formula)
+    design, (first, second, third) = model.population.designs["bias"], order
+    assert [term.partition("[")[2] for term in design.terms[1:]] == [f"T.{second}]", f"T.{third}]"]
+    assert [c[1:] for c in default_contrasts(model)] == [(second, first), (third, first), (third, second)]
+    np.testing.assert_allclose(design.reference, design.basis[0])
+
+
+def test_a_baseline_is_chosen_and_saved_with_the_expanded_formulas(tmp_path):
+    options = {"formula": "gamma ~ group + site", "baseline": ["group=patients", "site=2"]}
+    fit = urnbox.fit(STUDY.assign(site=WHO % 3), "weighting", max_iterations=40, **options).fit
+    assert fit.record.formulas == ["gamma ~ group + site", "p0 ~ group + site"]
+    assert fit.effects["term"].tolist() == ["Intercept", "group[T.controls]", "site[T.0]", "site[T.1]"] * 2
+    fit.save(tmp_path / "fit.nc")
+    loaded = urnbox.load(tmp_path / "fit.nc")
+    pd.testing.assert_frame_equal(loaded.effects, fit.effects)
+    pd.testing.assert_frame_equal(loaded.contrasts("site: 0 - 2"), fit.contrasts("site: 0 - 2"))
+    assert fit.contrasts()["contrast"][0] == "group: controls - patients"
+
+
+@pytest.mark.parametrize(
+    ("baseline", "message"), [("group=well", "controls, patients"), ("score=1", "no formula has")]
+)
+def test_a_baseline_that_names_nothing_is_refused(baseline, message):
+    with pytest.raises(UrnboxError, match=message):
+        urnbox.build(STUDY, "weighting", formula="gamma ~ group", baseline=baseline)
+
+
+@pytest.mark.parametrize("term", ["x", "center(x)", "scale(x)"])
+def test_a_number_that_varies_by_trial_is_averaged_over_trials(term):
+    values = np.resize([1.0] * 17 + [2, 5, 30], len(STUDY))
+    model = with_column(values, f"bias ~ {term}")
+    mean, sd, design = values.mean(), values.std(ddof=1), model.population.designs["bias"]
+    (contrast,) = default_contrasts(model)
+    assert contrast[1:] == pytest.approx((mean + sd, mean), abs=0.01)
+    by_trial = design.basis[model.cell, 1]
+    assert (by_trial.mean(), by_trial.std(), design.reference[1]) == pytest.approx((0, 1, 0), abs=1e-9)
+    expected = {"x": values, "center(x)": values - mean, "scale(x)": (values - mean) / sd}[term]
+    np.testing.assert_allclose((design.basis @ np.linalg.inv(design.to_terms))[model.cell, 1], expected)
+    slope = np.polyfit(values, STUDY["choice"], 1)[0]
+    assert observed(model, contrast)["share_h1"] == pytest.approx(slope * (contrast.high - contrast.low))
+
+
+def test_a_persons_score_is_averaged_over_people():
+    table = STUDY[(WHO > 2) | (STUDY["session"] == 1)]
+    model, scores = (
+        urnbox.build(table, "grether", formula="~ score + session"),
+        table.groupby("participant")["score"].first(),
+    )
+    contrast = next(default_contrasts(model))
+    assert (contrast.low, contrast.high - contrast.low) == pytest.approx(
+        (scores.mean(), scores.std()), abs=0.05
+    )
