@@ -16,6 +16,7 @@ import pandas as pd
 from scipy import stats
 
 import urnbox
+from urnbox import inference, models
 from urnbox.models.jit import CACHE
 
 OUT, WORK = Path(__file__).with_name("trust") / "false_findings.csv", CACHE / "false_findings"
@@ -79,9 +80,7 @@ def kept_replicate(case: Case, seed: int, folder: Path) -> pd.DataFrame:
 
 def code_version() -> str:
     """Fingerprint this script and the package, so that no replicate of other code is reused."""
-    folders = {
-        Path(sys.modules[name].__path__[0]) for name in ("urnbox", "urnbox.models", "urnbox.inference")
-    }
+    folders = {Path(package.__path__[0]) for package in (urnbox, inference, models)}
     files = [Path(__file__), *sorted({file for folder in folders for file in folder.rglob("*.py")})]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 

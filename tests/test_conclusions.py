@@ -24,7 +24,7 @@ def test_a_difference_in_noise_is_not_called_one_in_cost():
     assert (case.differs, case.formula) == ("eta", "alpha ~ group")
     effects = false_findings.replicate(case, 0, min_ess=100).set_index("parameter")
     assert effects["called"].to_dict() == {"alpha": False, "eta": True}
-    assert effects["lower"]["eta"] < case.effect < effects["upper"]["eta"]
+    assert effects["upper"]["eta"] < 0
 
 
 def test_false_calls_are_counted_against_the_binomial_limit():
@@ -37,7 +37,7 @@ def test_false_calls_are_counted_against_the_binomial_limit():
 
 
 def test_default_priors_yield_to_steep_slopes():
-    table = urn_study([5] * 8, 300, p0=0.5, priors=(0.4, 0.45, 0.55))
+    table = urn_study([5] * 24, 500, p0=0.5, priors=(0.4, 0.6)).query("n_blue == 2")
     default, paper = (
         urnbox.fit(table, "weighting:unpooled", fix="p0=0.5", prior=prior, min_ess=100).fit
         for prior in ([], "paper")

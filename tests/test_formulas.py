@@ -145,7 +145,7 @@ def test_lopo_equals_a_real_refit_and_plain_simulation(fit):
 
 def test_a_formula_joins_box_conditions_and_contrasts_draws():
     table = pd.concat([stopping_study(people=4, limited=limited) for limited in (0, 1)])
-    fit = urnbox.fit(table, "softmax", formula="alpha ~ condition", min_ess=50).fit
+    fit = urnbox.fit(table, "softmax", formula=["alpha ~ condition", "~ 1"], min_ess=50).fit
     found = fit.contrasts("limited - unlimited").set_index("quantity")
     assert fit.condition == "joint"
     assert found["p_positive"]["alpha"] + found["p_positive"]["draws_to_decision"] == pytest.approx(
