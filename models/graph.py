@@ -85,6 +85,7 @@ def build_graph(model: "Model") -> pm.Model:
             pm.Data("cell_of_trial", trials.cell, dims="trial"),
             pm.Data("path", trials.path, dims=("trial", "step")),
             pm.Data("limit", model.deal.limit, dims="trial"),
+            pm.Data("unrecorded", model.task.unrecorded.astype(np.int64), dims="trial"),
             observed=pm.Data("observed_outcome", outcome_code(trials.steps, trials.last), dims="trial"),
             dims="trial",
         )

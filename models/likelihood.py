@@ -8,6 +8,7 @@ from urnbox.models.jit import call, inline, inner, jit, kernel
 from urnbox.models.lanes import LANES, in_lanes, where
 from urnbox.models.links import IDENTITY, natural
 from urnbox.models.rule import Rule
+from urnbox.models.tasks.task import DECIDED
 from urnbox.models.trials import Counts
 from urnbox.models.vector_math import exp, log
 
@@ -92,6 +93,12 @@ def _lapsed(log_prob: float, lapse: float, share: float) -> float:
     return where(lapse > 1e-300, log((1.0 - lapse) * exp(log_prob) + lapse * share), log_prob)
 
 
+@inline
+def _either(a: float, b: float) -> float:
+    """Give the log of the sum of two probabilities, from their logs."""
+    return where(a < b, b, a) + log(1.0 + exp(-abs(a - b)))
+
+
 @inner
 def _log_probs(rule: Compiled, counts: Counts, theta: np.ndarray, work: Work) -> None:
     """Fill in ``work.log_prob``. Entries are gathered first, so that the softmax is one long vector loop."""
@@ -126,6 +133,9 @@ def by_cell(
     n, log_prob, term = counts.taken, work.log_prob, work.term
     for e in range(counts.state.size):
         term[e] = n[0, e] * log_prob[0, e] + n[1, e] * log_prob[1, e] + n[2, e] * log_prob[2, e]
+    for e in range(counts.state.size):
+        if counts.decided[e]:
+            term[e] += counts.decided[e] * _either(log_prob[0, e], log_prob[1, e])
     total[:] = 0.0
     for b in range(counts.block_cell.size):
         subtotal = 0.0
@@ -179,7 +189,7 @@ def by_cell_in_lanes(
                 first, second, third, normaliser = _shifted(logits[0, s], logits[1, s], logits[2, s])
             else:
                 first, second, third, normaliser = _two_shifted(logits[0, s], logits[1, s])
-            visits = n[0, e] + n[1, e] + n[2, e]
+            visits = n[0, e] + n[1, e] + n[2, e] + counts.decided[e]
             if rule.has_lapse:
                 lapse, share, shift = own[-1], 1.0 / (2.0 + counts.can_continue[e]), log(normaliser)
                 first, second = _lapsed(first - shift, lapse, share), _lapsed(second - shift, lapse, share)
@@ -192,6 +202,8 @@ def by_cell_in_lanes(
                 )
                 factors += 1
             subtotal += n[0, e] * first + n[1, e] * second + n[2, e] * third
+            if counts.decided[e]:
+                subtotal += counts.decided[e] * _either(first, second)
         in_lanes(total)[place[cell]] += subtotal - log(product) if factors else subtotal
 
 
@@ -207,7 +219,11 @@ def by_trial(rule: Compiled, counts: Counts, linked: np.ndarray) -> np.ndarray:
         for t in range(result.shape[1]):
             total = 0.0
             for d in range(np.uint64(counts.trial_start[t]), np.uint64(counts.trial_start[t + 1])):
-                total += flat[np.uint64(position[d])]
+                if counts.decision_action[d] == DECIDED:
+                    e = counts.decision_entry[d]
+                    total += _either(work.log_prob[0, e], work.log_prob[1, e])
+                else:
+                    total += flat[np.uint64(position[d])]
             result[draw, t] = total
     return result
 

@@ -34,7 +34,7 @@ def _value_and_gradient(
         for p in range(size):
             for c in range(linked.shape[1]):
                 points[k, p, c] = linked[p, c] + _STEP * ((k == p) - (k == size + p))
-    values = by_trial(rule, tally(tables, setting, cell, path, outcome // 4, outcome % 4), points)
+    values = by_trial(rule, tally(tables, setting, cell, path, outcome // 5, outcome % 5), points)
     return values[-1].copy(), (values[:size] - values[size:-1]) / (2 * _STEP)
 
 
@@ -42,7 +42,7 @@ class TrialLogLikelihood(Op):
     """Each trial's log-likelihood, and its gradient in its cell's link-scale parameters.
 
     The inputs are those parameters (free parameter × cell), the task's tables, and each trial's setting,
-    cell, path and outcome, the last coded as 4·steps + last action.
+    cell, path and outcome, the last coded as 5·steps + ``Outcome.last``.
     """
 
     __props__ = ("rule",)

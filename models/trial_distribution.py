@@ -4,28 +4,37 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 
 from urnbox.models.likelihood import theta_from_links
 from urnbox.models.likelihood_op import TrialLogLikelihood
 from urnbox.models.replay import ChoiceProbabilities, play
 from urnbox.models.rule import Rule
+from urnbox.models.tasks.task import DECIDED, UNKNOWN, as_recorded
 from urnbox.models.trials import outcome_code
 
 
 def TrialOutcome(name: str, rule: Rule, *inputs: Any, **kwargs: Any) -> Any:
-    """Add the variable. ``inputs`` are those of ``TrialLogLikelihood``, with each limit for the outcome."""
+    """Add the variable.
+
+    ``inputs`` are those of ``TrialLogLikelihood`` but for the outcome, then each trial's limit and whether
+    its answer is unrecorded.
+    """
 
     def logp(outcome: Any, *parameters: Any) -> Any:
-        linked, tables, setting, cell, path, _ = parameters
-        node = TrialLogLikelihood(rule).make_node(linked[0], tables[0], setting, cell, path, outcome)
+        linked, tables, setting, cell, path, _, unrecorded = parameters
+        steps, last = outcome // 4, outcome % 4
+        ending = 5 * steps + pt.where(pt.eq(last, UNKNOWN) & (unrecorded > 0), DECIDED, last)
+        node = TrialLogLikelihood(rule).make_node(linked[0], tables[0], setting, cell, path, ending)
         return node.outputs[0]
 
     def random(*parameters: Any, rng: np.random.Generator, size: Any = None) -> np.ndarray:
-        linked, tables, *indices, limit = parameters
+        linked, tables, *indices, limit, unrecorded = parameters
         setting, cell, path = (np.array(values, dtype=np.int64) for values in indices)
         theta = theta_from_links(rule, linked[0])
         chances = ChoiceProbabilities(rule, np.array(tables[0]), setting, cell, path)
-        return outcome_code(*play(chances(theta), limit, rng))
+        steps, last = play(chances(theta), limit, rng)
+        return outcome_code(steps, as_recorded(last, unrecorded > 0))
 
     # The trial is the batch dimension, so the two inputs that all trials share get a leading axis of one.
     linked, tables, *by_trial = inputs
@@ -36,7 +45,7 @@ def TrialOutcome(name: str, rule: Rule, *inputs: Any, **kwargs: Any) -> Any:
         *by_trial,
         logp=logp,
         random=random,
-        signature="(p,c),(k,f,s),(),(),(l),()->()",
+        signature="(p,c),(k,f,s),(),(),(l),(),()->()",
         dtype="int64",
         **kwargs,
     )

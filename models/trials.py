@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from urnbox.models.jit import jit
-from urnbox.models.tasks.task import CAN_CONTINUE, CONTINUE, UNKNOWN
+from urnbox.models.tasks.task import CAN_CONTINUE, CONTINUE, DECIDED, UNKNOWN
 
 
 class Counts(NamedTuple):
@@ -20,6 +20,7 @@ class Counts(NamedTuple):
     state: np.ndarray  # by entry
     can_continue: np.ndarray  # by entry
     taken: np.ndarray  # action × entry
+    decided: np.ndarray  # by entry: answers that were not recorded
     trial_start: np.ndarray  # likewise, the decisions of each trial
     decision_entry: np.ndarray
     decision_action: np.ndarray
@@ -65,8 +66,11 @@ def distinct_rows(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def outcome_code(steps: np.ndarray, last: np.ndarray) -> np.ndarray:
-    """Give each whole trial as one number, the observed value of graphs and saved fits."""
-    return 4 * steps + last
+    """Give each whole trial as one number, the observed value of graphs and saved fits.
+
+    UNKNOWN and DECIDED share a code. The task's ``unrecorded`` tells them apart.
+    """
+    return 4 * steps + np.minimum(last, UNKNOWN)
 
 
 @jit
@@ -102,9 +106,9 @@ def tally(
             entry[trial_start[t] + step] = entry_of_state[s]
             action[trial_start[t] + step] = CONTINUE if step < steps[t] else last[t]
     block_start[n_blocks] = n_entries
-    count = np.zeros((3, n_entries))
+    count = np.zeros((DECIDED + 1, n_entries))
     for d in range(entry.size):
         count[action[d], entry[d]] += 1
     blocks = block_cell[:n_blocks], block_setting[:n_blocks], block_start[: n_blocks + 1]
-    entries = state[:n_entries], can_continue[:n_entries], count
+    entries = state[:n_entries], can_continue[:n_entries], count[:3], count[DECIDED]
     return Counts(tables, *blocks, *entries, trial_start, entry, action)

@@ -51,6 +51,9 @@ class Observer:
             self.row.get(n, math.nan) for n in ("reward_correct", "reward_error", "cost_per_draw")
         )
         worth = 1 if math.isnan(win) else (win - cost * i - error) / (win - error)
+        if self.row.get("cost_charged") == "always":
+            pays = [p * win + (1 - p) * error - cost * i for p in (1 - red, red)]
+            return [(win - pay) / (win - error) for pay in pays]
         return [1 - (1 - red) * worth, 1 - red * worth]
 
     def losses(self, i, u):
@@ -110,6 +113,8 @@ def log_likelihood(rule, v, row):
         return log_chance(urn_choice(rule, v, row), row["choice"])
     observer = Observer(row, v.get("alpha", 0), v.get("beta", 0), v.get("rise", 0))
     actions = [2] * row["draws"]
+    if row["choice"] == "?":
+        return math.log(sum(math.exp(log_likelihood(rule, v, row | {"choice": c})) for c in "BR"))
     if row["choice"]:
         actions.append("BR".index(row["choice"]))
     elif row["limited"] and (math.isnan(row["stop_after"]) or row["stop_after"] == row["draws"]):

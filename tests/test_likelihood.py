@@ -15,10 +15,13 @@ def mixed_trials(task):
         no_blue = urn_study(trials=2).assign(p_h1=0.0, n_blue=0)
         return pd.concat([urn_study(trials=8), no_blue], ignore_index=True)
     unanswered = stopping_study(task, trials=1, limited=0).assign(draws=2, choice="")
+    payoffs = {"reward_correct": 250, "reward_error": -100, "cost_per_draw": 10}
     parts = [
         stopping_study(task, size=6),
         stopping_study(task, seed=1).assign(stop_after=np.nan),
-        stopping_study(task, limited=0).assign(reward_correct=250, reward_error=-100, cost_per_draw=10),
+        stopping_study(task, limited=0).assign(**payoffs, cost_charged="if_correct"),
+        stopping_study(task, seed=2, limited=0).assign(**payoffs, cost_charged="always"),
+        stopping_study(task, seed=3, limited=0).assign(choice="?"),
         unanswered,
         unanswered.assign(limited=1, stop_after=4),
     ]

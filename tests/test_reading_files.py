@@ -146,7 +146,9 @@ assert not {"pymc", "numba", "scipy"} & set(sys.modules)
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-ids = st.text("=+-@'\",;aB1 .é/<", min_size=1, max_size=5).map(str.strip).filter(bool)
+ids = (
+    st.text("=+-@'\",;aB1 .é/<", min_size=1, max_size=5).map(lambda text: " ".join(text.split())).filter(bool)
+)
 
 
 @settings(derandomize=True, max_examples=30, deadline=None)

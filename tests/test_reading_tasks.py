@@ -57,7 +57,10 @@ def test_each_fault_is_one_problem(base, change, column, message):
     assert message in problems["problem"].iloc[0]
 
 
-@pytest.mark.parametrize(("base", "column"), [(base, name) for base in (URN, BOX) for name in base])
+@pytest.mark.parametrize(
+    ("base", "column"),
+    [(base, name) for base in (URN, BOX) for name in base if (base, name) != (BOX, "choice")],
+)
 def test_a_missing_column_is_one_problem(base, column):
     (problem,) = check(table(base).drop(columns=column)).problems["problem"]
     assert f"no column {column!r}" in problem
@@ -68,7 +71,8 @@ def test_urn_rows_are_left_out_and_counted():
     study = read(table(URN | {"count": 1}, *changes, {"p_h2": 0, "n_blue": 0}))
     assert study.table["n_blue"].tolist() == [1, 1, 0]
     assert study.left_out[["row", "count"]].to_numpy().tolist() == [[1, 3], [2, 1], [3, 1]]
-    assert study.notes == ("No usable trial is left of participant 'b'.",)
+    assert study.notes[1:] == ("No usable trial is left of participant 'b'.",)
+    assert "8 in all, from 5" in study.notes[0]
     assert "Left out: 3 trials (no choice)" in repr(study)
     with pytest.raises(UrnboxError, match="limit of 2,000,000"):
         read(table(URN | {"count": 1_500_000}, {}, {}))
@@ -77,10 +81,11 @@ def test_urn_rows_are_left_out_and_counted():
 
 
 def test_trials_without_an_answer():
-    rows = table(BOX | {"choice": "", "limited": 1}, {}, {"stop_after": 4}, {"draws": 0}, {"limited": 0})
+    changes = [{}, {"stop_after": 4}, {"draws": 0}, {"limited": 0}, {"limited": 0, "choice": "R"}]
+    rows = table(BOX | {"choice": "", "limited": 1}, *changes)
     study = read(rows)
     assert study.left_out["row"].tolist() == [2]
-    assert study.table["condition"].tolist() == ["limited", "limited", "unlimited"]
+    assert study.table["condition"].tolist() == ["limited", "limited", "unlimited", "unlimited"]
     assert read(rows.assign(condition="x")).conditions == ["x/limited", "x/unlimited"]
     assert read(table(BEADS, {}, {"draws": 1, "choice": ""})).left_out["row"].tolist() == [1]
 
@@ -178,7 +183,7 @@ def test_participants_table():
         study = read(source, participants=people)
         assert study.table["score"].fillna(-1).tolist() == [-1, 1.5]
         assert len(study.left_out) == 1
-        assert "'9'" in study.notes[-1]
+        assert any("also lists '9'" in note for note in study.notes)
     with pytest.raises(UrnboxError, match="no row for participant '007'"):
         read(rows, participants=people[:1])
     with pytest.raises(UrnboxError, match="already has a row"):

@@ -25,7 +25,8 @@ def measures(data: Any, **options: Any) -> pd.DataFrame:
 
     For boxes and beads, over the trials with an answer: ``draws_to_decision``, ``at_most_two_draws``,
     ``accuracy`` (where the right answer is known) and ``p_correct``, the ideal observer's probability that
-    the answer was right when it was given; and the share of limited trials ``stopped``. For urns:
+    the answer was right when it was given; and the share of limited trials ``stopped``. A decision whose
+    colour is unknown has draws, but neither ``accuracy`` nor ``p_correct``. For urns:
     ``share_h1`` and ``p_correct``.
 
     Parameters

@@ -13,6 +13,7 @@ import pandas as pd
 from urnbox.display import Folder, Result
 from urnbox.models.errors import UrnboxError
 from urnbox.models.observer import loss_table
+from urnbox.models.payoffs import ALWAYS, IF_CORRECT, PAYS_TO_ERR, WHICH_COST, pays_to_err
 from urnbox.models.tasks import TASKS
 from urnbox.models.tasks.stopping import HAZARD, PAYOFFS, state_index
 from urnbox.models.tasks.task import TaskOptions
@@ -104,8 +105,14 @@ def _check_cost(name: str, value: Any) -> None:
         raise UrnboxError(f"{name} is {value!r}. A cost must be a finite number, 0 or more.")
 
 
-def _payoffs(given: Any) -> dict[str, float]:
+def _payoffs(given: Any, charged: str | None, size: int, is_board: bool) -> dict[str, Any]:
+    if charged not in (None, ALWAYS, IF_CORRECT):
+        raise UrnboxError(f"cost_charged is {charged!r}. Give {ALWAYS!r} or {IF_CORRECT!r}.")
     if given is None:
+        if charged is not None:
+            raise UrnboxError(
+                "cost_charged says how the stated cost of a draw is paid. Give the payoffs too."
+            )
         return {}
     values = numbers(given, "--payoffs")
     if len(values) != 3 or not np.isfinite(values).all() or values[0] <= values[1] or values[2] < 0:
@@ -113,7 +120,12 @@ def _payoffs(given: Any) -> dict[str, float]:
             f"Cannot use the payoffs {given!r}. Give three numbers, like 250,-100,10: the pay for a right "
             "answer, the lower pay for a wrong one, and the cost of a draw, 0 or more."
         )
-    return dict(zip(PAYOFFS, values, strict=True))
+    win, error, cost = values
+    if cost > 0 and charged is None and not is_board:
+        raise UrnboxError(f"The payoffs {given!r} have two readings. {WHICH_COST}")
+    if pays_to_err(win, error, cost, charged, size):
+        raise UrnboxError(f"Cannot use the payoffs {given!r}. {PAYS_TO_ERR}")
+    return dict(zip(PAYOFFS, values, strict=True)) | {"cost_charged": charged}
 
 
 def _colours(sequence: Any, size: int, is_board: bool) -> str:
@@ -150,6 +162,7 @@ def observer(
     colour_prior: str | Sequence[float] | None = None,
     hazard: str | Sequence[float] | None = None,
     payoffs: str | Sequence[float] | None = None,
+    cost_charged: str | None = None,
     ratio: float | None = None,
     first_shown: bool | None = None,
     seed: int = 0,
@@ -179,6 +192,9 @@ def observer(
         1/(N − i).
     payoffs
         The stated pay for a right answer, that for a wrong one, and the cost of a draw.
+    cost_charged
+        ``"always"`` if that cost is paid whatever the answer, ``"if_correct"`` if it comes out of a right
+        answer's win. Beads with a cost need this; for boards the default is ``"if_correct"``.
     ratio
         The share of a jar's main colour. Giving it makes this the beads task.
     first_shown
@@ -210,7 +226,8 @@ def observer(
     prior: Any = numbers((1, 1) if colour_prior is None else colour_prior, "--colour-prior")
     options = TaskOptions(prior, None if hazard is None else numbers(hazard, "--hazard"), first_shown)
     trial = {"n_boxes": n_boxes, "max_draws": n_boxes, "ratio": ratio, "limited": int(beta is not None)}
-    task: Any = TASKS["box" if ratio is None else "beads"](pd.DataFrame([trial | _payoffs(payoffs)]), options)
+    stated = _payoffs(payoffs, cost_charged, n_boxes, ratio is None)
+    task: Any = TASKS["box" if ratio is None else "beads"](pd.DataFrame([trial | stated]), options)
     losses, opened = loss_table(task.tables[0], alpha, beta or 0.0), np.arange(n_boxes + 1)
     stops = (task.tables[0, HAZARD, state_index(opened, 0)] == 1) | (opened == stop_after)
     path, outcome = _walk(losses, letters, task.start, stops) if letters else (losses.iloc[:0], None)

@@ -87,6 +87,7 @@ def _groups(model: Model, by: str | None) -> pd.Series:
     table = model.table
     parts = [table["condition"]] if table["condition"].nunique() > 1 else []
     parts += [table[by].map(lambda v: f"{v:.12g}" if isinstance(v, float) else str(v))] if by else []
+    parts = [part.astype("str") for part in parts]
     return sum((", " + part for part in parts[1:]), parts[0]) if parts else pd.Series("all", table.index)
 
 

@@ -13,6 +13,7 @@ import xarray as xr
 from urnbox.fits import Fit
 from urnbox.inference.scores import BY_TRIAL
 from urnbox.models.errors import UrnboxError
+from urnbox.models.payoffs import IF_CORRECT
 from urnbox.models.rule import Rule
 from urnbox.record import Record
 
@@ -20,13 +21,22 @@ FORMAT_VERSION = 1
 _OUR_GROUPS = ["trials", "summary", "scores"]
 
 
+def _shared_text(column: pd.Series) -> np.ndarray:
+    """Hold each distinct text once, however many rows repeat it. Missing text, with code -1, is empty."""
+    codes, texts = pd.factorize(column)
+    return np.array([*map(str, texts), ""], dtype=object)[codes]
+
+
 def _from_frame(table: pd.DataFrame) -> xr.Dataset:
     """Number the columns, since netCDF refuses some names, and mark missing text, which it cannot hold."""
     dataset = xr.Dataset()
     for k, (name, column) in enumerate(table.items()):
         is_text = column.dtype.kind not in "biuf"
-        values = column.fillna("").to_numpy(str) if is_text else column.to_numpy()
-        dataset[f"column_{k}"] = xr.Variable("row", values, {"long_name": name})
+        values, attributes = _shared_text(column) if is_text else column.to_numpy(), {"long_name": name}
+        if column.dtype == "category":
+            levels = {"categories": list(map(str, column.cat.categories)), "ordered": column.cat.ordered}
+            attributes["categorical"] = json.dumps(levels)
+        dataset[f"column_{k}"] = xr.Variable("row", values, attributes)
         if is_text and column.isna().any():
             dataset[f"missing_{k}"] = "row", column.isna().to_numpy()
     return dataset
@@ -38,7 +48,10 @@ def _to_frame(dataset: xr.DataTree) -> pd.DataFrame:
         stored = dataset[f"column_{k}"]
         column = pd.Series(stored.to_numpy(), dtype=None if stored.dtype.kind in "biuf" else str)
         missing = dataset.get(f"missing_{k}")
-        columns[stored.attrs["long_name"]] = column if missing is None else column.mask(missing.to_numpy())
+        column = column if missing is None else column.mask(missing.to_numpy())
+        if "categorical" in stored.attrs:
+            column = column.astype(pd.CategoricalDtype(**json.loads(stored.attrs["categorical"])))
+        columns[stored.attrs["long_name"]] = column
     return pd.DataFrame(columns)
 
 
@@ -74,6 +87,9 @@ def load_fit(path: Path, rules: list[Rule]) -> Fit:
     rule = next((rule for rule in rules if record.rule in (rule.name, f"{rule.name}+lapse")), None)
     scores = {str(name): np.array(values) for name, values in tree["scores"].data_vars.items()}
     table, summary = _to_frame(tree["trials"]), _to_frame(tree["summary"])  # type: ignore[arg-type]
+    if record.task == "beads" and "cost_charged" not in table and (table["cost_per_draw"] > 0).any():
+        # Before beads had to say how their cost is charged, it always came out of the win.
+        table["cost_charged"] = IF_CORRECT
     return Fit(
         record, tree.drop_nodes(_OUR_GROUPS), table, summary, None if record.built_in else rule, scores
     )

@@ -11,12 +11,22 @@ _SEQUENTIAL = ("limited", "stop_after", "sequence", "draws", "choice", "truth")
 PAYOFFS = ("reward_correct", "reward_error", "cost_per_draw")
 _TASK_COLUMNS = {
     "urn": ("prior", "p_h1", "p_h2", "n_balls", "n_blue", "choice"),
-    "box": ("n_boxes", "n_majority", *_SEQUENTIAL, *PAYOFFS),
-    "beads": ("ratio", "max_draws", *_SEQUENTIAL, *PAYOFFS),
+    "box": ("n_boxes", "n_majority", *_SEQUENTIAL, *PAYOFFS, "cost_charged"),
+    "beads": ("ratio", "max_draws", *_SEQUENTIAL, *PAYOFFS, "cost_charged"),
 }
+
+COLOUR_UNKNOWN = "?"
+"""The ``choice`` of someone who decided, where the colour was not recorded."""
 
 SIMULATED = "These data are simulated."
 """The note of a study whose table has a column ``simulated``. Figures and reports repeat it."""
+
+
+def _kind(column: pd.Series) -> str:
+    if column.dtype == "category":
+        levels = column.cat.categories
+        return f"categories: {', '.join(map(str, levels[:10]))}{', ...' * (len(levels) > 10)}"
+    return "numbers" if column.dtype.kind in "iuf" else "text"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,11 +41,13 @@ class Study:
         The usable trials, with a default index. Rows with a ``count`` are expanded. Always
         ``participant`` and ``condition`` as text (``"all"`` where the source has no condition; limited and
         unlimited trials never share one), then the task's columns, then covariates (numbers or text).
+        A covariate, ``condition`` or ``session`` that was categorical in the source still is, as text.
 
         - urn: ``prior``, ``p_h1``, ``p_h2`` (float), ``n_balls``, ``n_blue``, ``choice`` (int).
         - box: ``n_boxes``, ``limited`` (0 or 1), ``draws`` (int); ``sequence``, ``choice``, ``truth``
           (text of R and B, empty if there is none); ``stop_after``, ``n_majority``, ``reward_correct``,
-          ``reward_error``, ``cost_per_draw`` (float, NaN if not given).
+          ``reward_error``, ``cost_per_draw`` (float, NaN if not given); ``cost_charged``, if it was given.
+          ``choice`` is ``?`` where she decided and the colour is unknown.
         - beads: as box, with ``ratio`` (float) and ``max_draws`` (int) for ``n_boxes`` and ``n_majority``.
 
         A design lacks ``draws`` and ``choice``, and may lack ``participant``.
@@ -99,10 +111,7 @@ class Study:
         return f"{self.task.capitalize()} task{'' if self.has_responses else ' (a design)'}: {sizes}"
 
     def _remarks(self) -> list[str]:
-        kinds = [
-            f"{name} ({'numbers' if self.table[name].dtype.kind in 'iuf' else 'text'})"
-            for name in self.covariates
-        ]
+        kinds = [f"{name} ({_kind(self.table[name])})" for name in self.covariates]
         return [
             *([f"Other columns: {', '.join(kinds)}."] if kinds else []),
             *self.all_notes,

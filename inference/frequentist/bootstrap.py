@@ -10,7 +10,8 @@ from urnbox.inference.frequentist.maximiser import Maxima, Maximiser
 from urnbox.inference.parallel import Tick, no_tick, stream, thread_map
 from urnbox.models.model import Model
 from urnbox.models.replay import play
-from urnbox.models.trials import Trials, distinct_rows
+from urnbox.models.tasks.task import as_recorded
+from urnbox.models.trials import Trials, distinct_rows, outcome_code
 
 FEWEST_TRIALS = 10
 """Resamples of fewer trials are too few and too alike for their percentiles to mean anything."""
@@ -45,6 +46,7 @@ def replayed(
 ) -> Iterator[Batch]:
     """Play a unit's own trials afresh. What the data do not record is dealt again for each replicate."""
     task, chances, n = model.task, np.exp(log_chances), len(unit.trials)
+    unrecorded = task.unrecorded[unit.rows]
     all_recorded = (
         not type(task)(task.table.iloc[unit.rows], task.options).replay_notes if task.replay_notes else True
     )
@@ -53,7 +55,8 @@ def replayed(
         if all_recorded:
             choice = chances[:, unit.trials.setting[:, None], unit.trials.path]
             steps, last = play(choice, model.deal.limit[unit.rows], rng, (batch,))
-            first, kind = distinct_rows(3 * steps + last)
+            last = as_recorded(last, unrecorded)
+            first, kind = distinct_rows(outcome_code(steps, last))
             trials = _as_cells(unit.trials, rows[first])
             yield replace(trials, steps=steps[first].ravel(), last=last[first].ravel()), kind
         else:
@@ -61,6 +64,7 @@ def replayed(
             deal = type(task)(task.table.iloc[unit.rows[rows.ravel()]], task.options).deal(rng)
             outcome = play(chances[:, trials.setting[:, None], deal.path], deal.limit, rng)
             steps, last = map(np.ascontiguousarray, outcome)
+            last = as_recorded(last, unrecorded[rows.ravel()])
             yield replace(trials, path=deal.path, steps=steps, last=last), np.arange(batch)
 
 

@@ -10,6 +10,7 @@ from urnbox.inference.frequentist.multistart import MultiStart
 from urnbox.inference.frequentist.profiles import profile_limits
 from urnbox.inference.parallel import Tick, no_tick, stream, thread_map
 from urnbox.models.model import Model
+from urnbox.models.tasks.task import CONTINUE
 from urnbox.models.trials import Trials
 
 STATUSES = {
@@ -60,7 +61,9 @@ class Estimates(NamedTuple):
 def search_for(model: Model, seed: int) -> Maximiser:
     """Give the certified search if the rule's geometry allows it on this task, else the general one."""
     rule, tables = model.rule, model.task.tables
-    cones = rule.geometry(rule, tables) if rule.geometry and rule.free else None
+    # The sum of two answers' probabilities is not log-concave, which the certificate rests on.
+    is_concave = not model.task.unrecorded.any()
+    cones = rule.geometry(rule, tables) if rule.geometry and rule.free and is_concave else None
     return (
         MultiStart(rule, tables, stream(seed, "starts")) if cones is None else ConeSearch(rule, tables, cones)
     )
@@ -154,7 +157,7 @@ def information_criteria(model: Model, seed: int = 0) -> tuple[np.ndarray, int]:
         return stack(fits).loglik, len(search.axes) * len(units)
     log_chances, counts = search.log_chances(search.fit(units[0].trials).at[0]), units[0].trials.counts
     trial = np.repeat(np.arange(len(model.trials)), np.diff(counts.trial_start))
-    decisions = log_chances[
-        counts.decision_action, model.task.setting[trial], counts.state[counts.decision_entry]
-    ]
+    there = log_chances[:, model.task.setting[trial], counts.state[counts.decision_entry]]
+    action = counts.decision_action
+    decisions = np.select([action == a for a in (0, 1, CONTINUE)], there, np.logaddexp(there[0], there[1]))
     return np.bincount(model.participant[trial], decisions, len(model.participants)), len(search.axes)

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.tasks.task import CONTINUE, UNKNOWN, Deal, Outcome, Task, TaskOptions
+from urnbox.models.payoffs import naming_loss
+from urnbox.models.tasks.task import CONTINUE, DECIDED, UNKNOWN, Deal, Outcome, Task, TaskOptions, as_recorded
 
 BLUE, RED, OPEN = 0, 1, CONTINUE
 SIZE, OPENED, N_RED, P_BLUE, P_RED, P_NEXT_RED, LOSS_BLUE, LOSS_RED, LOSS_NAMING, HAZARD = range(1, 11)
@@ -48,7 +49,9 @@ class StoppingTask(Task):
         super().__init__(table, options)
         self.start = int(self.first_shown if options.first_shown is None else options.first_shown)
         self.size = table[self.size_column].to_numpy(np.int64)
-        keys = table.reindex(columns=[self.size_column, "limited", *self.belief_columns, *PAYOFFS])
+        keys = table.reindex(
+            columns=[self.size_column, "limited", *self.belief_columns, *PAYOFFS, "cost_charged"]
+        )
         self.setting = keys.groupby(list(keys), dropna=False).ngroup().to_numpy(np.int64, copy=True)
         first = np.unique(self.setting, return_index=True)[1]
         self.tables = np.zeros((first.size, len(self.columns), state_index(self.size.max() + 1, 0)))
@@ -83,8 +86,8 @@ class StoppingTask(Task):
         opened, red = np.tril_indices(size + 1)
         p_blue, p_red, p_next = self.beliefs(setting, opened, red)
         win, error, cost = setting[PAYOFFS]
-        forgone = 0.0 if pd.isna(win) else cost * opened / (win - error)
-        losses = p_red + p_blue * forgone, p_blue + p_red * forgone
+        spent, charged = 0.0 if pd.isna(win) else cost * opened / (win - error), setting["cost_charged"]
+        losses = naming_loss(p_blue, p_red, spent, charged), naming_loss(p_red, p_blue, spent, charged)
         hazard = self._hazard(size)[opened] if setting["limited"] == 1 else np.zeros(opened.size)
         known = opened < size, np.full(opened.size, size), opened, red
         return np.array([*known, p_blue, p_red, p_next, *losses, np.minimum(*losses), hazard])
@@ -94,10 +97,10 @@ class StoppingTask(Task):
         return self.table.reindex(columns=[name])[name].to_numpy(float)
 
     def letters(self, name: str, width: int = 1) -> np.ndarray:
-        """Give a column of colours as trial × position: RED, BLUE, or -1 where none is recorded."""
+        """Give a column of colours as trial × position: RED, BLUE, DECIDED for ?, or -1 for none."""
         text = self.table[name].fillna("") if name in self.table else [""] * len(self.table)
         codes = np.array(list(text), dtype=f"S{width}").view(np.uint8).reshape(-1, width)
-        return np.select([codes == ord("R"), codes == ord("B")], [RED, BLUE], -1)
+        return np.select([codes == ord("R"), codes == ord("B"), codes == ord("?")], [RED, BLUE, DECIDED], -1)
 
     @cached_property
     def colours(self) -> np.ndarray:
@@ -117,6 +120,13 @@ class StoppingTask(Task):
         stated, draws = self.column("stop_after"), self.column("draws")
         limited = self.column("limited") == 1
         return np.where(limited, np.where(np.isnan(stated) & (self._choice < 0), draws, stated), np.inf)
+
+    @cached_property
+    def unrecorded(self) -> np.ndarray:
+        decided = self._choice == DECIDED
+        # Where no colour was ever recorded, that of a stopped trial would not have been either.
+        never = decided.any() and not np.isin(self._choice, (BLUE, RED)).any()
+        return decided | (never & (self.column("draws") == self._stop_after))
 
     def deal(self, rng: np.random.Generator) -> Deal:
         count, longest = self.colours.shape
@@ -158,11 +168,13 @@ class StoppingTask(Task):
             stop_after=np.where(limit < self.size, limit, np.nan),
             truth=np.array(["B", "R"])[deal.truth],
             draws=outcome.steps + self.start,
-            choice=np.array(["B", "R", "", ""])[outcome.last],
+            choice=np.array(["B", "R", "", "", "?"])[as_recorded(outcome.last, self.unrecorded)],
         )
 
     def measures(self, deal: Deal, outcome: Outcome) -> dict[str, np.ndarray]:
-        draws, answered = outcome.steps + self.start, outcome.last < CONTINUE
+        draws, last = outcome.steps + self.start, as_recorded(outcome.last, self.unrecorded)
+        answered = last < CONTINUE
+        decided = answered | (last == DECIDED)
         state = deal.path[np.arange(len(deal.path)), outcome.steps]
         p_correct = self.tables[self.setting, np.where(outcome.last == RED, P_RED, P_BLUE), state]
         # Accuracy needs the real answer: one that is stated, or that the recorded colours settle.
@@ -171,8 +183,8 @@ class StoppingTask(Task):
             self.tables[self.setting, P_RED, recorded] * self.tables[self.setting, P_BLUE, recorded] == 0
         )
         return {
-            "draws_to_decision": np.where(answered, draws, np.nan),
-            "at_most_two_draws": np.where(answered, draws <= 2, np.nan),
+            "draws_to_decision": np.where(decided, draws, np.nan),
+            "at_most_two_draws": np.where(decided, draws <= 2, np.nan),
             "accuracy": np.where(
                 answered & (settled | (self.truth >= 0)), outcome.last == deal.truth, np.nan
             ),

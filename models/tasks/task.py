@@ -14,7 +14,7 @@ import pandas as pd
 
 from urnbox.models.errors import UrnboxError
 
-CONTINUE, UNKNOWN = 2, 3
+CONTINUE, UNKNOWN, DECIDED = 2, 3, 4
 CAN_CONTINUE = 0
 """The first column of every task's table: 1 where ``CONTINUE`` is on offer."""
 
@@ -59,7 +59,12 @@ class Outcome(NamedTuple):
     """What the participant did in each trial."""
 
     steps: np.ndarray  # how often she continued and was let
-    last: np.ndarray  # her answer, CONTINUE if the task stopped her, or UNKNOWN
+    last: np.ndarray  # her answer, DECIDED if it is unrecorded, CONTINUE if the task stopped her, or UNKNOWN
+
+
+def as_recorded(last: np.ndarray, unrecorded: np.ndarray) -> np.ndarray:
+    """Forget which answer was given, in the trials that do not record it."""
+    return np.where(unrecorded & (last < CONTINUE), DECIDED, last)
 
 
 class Task(ABC):
@@ -102,6 +107,11 @@ class Task(ABC):
 
         The outcome may have leading axes before that of the trials.
         """
+
+    @property
+    def unrecorded(self) -> np.ndarray:
+        """Which trials record that she answered, but not what. Their replays must forget it too."""
+        return np.zeros(len(self.table), dtype=bool)
 
     @property
     def replay_notes(self) -> tuple[str, ...]:

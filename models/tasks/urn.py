@@ -7,11 +7,12 @@ from urnbox.models.tasks.task import Deal, Outcome, Task, TaskOptions
 
 H2, H1 = 0, 1
 PRIOR_LOG_ODDS, EVIDENCE, LOG_ODDS = 1, 2, 3
+_SAMPLE = ["prior", "p_h1", "p_h2", "n_balls", "n_blue"]
 
 
 def log_odds(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Give each row's prior log-odds of H1 and its evidence, the log likelihood ratio of the sample."""
-    prior, p1, p2, balls, blue = table[["prior", "p_h1", "p_h2", "n_balls", "n_blue"]].to_numpy(float).T
+    prior, p1, p2, balls, blue = table[_SAMPLE].to_numpy(float).T
     with np.errstate(divide="ignore", invalid="ignore"):
         # A colour that was not drawn is no evidence, even if neither urn holds it.
         from_blue = np.where(blue > 0, blue * np.log(p1 / p2), 0)
@@ -35,8 +36,11 @@ class UrnTask(Task):
 
     def __init__(self, table: pd.DataFrame, options: TaskOptions) -> None:
         super().__init__(table, options)
-        prior, evidence = log_odds(table)
-        states, self.state = np.unique(prior + 1j * evidence, return_inverse=True)
+        # Trials repeat few samples many times.
+        sample = table.groupby(_SAMPLE, sort=False, dropna=False).ngroup()
+        prior, evidence = log_odds(table.iloc[np.flatnonzero(~sample.duplicated())])
+        states, state = np.unique(prior + 1j * evidence, return_inverse=True)
+        self.state = state[sample.to_numpy()]
         self.tables = np.array([[np.zeros(states.size), states.real, states.imag, states.real + states.imag]])
         self.setting = np.zeros(len(table), dtype=np.int64)
 

@@ -1,6 +1,7 @@
 """The commands that fit nothing."""
 
 from pathlib import Path
+from typing import Literal
 
 import urnbox
 from urnbox.cli.shared import READING, RUNNING, Reading, Running, app, keywords, show
@@ -33,6 +34,7 @@ def observer(
     colour_prior: str | None = None,
     hazard: str | None = None,
     payoffs: str | None = None,
+    cost_charged: Literal["always", "if_correct"] | None = None,
     ratio: float | None = None,
     first_shown: bool | None = None,
     running: Running = RUNNING,
@@ -57,6 +59,9 @@ def observer(
         The chance of being stopped with 0, 1, ... N-1 drawn, with commas between. By default 0, then 1/(N-i).
     payoffs
         The pay for a right answer, that for a wrong one, and the cost of a draw, as in 250,-100,10.
+    cost_charged
+        Whether that cost is paid whatever the answer, or only out of a right answer's win. Beads with a cost
+        need this; for boards the default is if_correct.
     ratio
         The share of a jar's main colour. Giving it makes this the beads task.
     first_shown
@@ -71,6 +76,7 @@ def observer(
         colour_prior=colour_prior,
         hazard=hazard,
         payoffs=payoffs,
+        cost_charged=cost_charged,
         ratio=ratio,
         first_shown=first_shown,
         **keywords(running),

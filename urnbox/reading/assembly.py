@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
-from urnbox.reading.cells import ABSENT, is_missing, per_value, to_covariate
+from urnbox.reading.cells import ABSENT, is_missing, per_value, to_covariate, to_number
 from urnbox.reading.files import TOO_MANY
 from urnbox.reading.names import LABELS
 from urnbox.reading.options import MAX_TRIALS, ReadOptions
+from urnbox.reading.repeats import counts, note_copies
 from urnbox.reading.sequential import sequential_trials
 from urnbox.reading.sheet import Sheet, listing
 from urnbox.reading.urn import urn_trials
@@ -30,6 +31,7 @@ class Part(NamedTuple):
     trials: pd.DataFrame
     others: pd.DataFrame
     fate: pd.DataFrame
+    categories: dict[str, pd.CategoricalDtype]
 
 
 def check_part(sheet: Sheet, options: ReadOptions, responses: bool) -> Part:
@@ -50,9 +52,12 @@ def check_part(sheet: Sheet, options: ReadOptions, responses: bool) -> Part:
         trials, reason = urn_trials(sheet, options, responses)
     else:
         trials, reason = sequential_trials(sheet, options, responses, task)
-    count = sheet.whole("count", 0, MAX_TRIALS) if "count" in sheet else 1
+    count = counts(sheet, options)
+    if "participant" in sheet and "choice" in trials:
+        note_copies(sheet)
     others = sheet.cells.drop(columns=[*trials, *_SPENT[task]], errors="ignore")
-    return Part(task, trials, others, pd.DataFrame({"row": sheet.rows, "reason": reason, "count": count}))
+    fate = pd.DataFrame({"row": sheet.rows, "reason": reason, "count": count})
+    return Part(task, trials, others, fate, sheet.categories)
 
 
 def assemble(parts: list[Part], notes: list[str]) -> Study:
@@ -70,20 +75,46 @@ def assemble(parts: list[Part], notes: list[str]) -> Study:
     if fate["count"].sum() > MAX_TRIALS:
         raise UrnboxError(TOO_MANY)
 
-    others["condition"] = _conditions(others.get("condition"), trials.get("limited"), notes)
+    if "cost_charged" in trials:
+        trials["cost_charged"] = trials["cost_charged"].fillna("")
+
+    given = others.get("condition")
+    others["condition"] = _conditions(given, trials.get("limited"), notes)
     unusable = fate["reason"] != ""
     labels = others.reindex(columns=LABELS if "session" in others else LABELS[:2], fill_value="")
     left_out = fate.join(labels)[unusable & (fate["count"] > 0)]
     left_out = left_out[["row", "participant", "condition", "reason", "count", *labels.columns[2:]]]
 
-    kept = np.repeat(fate.index, fate["count"].mask(unusable, 0))
+    kept = fate.index[~unusable & (fate["count"] > 0)]
     trials = trials.take(kept).astype({name: "int64" for name in _INTEGERS if name in trials})
     if task == "urn" and "choice" in trials:
         trials = trials.astype({"choice": "int64"})
     first = [name for name in LABELS[:2] if name in others]
-    table = pd.concat([others[first].take(kept), trials, _covariates(others, first, kept, notes)], axis=1)
+    factors = _factors(parts, others.take(kept), given)
+    covariates = _covariates(others, [*first, *factors], kept, notes)
+    order = [*first, *trials, *others.columns.drop(first)]
+    table = pd.concat([others[first].take(kept), trials, covariates], axis=1).assign(**factors)[order]
     _note_labels(others, table, notes)
+    # Counts are expanded last, so that nothing above works on millions of rows.
+    table = table.take(np.repeat(np.arange(len(kept)), fate["count"].take(kept)))
     return Study(task, table.reset_index(drop=True), left_out.reset_index(drop=True), tuple(notes))
+
+
+def _factors(parts: list[Part], kept: pd.DataFrame, conditions: pd.Series | None) -> dict[str, pd.Series]:
+    """The columns that a source declared categorical, with the categories in use in their declared order."""
+    factors = {}
+    for name in kept.columns.drop("participant", errors="ignore"):
+        if declared := [part.categories[name] for part in parts if name in part.categories]:
+            levels = list(dict.fromkeys(level for dtype in declared for level in dtype.categories))
+            text = kept[name]
+            if name not in LABELS:
+                text = text.mask((text == "") | (is_missing(text, ABSENT) & ~text.isin(levels)))
+            # A condition that was split into limited and unlimited trials keeps its place.
+            named = conditions.take(kept.index) if name == "condition" and conditions is not None else text
+            rank = named.map({level: k for k, level in enumerate(levels)})
+            used = text[rank.sort_values(kind="stable").index].dropna().unique()
+            factors[name] = text.astype(pd.CategoricalDtype(used, all(dtype.ordered for dtype in declared)))
+    return factors
 
 
 def _conditions(given: pd.Series | None, limited: pd.Series | None, notes: list[str]) -> pd.Series | str:
@@ -128,8 +159,13 @@ def _note_labels(before: pd.DataFrame, table: pd.DataFrame, notes: list[str]) ->
     """Point out what is allowed but often a slip."""
     labels = [name for name in LABELS if name in table]
     for name in labels:
-        values = pd.Series(table[name].unique())
+        values = pd.Series(table[name].unique(), dtype="str")
         _note_case(values, name, notes)
+        numbers = to_number(values)
+        if len(alike := values[numbers.notna() & numbers.duplicated(keep=False)]):
+            notes.append(
+                f"In {name!r}, {listing(alike)} spell one number in several ways, and were kept apart."
+            )
         everyone = before[name].drop_duplicates()
         if len(lost := everyone[~everyone.isin(values)]):
             notes.append(f"No usable trial is left of {name} {listing(lost, len(lost))}.")

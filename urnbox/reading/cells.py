@@ -1,15 +1,20 @@
 """Cells as text, and numbers as people write them."""
 
+import unicodedata
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from python_calamine import CellError
 
 # "None" and "-" can be levels of a factor, so they mean "missing" only among numbers and colours.
-ABSENT = ("", "na", "n/a", "#n/a", "nan", "<na>", "null")
+ABSENT = ("", "na", "n/a", "#n/a", "nan", "<na>", "null", "#null!")
 MISSING = (*ABSENT, "none", ".", "-", "–", "—")
+SPREADSHEET_ERROR = r"#(?:DIV/0!|NAME\?|NUM!|REF!|VALUE!|SPILL!|CALC!|GETTING_DATA|#{2,})|Err:\d{3}"
 
+# Soft hyphens, zero-width spaces and joiners, marks of direction, and the byte-order mark.
+_INVISIBLE = dict.fromkeys([0xAD, *range(0x200B, 0x2010), *range(0x202A, 0x202F), 0x2060, 0xFEFF])
 _PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _PERCENT = r"(?:\s*%)?"
 _TWO_READINGS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
@@ -25,11 +30,23 @@ def cell_text(value: Any) -> str:
     """A typed cell as a text file would hold it."""
     if isinstance(value, str):
         return value
+    if isinstance(value, CellError):
+        return value.value
     if isinstance(value, list | tuple | np.ndarray):
         return " ".join(map(cell_text, value))
     if pd.isna(value):
         return ""
     return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
+
+
+def as_seen(text: str) -> str:
+    """One spelling for all texts that look alike: single spaces, composed accents, nothing invisible."""
+    return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
+
+
+def column_as_seen(text: pd.Series) -> pd.Series:
+    odd = text.str.contains("[^!-~]")
+    return text.mask(odd, per_value(text[odd], lambda values: values.map(as_seen))) if odd.any() else text
 
 
 def column_text(column: pd.Series) -> pd.Series:
@@ -41,7 +58,7 @@ def column_text(column: pd.Series) -> pd.Series:
         return pd.Series([cell_text(value) for value in values.array], index=values.index, dtype="str")
 
     # Objects may be lists, which cannot be hashed.
-    return convert(column) if column.dtype.kind == "O" else per_value(column, convert)
+    return convert(column) if column.dtype == object else per_value(column, convert)
 
 
 def is_missing(text: pd.Series, words: tuple[str, ...] = MISSING) -> pd.Series:

@@ -9,6 +9,7 @@ from urnbox.models.errors import UrnboxError
 from urnbox.reading.cells import MISSING, per_value
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.sheet import Sheet
+from urnbox.study import COLOUR_UNKNOWN
 
 _COLOURS = {"r": "R", "b": "B", "red": "R", "blue": "B"}
 _URNS = {"h1": "H1", "h2": "H2", "1": "H1", "0": "H2"}
@@ -72,10 +73,18 @@ def colours(sheet: Sheet, column: str, options: ReadOptions) -> pd.Series:
         sheet.flag(decoded.isna(), column, f"A sequence holds only the two colours, R and B. {remedy}")
         return decoded
     decoded = decoded.where(decoded.str.len() <= 1)
+    if column == "choice":
+        decoded = decoded.mask(decoded.isna() & (text == COLOUR_UNKNOWN), COLOUR_UNKNOWN)
     sheet.flag(
         decoded.isna(), column, f"This must be R, B or empty. {remedy}, and a blank's code with --missing."
     )
     return decoded
+
+
+def holds_colours(text: pd.Series, options: ReadOptions) -> bool:
+    """Whether every cell is one colour or empty, and some are colours."""
+    lengths = _Decoder(_own_codes(options, _COLOURS))(text.drop_duplicates()).str.len()
+    return bool((lengths <= 1).all() and lengths.any())
 
 
 class _Decoder:

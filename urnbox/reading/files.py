@@ -14,10 +14,11 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from urnbox.models.errors import UrnboxError
 from urnbox.output import unguard
-from urnbox.reading.cells import cell_text, column_text
+from urnbox.reading.cells import as_seen, cell_text, column_text
 from urnbox.reading.names import Names
 from urnbox.reading.options import MAX_TRIALS
 from urnbox.reading.sheet import listing
+from urnbox.reading.xlsx import refuse_bare_formulas
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _HEADER_WITHIN = 100
@@ -35,6 +36,8 @@ class Grid:
     # Rows that end before the header does.
     short: list[int] = field(default_factory=list)
     delimiter: str = ","
+    # The categories of the columns that the source declared categorical, as text.
+    categories: dict[int, pd.CategoricalDtype] = field(default_factory=dict)
 
 
 def from_frame(frame: pd.DataFrame) -> Grid:
@@ -47,8 +50,14 @@ def from_frame(frame: pd.DataFrame) -> Grid:
         frame = frame.reset_index(drop=True)
     columns = dict(enumerate(column for _, column in frame.items()))
     body = pd.DataFrame({i: column_text(column) for i, column in columns.items()})
-    typed = {i for i, column in columns.items() if column.dtype.kind in "iuf"}
-    return Grid([cell_text(name) for name in frame.columns], body, typed)
+    declared = {i: column.cat for i, column in columns.items() if column.dtype == "category"}
+    values = columns | {i: column.categories for i, column in declared.items()}
+    typed = {i for i, column in values.items() if column.dtype.kind in "iuf"}
+    categories = {
+        i: pd.CategoricalDtype(column_text(pd.Series(old.categories)).map(as_seen).unique(), old.ordered)
+        for i, old in declared.items()
+    }
+    return Grid([cell_text(name) for name in frame.columns], body, typed, categories=categories)
 
 
 def from_file(path: Path, names: Names, encoding: str, sheet: str | None, sheet_option: str) -> Grid:
@@ -90,8 +99,11 @@ def _from_text(text: str, names: Names) -> Grid:
         raise UrnboxError(_not_text("utf-8"))
     if text.count("\n") > MAX_TRIALS + _HEADER_WITHIN:
         raise UrnboxError(TOO_MANY)
-    lines = io.StringIO(text)
-    top = [line[:100_000] for line in islice(lines, _HEADER_WITHIN)]
+    # jsPsych writes whole pages into a cell.
+    csv.field_size_limit(2**31 - 1)
+    # Files joined end to end have a byte-order mark before each header.
+    lines = io.StringIO(text.replace("\ufeff", ""))
+    top = list(islice(lines, _HEADER_WITHIN))
 
     def header_with(delimiter: str) -> tuple[int, int, int]:
         # Line by line, so that a stray quotation mark in a title cannot swallow the header.
@@ -99,16 +111,31 @@ def _from_text(text: str, names: Names) -> Grid:
         return _best_header(rows, names)
 
     delimiter = max(",;\t|", key=header_with)
+    # Titles and headers have spaces in them too, so a space separates only where nothing else does.
+    if header_with(delimiter)[0] == 0 and header_with(" ")[0] > 1:
+        delimiter = " "
     skipped = -header_with(delimiter)[2]
     lines.seek(sum(map(len, top[:skipped])))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        return replace(_from_rows(reader, skipped + 1), delimiter=delimiter)
+        grid = replace(_from_rows(reader, skipped + 1), delimiter=delimiter)
     except csv.Error as error:
         raise UrnboxError(
             f"A quotation mark at or before line {skipped + reader.line_num} is out of place ({error}). "
             "Close it, or remove it."
         ) from error
+    # With bare commas, one cell too many is more likely a decimal comma.
+    return _without_row_names(grid) if top and (delimiter != "," or top[skipped].startswith('"')) else grid
+
+
+def _without_row_names(grid: Grid) -> Grid:
+    """R's write.table starts each row with its number, and gives that column no header."""
+    body, width = grid.body, len(grid.header)
+    if body.shape[1] != width + 1 or not (body[width] != "").all():
+        return grid
+    if not (body[0].is_unique and body[0].str.isdigit().all()):
+        return grid
+    return replace(grid, body=body.drop(columns=0).set_axis(range(width), axis=1))
 
 
 def _from_rows(rows: Iterable[list[str]], header_row: int) -> Grid:
@@ -130,7 +157,7 @@ def _from_rows(rows: Iterable[list[str]], header_row: int) -> Grid:
 
 def _worksheet(book: CalamineWorkbook, title: str, can_merge: bool) -> list[list[Any]]:
     sheet = book.get_sheet_by_name(title, load_merged_cells=can_merge)
-    rows = sheet.to_python(skip_empty_area=False)
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     # An id or a group that is merged over several rows is stored only in the first.
     for (top, left), (bottom, _) in (can_merge and sheet.merged_cell_ranges) or ():
         for row in rows[top + 1 : bottom + 1]:
@@ -162,6 +189,8 @@ def _from_workbook(path: Path, names: Names, sheet: str | None, option: str) -> 
     rows = sheets[title][skipped:]
     if len(rows) > MAX_TRIALS + 1:
         raise UrnboxError(TOO_MANY)
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        refuse_bare_formulas(path, title, skipped + 1)
     grid = _from_rows(([cell_text(value) for value in row] for row in rows), skipped + 1)
     grid.typed = {i for i in range(len(grid.header)) if any(isinstance(row[i], float | int) for row in rows)}
     return grid

@@ -35,6 +35,8 @@ def join(sheet: Sheet, other: Sheet, on: str) -> None:
     positions = first[found]
     for column in other.cells.columns.drop(keys):
         theirs = other.cells[column].take(positions).reset_index(drop=True)
+        if column in other.categories:
+            sheet.categories.setdefault(column, other.categories[column])
         if column in sheet:
             ours = sheet.cells[column]
             agree = is_missing(ours) | is_missing(theirs) | _same(ours, theirs, prefix=column == "sequence")

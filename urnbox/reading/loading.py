@@ -36,18 +36,33 @@ def load(
             "sequence",
             "This is stored as a number, so any leading 0 is lost. Export or read the column as text.",
         )
-    _blank_missing(sheet, options.missing, names)
+    _blank_missing(sheet, options.missing, names, as_number=False)
+    _flag_spreadsheet_errors(sheet)
     _respell_numbers(sheet, typed, options.decimal, grid.delimiter)
+    # Only now does 999,00 show as the number that it is.
+    _blank_missing(sheet, options.missing, names, as_number=True)
     return sheet
 
 
-def _blank_missing(sheet: Sheet, codes: list[str], names: Names) -> None:
+def _blank_missing(sheet: Sheet, codes: list[str], names: Names, as_number: bool) -> None:
     for given in codes:
         only, _, code = (part.strip() for part in given.rpartition("="))
         for column in sheet.cells.columns.difference([*LABELS, "trial"]):
             if not only or column == (names.lookup(only) or only):
                 text = sheet.cells[column]
-                sheet.cells[column] = text.mask(text.str.lower() == code.lower(), "")
+                same = text.str.lower() == code.lower()
+                if as_number and column != "sequence":
+                    same |= cells.to_number(text) == cells.to_number(pd.Series([code], dtype="str"))[0]
+                sheet.cells[column] = text.mask(same, "")
+
+
+def _flag_spreadsheet_errors(sheet: Sheet) -> None:
+    for column, text in sheet.cells.items():
+        sheet.flag(
+            text.str.fullmatch(cells.SPREADSHEET_ERROR),
+            column,
+            "This is a spreadsheet's error. Mend the cell, or name it with --missing if it means no value.",
+        )
 
 
 def _zero_is_a_colour(sheet: Sheet, options: ReadOptions) -> bool:
@@ -56,12 +71,12 @@ def _zero_is_a_colour(sheet: Sheet, options: ReadOptions) -> bool:
 
 def _tidy(grid: Grid, source: str, names: Names, findings: Findings) -> tuple[Sheet, set[str]]:
     """Drop what is only layout, and name the columns."""
-    header = [" ".join(text.replace("\ufeff", "").split()) for text in grid.header]
-    body = pd.DataFrame({i: text.str.strip() for i, text in grid.body.items()})
+    header = [cells.as_seen(text) for text in grid.header]
+    body = pd.DataFrame({i: cells.column_as_seen(text) for i, text in grid.body.items()})
     named = [i for i, text in enumerate(header) if text]
     filled = body != ""
     # Files pasted end to end repeat their header.
-    repeats = np.logical_and.reduce([body[i] == header[i] for i in named])
+    repeats = np.logical_and.reduce([body[i].str.lower() == header[i].lower() for i in named])
     keep = filled.any(axis=1) & ~repeats if named else []
     if not np.any(keep):
         raise UrnboxError("There are no rows of data. Give a header and then one row for each trial.")
@@ -75,6 +90,9 @@ def _tidy(grid: Grid, source: str, names: Names, findings: Findings) -> tuple[Sh
     sheet = Sheet(
         source, body[named].set_axis(columns, axis=1).reset_index(drop=True), rows, origins, findings
     )
+    sheet.categories = {
+        name: grid.categories[i] for i, name in zip(named, columns, strict=True) if i in grid.categories
+    }
 
     if (overlong := filled.iloc[:, len(header) :].any(axis=1)).any():
         problem = (
@@ -99,11 +117,13 @@ def _tidy(grid: Grid, source: str, names: Names, findings: Findings) -> tuple[Sh
 def _lengthen(sheet: Sheet, typed: set[str], names: Names) -> tuple[Sheet, set[str]]:
     """Turn a wide export, with columns such as ``DtD2`` and ``Choice2``, into one row a trial."""
     numbered = {header: found for header in sheet.cells if (found := names.numbered(header))}
-    if "choice" in sheet or not any(names.lookup(stem) == "choice" for stem, _ in numbered.values()):
+    stems = {names.lookup(stem) for stem, _ in numbered.values()}
+    response = "choice" if "choice" in stems or "draws" in sheet else "draws"
+    if "choice" in sheet or response not in stems:
         return sheet, typed
     if "trial" in sheet:
         raise UrnboxError(
-            "There is a 'trial' column and also a choice column for each trial. Remove one kind."
+            f"There is a 'trial' column and also a {response} column for each trial. Remove one kind."
         )
     groups: dict[str, dict[int, str]] = {}
     for header, (stem, trial) in numbered.items():
@@ -130,10 +150,10 @@ def _lengthen(sheet: Sheet, typed: set[str], names: Names) -> tuple[Sheet, set[s
             np.column_stack([sheet.text(header) for header in headers]).ravel(), dtype="str"
         )
         origins[name] = Origin(sheet.source, rows, np.tile(np.array(headers, dtype=object), len(sheet.rows)))
-    origins["trial"] = origins["choice"]
+    origins["trial"] = origins[response]
     sheet.note(f"read as a wide table, with trials {listing(trials)} in each row.")
     typed = typed | {name for name, group in groups.items() if typed.intersection(group.values())}
-    return Sheet(sheet.source, long, rows, origins, sheet.findings), typed
+    return Sheet(sheet.source, long, rows, origins, sheet.findings, sheet.categories), typed
 
 
 def _respell_numbers(sheet: Sheet, typed: set[str], decimal: str | None, delimiter: str) -> None:
@@ -141,7 +161,7 @@ def _respell_numbers(sheet: Sheet, typed: set[str], decimal: str | None, delimit
     distinct: dict[str, pd.Series] = {}
     marks = set()
     for column in sheet.cells:
-        if column in (*LABELS, "sequence"):
+        if column in (*LABELS, "sequence") or (column in sheet.categories and column not in NUMBERS):
             continue
         values = sheet.cells[column].drop_duplicates()
         point, comma = cells.written_with(values, "."), cells.written_with(values, ",")

@@ -15,7 +15,7 @@ NUMBERS = (
     *("n_balls", "n_blue", "n_boxes", "max_draws", "draws", "limited", "stop_after", "n_majority", "count"),
 )
 COLOURS = ("sequence", "choice", "truth", "colour_r", "colour_b")
-KNOWN = (*LABELS, "trial", *NUMBERS, *COLOURS)
+KNOWN = (*LABELS, "trial", *NUMBERS, *COLOURS, "cost_charged")
 
 
 def key(header: str) -> str:
@@ -53,7 +53,7 @@ class Names:
         if match:
             stem = match["stem"]
             for candidate in (stem, re.sub(r"(?i)[\W_](t|trial)[\W_]*$", "", stem)):
-                if self.lookup(candidate) in (*NUMBERS, *COLOURS, "condition"):
+                if self.lookup(candidate) in (*NUMBERS, *COLOURS, "condition", "cost_charged"):
                     return candidate, int(match["trial"])
         return None
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from urnbox.models.errors import UrnboxError
+from urnbox.models.payoffs import ALWAYS, IF_CORRECT
 
 MAX_BOXES = 100
 MAX_BALLS = 1000
@@ -29,6 +30,9 @@ class ReadOptions:
         Your code for a missing value, such as ``999``, or ``choice=0`` for one column. May be repeated.
     n_boxes
         The number of boxes on the board (for beads, the most that can be drawn), if no column gives it.
+    cost_charged
+        Whether ``cost_per_draw`` is paid whatever the answer, or only out of a right answer's win, if no
+        column says. Beads with a cost need this; for boards the default is ``if_correct``.
     percent
         Probabilities are written from 0 to 100, without a percent sign.
     design
@@ -51,6 +55,7 @@ class ReadOptions:
     code: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
     n_boxes: int | None = None
+    cost_charged: Literal["always", "if_correct"] | None = None
     percent: bool = False
     design: Path | None = None
     participants: Path | None = None
@@ -65,6 +70,8 @@ class ReadOptions:
             object.__setattr__(self, name, _strings(getattr(self, name)))
         if self.decimal not in (None, ".", ","):
             raise UrnboxError(f"--decimal is {self.decimal!r}. Give '.' or ','.")
+        if self.cost_charged not in (None, ALWAYS, IF_CORRECT):
+            raise UrnboxError(f"--cost-charged is {self.cost_charged!r}. Give {ALWAYS!r} or {IF_CORRECT!r}.")
         if self.n_boxes is not None and self.n_boxes not in range(2, MAX_BOXES + 1):
             raise UrnboxError(f"--n-boxes is {self.n_boxes!r}. Give a whole number from 2 to {MAX_BOXES}.")
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from urnbox.models.errors import UrnboxError
 from urnbox.reading.assembly import Part, assemble, check_part
+from urnbox.reading.cells import as_seen
 from urnbox.reading.joins import join
 from urnbox.reading.loading import load
 from urnbox.reading.names import Names
@@ -121,7 +122,7 @@ def _name(table: object, otherwise: str) -> str:
 
 def _sessions(source: Source) -> dict[str | None, Table]:
     if isinstance(source, Mapping):
-        labelled: dict[str | None, Table] = {str(label).strip(): table for label, table in source.items()}
+        labelled: dict[str | None, Table] = {as_seen(str(label)): table for label, table in source.items()}
         if len(labelled) < len(source):
             raise UrnboxError(f"The labels {listing(source)} are not distinct as text. Rename one.")
     elif isinstance(source, Sequence) and not isinstance(source, str):
@@ -138,6 +139,8 @@ def _label(sheet: Sheet, label: str | None, insist: bool) -> None:
         return
     if "session" not in sheet:
         sheet.put("session", label)
+        if insist:
+            sheet.categories["session"] = pd.CategoricalDtype([label])
     elif insist:
         problem = f"This table is labelled {label!r}. Use the same label, or rename this column."
         sheet.flag(sheet.text("session") != label, "session", problem)

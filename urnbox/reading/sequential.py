@@ -3,13 +3,17 @@
 import numpy as np
 import pandas as pd
 
+from urnbox.models.payoffs import ALWAYS, IF_CORRECT, PAYS_TO_ERR, WHICH_COST, pays_to_err
 from urnbox.reading.cells import per_value, to_number
-from urnbox.reading.codes import colours
+from urnbox.reading.codes import colours, holds_colours
+from urnbox.reading.names import KNOWN, key
 from urnbox.reading.options import MAX_BOXES, ReadOptions
-from urnbox.reading.sheet import Sheet
-from urnbox.study import PAYOFFS
+from urnbox.reading.sheet import Sheet, listing
+from urnbox.study import COLOUR_UNKNOWN, PAYOFFS
+from urnbox.words import counted
 
 _YES_NO = {"true": 1, "yes": 1, "y": 1, "limited": 1, "false": 0, "no": 0, "n": 0, "unlimited": 0}
+_NAMES_FOR_CHOICE = ("response", "answer", "decision", "chosen", "choices")
 
 
 def sequential_trials(
@@ -28,19 +32,19 @@ def sequential_trials(
     sheet.flag(sequence.str.len() > n, "sequence", f"The sequence is longer than {size}. Check both.")
 
     reason = pd.Series("", index=trials.index, dtype="str")
-    if responses or ("sequence" in sheet and "choice" in sheet and not sheet.blank("draws").all()):
-        for column in ("sequence", "draws", "choice"):
+    if responses or ("sequence" in sheet and not sheet.blank("draws").all()):
+        for column in ("sequence", "draws"):
             sheet.require(column, "" if column != "sequence" else ", or join a design with --design")
         trials["draws"] = sheet.whole("draws", 0, MAX_BOXES, optional=True)
-        trials["choice"] = colours(sheet, "choice", options)
+        trials["choice"] = _choices(sheet, trials, options)
         reason = reason.mask(_check_responses(sheet, trials, size), "no answer and no opening")
     elif not sheet.blank("draws").all():
-        sheet.note("its draws were not read, since responses need a sequence and a choice as well.")
+        sheet.note("its draws were not read, since responses need a sequence as well.")
     trials["truth"] = colours(sheet, "truth", options)
     if task == "box":
         trials["n_majority"] = sheet.whole("n_majority", 1, MAX_BOXES, optional=True)
         _check_board(sheet, trials)
-    return trials.join(_payoffs(sheet)), reason
+    return trials.join(_payoffs(sheet, options, task, n)), reason
 
 
 def _size(sheet: Sheet, column: str, given: int | None) -> pd.Series:
@@ -82,6 +86,40 @@ def _limits(sheet: Sheet, n: pd.Series, size: str) -> tuple[pd.Series, pd.Series
     return limited, stop_after
 
 
+def _choices(sheet: Sheet, trials: pd.DataFrame, options: ReadOptions) -> pd.Series:
+    """A source with no choice at all recorded only the draws: she decided, unless the task stopped her."""
+    choice = colours(sheet, "choice", options)
+    ended = trials["draws"].notna() & (trials["draws"] != trials["stop_after"])
+    if "choice" not in sheet:
+        _refuse_unnamed_choice(sheet, options)
+    if (choice == "").all():
+        choice = choice.mask(ended, COLOUR_UNKNOWN)
+    if unknown := int((choice == COLOUR_UNKNOWN).sum()):
+        sheet.note(
+            f"in {counted(unknown, 'row')} the colour chosen is not recorded. Each counts as a decision "
+            "after its draws, for either colour, and has no accuracy."
+        )
+    stopped = (trials["limited"] == 1) & trials["stop_after"].isna()
+    if len(rows := sheet.rows[(choice == "") & ended & ~stopped]):
+        sheet.note(
+            f"draws without a choice count as no decision (row {listing(rows.tolist())}). Where she decided "
+            f"and the colour is unknown, write {COLOUR_UNKNOWN} as the choice."
+        )
+    return choice
+
+
+def _refuse_unnamed_choice(sheet: Sheet, options: ReadOptions) -> None:
+    for name in sheet.cells.columns.difference(KNOWN):
+        if key(name) in _NAMES_FOR_CHOICE or holds_colours(sheet.cells[name], options):
+            sheet.findings.add(
+                sheet.source,
+                f"There is no column 'choice'. If {name!r} is the colour chosen, use --column choice={name}. "
+                "If the colour was not recorded, add an empty column 'choice'.",
+                column="choice",
+            )
+            return
+
+
 def _check_responses(sheet: Sheet, trials: pd.DataFrame, size: str) -> pd.Series:
     """Returns which trials hold no decision at all."""
     n, draws, stop_after = trials[size], trials["draws"], trials["stop_after"]
@@ -120,7 +158,7 @@ def _check_board(sheet: Sheet, trials: pd.DataFrame) -> None:
     sheet.flag(impossible & ~tie, "n_majority", "No board with this majority gives the sequence. Check both.")
 
 
-def _payoffs(sheet: Sheet) -> pd.DataFrame:
+def _payoffs(sheet: Sheet, options: ReadOptions, task: str, size: pd.Series) -> pd.DataFrame:
     payoffs = pd.DataFrame({name: sheet.number(name, optional=True) for name in PAYOFFS})
     stated = payoffs.notna().any(axis=1)
     for name in PAYOFFS if stated.any() else ():
@@ -131,4 +169,24 @@ def _payoffs(sheet: Sheet) -> pd.DataFrame:
     problem = "A right answer must pay more than a wrong one. Write a penalty as a negative reward_error."
     sheet.flag(payoffs["reward_correct"] <= payoffs["reward_error"], "reward_correct", problem)
     sheet.flag(payoffs["cost_per_draw"] < 0, "cost_per_draw", "Write a cost as a positive number, or 0.")
-    return payoffs
+    charged = _cost_charged(sheet, options.cost_charged)
+    unsaid = (task == "beads") & (payoffs["cost_per_draw"] > 0) & (charged == "")
+    sheet.flag(unsaid, "cost_per_draw", WHICH_COST)
+    win, error, cost = (payoffs[name] for name in PAYOFFS)
+    sheet.flag(pays_to_err(win, error, cost, charged, size) & charged.notna(), "cost_per_draw", PAYS_TO_ERR)
+    return payoffs.assign(cost_charged=charged) if "cost_charged" in sheet else payoffs
+
+
+def _cost_charged(sheet: Sheet, given: str | None) -> pd.Series:
+    """Empty where nothing says how the cost is charged, and missing where the cell cannot be read."""
+    if given is not None and "cost_charged" not in sheet:
+        sheet.put("cost_charged", given)
+    words = {key(word): word for word in (ALWAYS, IF_CORRECT)}
+    charged = per_value(sheet.text("cost_charged"), lambda values: values.map(key).map(words)).astype("str")
+    charged = charged.mask(sheet.blank("cost_charged"), given or "")
+    sheet.flag(charged.isna(), "cost_charged", WHICH_COST)
+    if given is not None:
+        sheet.flag(
+            charged != given, "cost_charged", f"--cost-charged says {given}. Leave out one of the two."
+        )
+    return charged

@@ -79,6 +79,7 @@ class Sheet:
     rows: np.ndarray
     origins: dict[str, Origin]
     findings: Findings
+    categories: dict[str, pd.CategoricalDtype] = field(default_factory=dict)
 
     def __contains__(self, column: str) -> bool:
         return column in self.cells
@@ -135,7 +136,7 @@ class Sheet:
         return numbers.where(good)
 
     def probability(self, column: str, percent: bool) -> pd.Series:
-        """A column of probabilities, written as 0.85, 85%, 17/20 or 85:15."""
+        """A column of probabilities, written as 0.85, 85%, 17/20, 85:15 or 85/15."""
         text = self.text(column)
         if column in self and any("%" in header for header in set(self.origins[column].headers)):
             percent = True
@@ -158,6 +159,6 @@ def _probabilities(text: pd.Series, percent: bool) -> pd.Series:
     numbers = numbers.mask(text.str.endswith("%") | percent, (numbers / 100).round(15))
     parts = text.str.extract(r"^([0-9]+) *([:/]) *([0-9]+)$")
     first, second = parts[0].astype(float), parts[2].astype(float)
-    # People write the beads ratio as 85/15 too. A fraction above 1 would be no probability.
-    odds = (parts[1] == ":") | ((first > second) & (first + second == 100))
+    # Parts that add up to 100, as in 85/15 and 30/70, are the two sides' percentages.
+    odds = (parts[1] == ":") | (first + second == 100)
     return numbers.fillna(first / second.mask(odds, first + second))

@@ -5,6 +5,7 @@ from html import escape
 
 import pandas as pd
 
+from urnbox.models.assumptions import task_assumptions
 from urnbox.reading.sheet import listing
 from urnbox.study import Study
 from urnbox.words import counted
@@ -56,15 +57,24 @@ class Check:
                 lines[-1] += f" The same in row {listing(kind['row'].iloc[_SHOWN_OF_A_KIND:].tolist(), 50)}."
         return lines
 
+    def _assumed(self) -> list[str]:
+        """The task as the models will take it."""
+        sentences = [] if self.study is None else task_assumptions(self.study.task, self.study.table)
+        return (
+            [*sentences, "To assume otherwise, fit with --hazard, --first-shown or --no-first-shown."]
+            if sentences
+            else []
+        )
+
     def _headline(self) -> str:
         return "No problems found." if self.ok else f"{counted(len(self.problems), 'problem')}:"
 
     def __repr__(self) -> str:
-        understood = self.outline if self.study is None else [repr(self.study)]
+        understood = self.outline if self.study is None else [repr(self.study), *self._assumed()]
         return "\n".join([*understood, self._headline(), *(f"- {line}" for line in self._listed())])
 
     def _repr_html_(self) -> str:
-        understood = "".join(f"<p>{escape(line)}</p>" for line in self.outline)
+        understood = "".join(f"<p>{escape(line)}</p>" for line in (*self.outline, *self._assumed()))
         items = "".join(f"<li>{escape(line)}</li>" for line in self._listed())
         study = "" if self.study is None else self.study._repr_html_()
         return f"{study}{understood}<p><strong>{self._headline()}</strong></p><ul>{items}</ul>"

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from urnbox.analysis import Analysis
+from urnbox.fits import Fit
 from urnbox.inference.blocked.sampler import CHAINS
 from urnbox.inference.diagnostics import R_HAT_LIMIT
+from urnbox.models.assumptions import task_assumptions
 from urnbox.planning import JOINT
 from urnbox.record import Record
 from urnbox.report.page import Block, bullets, paragraph
@@ -71,14 +73,11 @@ def with_sources(paragraphs: Sequence[str]) -> Iterator[Block]:
     yield bullets(source for key, source in _SOURCES.items() if any(key in text for text in paragraphs))
 
 
-def _assumptions(record: Record) -> Iterator[str]:
-    options = record.task_options
+def _assumptions(fit: Fit) -> Iterator[str]:
+    record, options = fit.record, fit.record.task_options
     if record.task == "box":
         yield "The observer's prior on a box being red was Beta({:g}, {:g}).".format(*options["colour_prior"])
-    if options["hazard"] is not None:
-        yield f"The hazard of being stopped was {', '.join(f'{h:.3g}' for h in options['hazard'])}."
-    if record.task != "urn" and options["first_shown"] is not None:
-        yield f"The first draw was {'shown unasked' if options['first_shown'] else 'asked for'}."
+    yield from task_assumptions(record.task, fit.table, options["hazard"], options["first_shown"])
 
 
 def _priors(analysis: Analysis) -> Iterator[str]:
@@ -142,7 +141,7 @@ def bayesian_methods(analysis: Analysis) -> Iterator[Block]:
     models = [
         f"We fitted {listed(r.model for r in records)}{apart}.",
         describe_rules([r.rule for r in records], [r.rule for r in records if not r.built_in]),
-        *(text for record in records for text in _assumptions(record)),
+        *(text for fit in analysis for text in _assumptions(fit)),
         *_populations(records),
     ]
     priors, scoring = list(_priors(analysis)), []

@@ -1,0 +1,26 @@
+"""Stated payoffs: what naming a colour loses under them, and which of them no task can have."""
+
+from typing import Any
+
+IF_CORRECT, ALWAYS = "if_correct", "always"
+"""The values of ``cost_charged``. Where it is not given, the cost comes out of a right answer's win."""
+
+WHICH_COST = (
+    f"A draw's cost may be paid whatever the answer ({ALWAYS!r}) or be taken only from a right answer's win "
+    f"({IF_CORRECT!r}). Say which, with --cost-charged or in a column cost_charged."
+)
+PAYS_TO_ERR = (
+    "Taken from the win, this cost makes a right answer pay less than a wrong one before the draws run out, "
+    "so the observer would name the less likely colour. Check the payoffs. If the cost is paid whatever the "
+    f"answer, say {ALWAYS!r} with --cost-charged or in a column cost_charged."
+)
+
+
+def naming_loss(p_right: Any, p_wrong: Any, spent: Any, charged: Any) -> Any:
+    """Give the expected loss of an answer. It and ``spent``, the draws' cost, are in units of one error."""
+    return p_wrong + spent * (1.0 if charged == ALWAYS else p_right)
+
+
+def pays_to_err(win: Any, error: Any, cost: Any, charged: Any, size: Any) -> Any:
+    """Tell whether a wrong answer comes to pay more than a right one within ``size`` draws."""
+    return (charged != ALWAYS) & (win > error) & (cost * size > (win - error) * (1 + 1e-12))

@@ -1,0 +1,70 @@
+"""The two ways to charge for a draw, and what is said of the task."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from small_studies import stopping_study
+
+import urnbox
+from urnbox.models.assumptions import task_assumptions
+from urnbox.models.errors import UrnboxError
+
+PAYOFFS = {"reward_correct": 1, "reward_error": 0, "cost_per_draw": 0.1}
+TRIAL = {"participant": "a", "sequence": "RRB", "draws": 2, "choice": "R"} | PAYOFFS
+BEADS = pd.DataFrame([TRIAL | {"ratio": 0.85, "max_draws": 20}])
+
+
+def test_beads_must_say_how_a_cost_is_charged():
+    with pytest.raises(UrnboxError, match=r"'cost_per_draw', value '0.1'.*'always'.*'if_correct'"):
+        urnbox.read(BEADS.assign(max_draws=5))
+    with pytest.raises(UrnboxError, match=r"'always'.*'if_correct'"):
+        urnbox.observer(5, 0, ratio=0.85, payoffs="1,0,0.1")
+    assert urnbox.read(BEADS, cost_charged="always").table["cost_charged"].tolist() == ["always"]
+    assert urnbox.check(BEADS.assign(cost_per_draw=0)).ok
+    assert urnbox.check(BEADS.assign(cost_charged="yes")).problems["column"].tolist() == ["cost_charged"]
+    assert not urnbox.check(BEADS.assign(cost_charged="always"), cost_charged="if_correct").ok
+
+
+def test_payoffs_that_reward_the_less_likely_answer_are_refused():
+    for table in (BEADS.assign(cost_charged="if_correct"), pd.DataFrame([TRIAL | {"n_boxes": 11}])):
+        with pytest.raises(UrnboxError, match="less likely"):
+            urnbox.read(table)
+    with pytest.raises(UrnboxError, match="less likely"):
+        urnbox.observer(11, 0, payoffs="1,0,0.1")
+    assert urnbox.check(pd.DataFrame([TRIAL | {"n_boxes": 10}])).ok
+
+
+def test_a_cost_that_is_always_paid_acts_as_alpha_does():
+    stated = urnbox.observer(20, 0, ratio=0.85, payoffs="10,-10,0.2", cost_charged="always").losses
+    felt = urnbox.observer(20, 0.01, ratio=0.85).losses
+    assert stated["action"].tolist() == felt["action"].tolist()
+    for loss in ("loss_blue", "loss_red", "loss_open"):
+        np.testing.assert_allclose(stated[loss], felt[loss] + 0.01 * felt["opened"])
+
+
+def test_check_states_the_task():
+    said = str(urnbox.check(BEADS.assign(limited=1), cost_charged="always"))
+    assert "a right answer pays 1 and a wrong one 0, and each draw costs 0.1, whatever the answer." in said
+    assert "then 1/(N - i)" in said
+    assert "The first bead is shown unasked" in said
+    said = str(urnbox.check(pd.DataFrame([TRIAL | {"n_boxes": 5}])))
+    assert "out of a right answer's win only" in said
+    assert "The first box has to be asked for." in said
+
+
+@pytest.mark.parametrize("task", ["box", "beads"])
+@pytest.mark.parametrize("first_shown", [None, True, False])
+def test_the_stated_first_draw_is_the_models(task, first_shown):
+    model = urnbox.build(stopping_study(task, limited=0), "random", first_shown=first_shown)
+    said = task_assumptions(task, model.table, first_shown=first_shown)
+    assert ("shown unasked" in said[-1]) == bool(model.task.start)
+
+
+def test_a_beads_fit_from_before_cost_charged_keeps_its_meaning(tmp_path):
+    (fit,) = urnbox.fit(BEADS.assign(max_draws=5), "random", cost_charged="if_correct")
+    tables = fit.model.task.tables
+    del fit.table["cost_charged"]
+    fit.save(tmp_path / "old.nc")
+    loaded = urnbox.load(tmp_path / "old.nc")
+    np.testing.assert_array_equal(loaded.model.task.tables, tables)
+    assert urnbox.read(loaded.table).table["cost_charged"].tolist() == ["if_correct"]
