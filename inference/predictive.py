@@ -1,6 +1,7 @@
 """Replay a study under draws of its parameters, and set what people did beside the replays."""
 
 from collections.abc import Iterator
+from itertools import batched, chain
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from urnbox.models.tasks.task import Deal, Outcome
 
 _DEALS = 20
 """Dealing costs more than playing, so the replays share this many completions of what is unrecorded."""
+
+_TRIALS_AT_ONCE = 500_000
 
 SHAPE = "distribution"
 
@@ -63,15 +66,21 @@ def _tally(model: Model, layout: Layout, deal: Deal, outcome: Outcome) -> Tallie
 def replay(model: Model, x: np.ndarray, layout: Layout, observed: bool, rng: np.random.Generator) -> Tallies:
     """Play every trial once under each of draw × effect × unit."""
 
-    def batch(job: tuple[np.ndarray, np.random.Generator]) -> Tallies:
+    def batch(job: tuple[np.ndarray, np.random.Generator]) -> list[Tallies]:
         draws, own = job
         deal = model.task.deal(own)
         chances = model.choice_probabilities(deal)
-        outcomes = [play(chances(model.theta(draw)), deal.limit, own) for draw in draws]
-        return _tally(model, layout, deal, Outcome(*np.swapaxes(outcomes, 0, 1)))
+        outcomes = (play(chances(model.theta(draw)), deal.limit, own) for draw in draws)
+        return [
+            _tally(model, layout, deal, Outcome(*np.swapaxes(some, 0, 1)))
+            for some in batched(outcomes, max(1, _TRIALS_AT_ONCE // len(deal.path)))
+        ]
 
     batches = np.array_split(x, min(_DEALS, len(x)))
-    parts = thread_map(batch, zip(batches, rng.spawn(len(batches)), strict=True))
+    jobs = zip(batches, rng.spawn(len(batches)), strict=True)
+    # Each thread would hold a copy of the study.
+    is_large = len(model.table) > _TRIALS_AT_ONCE
+    parts = list(chain.from_iterable(map(batch, jobs) if is_large else thread_map(batch, jobs)))
     real: tuple[np.ndarray, ...]
     if observed:
         real = _tally(model, layout, model.deal, Outcome(*(v[None] for v in model.task.outcome())))[1:]

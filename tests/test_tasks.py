@@ -52,7 +52,8 @@ def test_beliefs_are_exact_on_a_hundred_boxes():
         ({"n_boxes": 7, "limited": 1} | PAYOFFS, {}),
         ({"n_boxes": 4, "limited": 1}, {"hazard": (0.1, 0, 0.5, 0.3)}),
         ({"ratio": 0.85, "max_draws": 8}, {}),
-        ({"ratio": 0.6, "max_draws": 5, "limited": 1} | PAYOFFS, {}),
+        ({"ratio": 0.6, "max_draws": 5, "limited": 1, "cost_charged": "if_correct"} | PAYOFFS, {}),
+        ({"ratio": 0.6, "max_draws": 5, "limited": 1, "cost_charged": "always"} | PAYOFFS, {}),
     ],
 )
 @pytest.mark.parametrize(("alpha", "beta"), [(0, 0), (0.013, 0.6), (0.3, 0.05)])
@@ -143,7 +144,8 @@ def test_an_unknown_stop_is_drawn_from_the_hazard_given_what_happened():
     task, deal, _ = dealt(row)
     assert_drawn_from(deal.limit, [0, 0, 0, 1, 1, 1, 1, 1])
     assert "hazard" in task.replay_notes[-1]
-    assert (dealt(row | {"choice": ""}, 5)[1].limit == 3).all()
+    stopped = make_task("box", task.table.assign(choice=""))
+    assert (stopped.deal(np.random.default_rng(0)).limit == 3).all()
 
 
 def test_model_free_measures():

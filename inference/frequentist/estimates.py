@@ -10,7 +10,7 @@ from urnbox.inference.frequentist.multistart import MultiStart
 from urnbox.inference.frequentist.profiles import profile_limits
 from urnbox.inference.parallel import Tick, no_tick, stream, thread_map
 from urnbox.models.model import Model
-from urnbox.models.tasks.task import CONTINUE
+from urnbox.models.tasks.task import DECIDED
 from urnbox.models.trials import Trials
 
 STATUSES = {
@@ -157,7 +157,9 @@ def information_criteria(model: Model, seed: int = 0) -> tuple[np.ndarray, int]:
         return stack(fits).loglik, len(search.axes) * len(units)
     log_chances, counts = search.log_chances(search.fit(units[0].trials).at[0]), units[0].trials.counts
     trial = np.repeat(np.arange(len(model.trials)), np.diff(counts.trial_start))
-    there = log_chances[:, model.task.setting[trial], counts.state[counts.decision_entry]]
-    action = counts.decision_action
-    decisions = np.select([action == a for a in (0, 1, CONTINUE)], there, np.logaddexp(there[0], there[1]))
+    by_action = np.zeros((DECIDED + 1, *log_chances.shape[1:]))
+    by_action[:3], by_action[DECIDED] = log_chances, np.logaddexp(log_chances[0], log_chances[1])
+    decisions = by_action[
+        counts.decision_action, model.task.setting[trial], counts.state[counts.decision_entry]
+    ]
     return np.bincount(model.participant[trial], decisions, len(model.participants)), len(search.axes)
