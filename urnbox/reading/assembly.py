@@ -144,15 +144,18 @@ def _covariates(others: pd.DataFrame, skip: list[str], kept: pd.Index, notes: li
         if blanks := [value for value in values[is_missing(values, ABSENT)] if value]:
             notes.append(f"In {name!r}, {listing(blanks)} was read as a missing value.")
         _note_case(values, name, notes)
-        words = values[pd.to_numeric(values, errors="coerce").isna() & ~is_missing(values, ABSENT)]
-        if 0 < len(words) < len(values) / 2 - 1:
+        is_number = to_number(values).notna()
+        words = values[~is_number & ~is_missing(values, ABSENT)]
+        if 0 < len(words) < is_number.sum():
             notes.append(f"{name!r} is read as text because of {listing(words, 3)}; see --missing.")
     return covariates
 
 
 def _note_case(values: pd.Series, name: str, notes: list[str]) -> None:
-    if len(alike := values[values.str.lower().duplicated(keep=False)]):
-        notes.append(f"In {name!r}, {listing(alike)} differ only in letter case, and were kept apart.")
+    if len(alike := values[values.str.lower().str.rstrip(".,;").duplicated(keep=False)]):
+        notes.append(
+            f"In {name!r}, {listing(alike)} differ only in case or punctuation, and were kept apart."
+        )
 
 
 def _note_labels(before: pd.DataFrame, table: pd.DataFrame, notes: list[str]) -> None:

@@ -15,6 +15,8 @@ SPREADSHEET_ERROR = r"#(?:DIV/0!|NAME\?|NUM!|REF!|VALUE!|SPILL!|CALC!|GETTING_DA
 
 # Soft hyphens, zero-width spaces and joiners, marks of direction, and the byte-order mark.
 _INVISIBLE = dict.fromkeys([0xAD, *range(0x200B, 0x2010), *range(0x202A, 0x202F), 0x2060, 0xFEFF])
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+_AS_SEEN = _INVISIBLE | _FULL_WIDTH
 _PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _PERCENT = r"(?:\s*%)?"
 _TWO_READINGS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
@@ -41,7 +43,7 @@ def cell_text(value: Any) -> str:
 
 def as_seen(text: str) -> str:
     """One spelling for all texts that look alike: single spaces, composed accents, nothing invisible."""
-    return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
+    return " ".join(unicodedata.normalize("NFC", text.translate(_AS_SEEN)).split())
 
 
 def column_as_seen(text: pd.Series) -> pd.Series:
