@@ -10,7 +10,7 @@ import numpy as np
 from urnbox.inference.blocked.sampler import BlockedSampler
 from urnbox.inference.marginal import Marginal
 from urnbox.inference.parallel import Tick, no_tick, stream, thread_map
-from urnbox.inference.psis import GOOD_K, log_sum_exp, smooth
+from urnbox.inference.psis import good_k, log_sum_exp, smooth
 from urnbox.inference.quantities import flat, spaced
 from urnbox.inference.sampling import REFIT_R_HAT, Posterior, sample, sample_without
 from urnbox.models.model import Model
@@ -72,7 +72,7 @@ class HeldOut:
         # k ignores scale: it can be high although no draw counts for much.
         ratios = -log_probabilities[..., 0].ravel()
         self.reliable = bool(
-            self.k <= GOOD_K or ratios.max() - log_sum_exp(ratios) < np.log(_NEGLIGIBLE_WEIGHT)
+            self.k <= good_k(ratios.size) or ratios.max() - log_sum_exp(ratios) < np.log(_NEGLIGIBLE_WEIGHT)
         )
 
     def refit(self, sampler: BlockedSampler) -> None:

@@ -47,11 +47,33 @@ def one_core() -> Iterator[None]:
         _worker.busy = previous
 
 
+def _stop_when(event: threading.Event) -> None:
+    """Make this thread's maps raise ``KeyboardInterrupt`` once ``event`` is set."""
+    _worker.stop = event
+
+
+@contextmanager
+def thread_pool() -> Iterator[ThreadPoolExecutor]:
+    """Give a thread for each core. After Ctrl-C they are told to stop, and are not waited for."""
+    stop, interrupted = threading.Event(), False
+    pool = ThreadPoolExecutor(core_count(), "urnbox", _stop_when, (stop,))
+    try:
+        yield pool
+    except KeyboardInterrupt:
+        interrupted = True
+        raise
+    finally:
+        stop.set()
+        pool.shutdown(wait=not interrupted, cancel_futures=True)
+
+
 def thread_map[T, R](function: Callable[[T], R], items: Iterable[T], tick: Tick = no_tick) -> list[R]:
     """Map in order on threads, which compiled code keeps busy. Nested maps stay on their own thread."""
     items, done = list(items), itertools.count(1)
 
     def work(item: T) -> R:
+        if hasattr(_worker, "stop") and _worker.stop.is_set():
+            raise KeyboardInterrupt
         with one_core():
             result = function(item)
         tick(next(done), len(items))
@@ -60,9 +82,5 @@ def thread_map[T, R](function: Callable[[T], R], items: Iterable[T], tick: Tick 
     if getattr(_worker, "busy", False):
         return list(map(work, items))
     # BLAS threads would fight these for the cores, and their number changes the rounding of sums.
-    with _libraries.limit(limits=1):
-        pool = ThreadPoolExecutor(core_count())
-        try:
-            return list(pool.map(work, items))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    with _libraries.limit(limits=1), thread_pool() as pool:
+        return list(pool.map(work, items))

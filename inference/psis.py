@@ -7,7 +7,10 @@ import math
 
 import numpy as np
 
-GOOD_K = 0.7
+
+def good_k(draws: int) -> float:
+    """Give the highest Pareto k at which so many draws give a reliable estimate."""
+    return min(1 - 1 / math.log10(draws), 0.7) if draws > 1 else 0.7
 
 
 def log_sum_exp(values: np.ndarray, axis: int = -1) -> np.ndarray:

@@ -21,7 +21,8 @@ class Posterior:
     """Link-scale draws by chain: ``shared`` is chain × draw × parameter, ``x`` chain × draw × effect × unit.
 
     ``diagnostics`` covers the reported quantities, and ``iterations`` is per chain, warm-up included.
-    ``sampler`` is the tuned sampler, if it is still at hand, from which refits start.
+    ``sampler`` is the tuned sampler, if it is still at hand, from which refits start. ``restarts`` counts
+    chains moved out of a minor mode, and ``dropped_iterations`` is per chain, lost to a second warm-up.
     """
 
     shared: np.ndarray
@@ -31,6 +32,8 @@ class Posterior:
     iterations: int
     statistics: dict[str, np.ndarray] = field(default_factory=dict)
     sampler: BlockedSampler | None = None
+    restarts: int = 0
+    dropped_iterations: int = 0
 
     @property
     def divergences(self) -> int:
@@ -74,6 +77,7 @@ def sample(
     length, extra, thin = 0, min(math.ceil(wanted), budget - sampler.sweeps), 1
     shared, x = (np.empty((CHAINS, 0, *values.shape)) for values in sampler.chains[0].now[:2])
     may_restart = bool(model.population.shared) and budget > 8 * WEIGHING_WINDOW
+    dropped = 0
     while True:
         while (length + extra) / thin > 2 * keep:
             first = (x.shape[1] + 1) % 2
@@ -86,9 +90,12 @@ def sample(
             diagnose(shared) if population_only and shared.size else diagnose_reported(model, shared, x)
         )
         if diagnostics.met(min_ess).all() or budget - sampler.sweeps < 8 * thin:
-            return Posterior(shared, x, diagnostics, min_ess, sampler.sweeps, sampler=sampler)
+            return Posterior(
+                shared, x, diagnostics, min_ess, sampler.sweeps, {}, sampler, sampler.restarts, dropped
+            )
         if may_restart and sampler.sweeps < budget // 2 and diagnose(shared).r_hat.max() > DISAGREEMENT:
             # A chain has found another mode, so all that went before was warm-up.
+            dropped = x.shape[1] * thin
             settle(sampler, WEIGHING_WINDOW, sampler.sweeps + budget // 4)
             shared, x, length, thin, may_restart = shared[:, :0], x[:, :0], 0, 1, False
             extra = min(math.ceil(wanted), budget - sampler.sweeps)

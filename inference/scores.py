@@ -9,7 +9,7 @@ import numpy as np
 from urnbox.inference.frequentist.estimates import information_criteria
 from urnbox.inference.lopo import lopo_scores
 from urnbox.inference.parallel import Tick, no_tick
-from urnbox.inference.psis import GOOD_K
+from urnbox.inference.psis import good_k
 from urnbox.inference.quantities import flat
 from urnbox.inference.sampling import Posterior
 from urnbox.inference.trial_scores import trial_scores
@@ -75,7 +75,9 @@ def standard_error(by_participant: np.ndarray) -> float:
     )
 
 
-def read_score(scores: Mapping[str, np.ndarray], criterion: str, participant: np.ndarray) -> Score:
+def read_score(
+    scores: Mapping[str, np.ndarray], criterion: str, participant: np.ndarray, draws: int
+) -> Score:
     """Gather one criterion from the result of ``all_scores``, given each trial's participant."""
     doubtful: Any
     pointwise, k, mcse, doubtful, why = scores[criterion], None, np.nan, 0, ""
@@ -85,8 +87,8 @@ def read_score(scores: Mapping[str, np.ndarray], criterion: str, participant: np
             "trials have a log-likelihood variance above 0.4",
         )
     elif criterion == "loo":
-        k = scores["loo_k"]
-        doubtful, why = np.sum(k > GOOD_K), f"trials have Pareto k above {GOOD_K}"
+        k, limit = scores["loo_k"], good_k(draws)
+        doubtful, why = np.sum(k > limit), f"trials have Pareto k above {limit:.2g}"
     elif criterion.startswith("lopo") and "lopo_k" in scores:
         doubtful, why = np.sum(~scores["lopo_reliable"]), "refits without a participant are unreliable"
         if criterion == "lopo":

@@ -62,7 +62,7 @@ class TrialLogLikelihood(Op):
         output_storage[0][0], output_storage[1][0] = results
 
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
-        return [[k == 0, False] for k in range(len(node.inputs))]
+        return [[k == 0, k == 0] for k in range(len(node.inputs))]
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
         if not isinstance(cotangents[1].type, DisconnectedType):

@@ -1,3 +1,4 @@
+import io
 import signal
 import subprocess
 import sys
@@ -6,6 +7,7 @@ import pandas as pd
 import pytest
 from small_studies import group_study, stopping_study, urn_study
 
+import urnbox
 from urnbox.cli import main
 from urnbox.fits import Fit
 
@@ -70,12 +72,68 @@ def test_a_formula_adds_effects_and_contrasts():
         ["fit", "urn.csv", "--model", "mine", "--model-file", "none.py"],
         ["fit", "urn.csv", "--model", "mine", "--model-file", "box.csv"],
         ["compare", "urn.csv", "box.csv"],
+        ["analyze", "urn.csv", "--min-ess", "1000000000"],
+        ["mle", "urn.csv", "--model", "weighting", "--bootstrap", "1000000000"],
+        [
+            "likelihood-ratio",
+            "urn.csv",
+            "--model",
+            "weighting",
+            "--null",
+            "bayes",
+            "--bootstrap",
+            "1000000000",
+        ],
+        ["colour-sensitivity", "box.csv", "--bootstrap", "1000000000"],
+        ["recover", "urn.csv", "--model", "weighting", "--replicates", "1000000000"],
+        ["power", "urn.csv", "--model", "weighting", "--effect", "gamma=1", "--replicates", "1000000000"],
+        ["calibrate", "urn.csv", "--model", "weighting", "--replicates", "1000000000"],
     ],
 )
 def test_errors_are_one_message(arguments, capsys, tmp_path):
     assert main(arguments) == 1
     assert capsys.readouterr().err.startswith("Error: ")
     assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_an_unconverged_fit_has_its_own_status():
+    assert (
+        main(["fit", "urn.csv", "--model", "weighting:pooled", "--max-iterations", "20", "--out", "a"]) == 3
+    )
+    assert not written("a", "summary")["converged"].any()
+    assert main(["simulate", "urn.csv", "--model", "weighting:pooled", "--source", "a", "--out", "a"]) == 3
+    assert urnbox.load("a").fit.name == "weighting:pooled"
+
+
+def test_a_simulated_study_is_fitted_in_its_own_folder(tmp_path, capsys):
+    study = tmp_path / "urnbox-results" / "simulated.csv"
+    assert main(["simulate", "urn.csv", "--model", "bayes"]) == 0
+    before = study.read_bytes()
+    assert main(["fit", str(study), "--model", "bayes"]) == 0
+    assert main(["simulate", str(study), "--model", "bayes", "--seed", "1"]) == 1
+    assert "simulated.csv, which this run reads" in capsys.readouterr().err
+    assert study.read_bytes() == before
+
+
+def test_a_terminal_without_our_signs_gets_the_message(monkeypatch):
+    stopping_study().assign(stop_after=9).to_csv("late.csv", index=False)
+    pd.read_csv("urn.csv").assign(choice="左").to_csv("foreign.csv", index=False)
+    monkeypatch.setattr(sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), encoding="cp1252"))
+    assert main(["check", "late.csv"]) == main(["check", "foreign.csv"]) == 1
+    terminal.seek(0)
+    text = terminal.read()
+    assert "stop_after" in text and "\\u5de6" in text
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on the size of files")
+def test_a_full_disk_is_one_message_and_leaves_nothing(tmp_path):
+    start = "import resource as r, urnbox.cli as c; r.setrlimit(r.RLIMIT_FSIZE, [20000] * 2); exit(c.main())"
+    arguments = ["fit", "urn.csv", "--model", "bayes", "--out", "out"]
+    done = subprocess.run([sys.executable, "-c", start, *arguments], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1].startswith("Error: Cannot write out: File too large.")
+    assert "Traceback" not in done.stderr
+    assert not (tmp_path / "out").exists()
 
 
 def test_ctrl_c_while_writing_leaves_nothing(monkeypatch, tmp_path):

@@ -142,3 +142,9 @@ def test_nuts_agrees_on_hierarchical_models(name, formula):
     options = {"formula": formula, "max_iterations": 8000}
     nuts, default = (urnbox.fit(group_study(8), name, sampler=s, **options).fit for s in ("nuts", "blocked"))
     assert_same_means(nuts.tree["posterior"], default)
+
+
+def test_a_hessian_is_refused_and_never_the_priors_alone():
+    graph = urnbox.build(urn_study(), "grether:pooled").graph
+    with pytest.raises(NotImplementedError, match="second derivatives"):
+        pm.find_hessian(graph.initial_point(), model=graph)

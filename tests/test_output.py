@@ -13,8 +13,8 @@ from urnbox.models.errors import UrnboxError
 from urnbox.output import check_folder, output_folder, safe_name, write_table
 
 
-def publish(folder, files):
-    with output_folder(folder) as staging:
+def publish(folder, files, *addition):
+    with output_folder(folder, *addition) as staging:
         for name, text in files.items():
             (staging / name).parent.mkdir(exist_ok=True)
             (staging / name).write_text(text)
@@ -46,12 +46,54 @@ def test_names_are_portable_and_distinct(texts):
     assert all(re.fullmatch(r"[a-z0-9_][a-z0-9_+-]{0,63}", name) for name in names)
 
 
-def test_commands_share_a_folder(tmp_path):
+def test_a_result_takes_the_place_of_the_last(tmp_path):
     (tmp_path / "mine.csv").write_text("mine")
-    publish(tmp_path, {"summary.csv": "1", "fits/a.nc": "1"})
-    publish(tmp_path, {"mle.csv": "2"})
-    publish(tmp_path, {"summary.csv": "3"})
-    assert contents(tmp_path) == {"mine.csv": "mine", "summary.csv": "3", "fits/a.nc": "1", "mle.csv": "2"}
+    publish(tmp_path, {"simulated.csv": "0"})
+    publish(tmp_path, {"summary.csv": "1", "effects.csv": "1", "fits/a.nc": "1"})
+    publish(tmp_path, {"summary.csv": "2", "fits/b.nc": "2"})
+    kept = {"mine.csv": "mine", "simulated.csv": "0"}
+    assert contents(tmp_path) == kept | {"summary.csv": "2", "fits/b.nc": "2"}
+    publish(tmp_path, {"mle.csv": "3"})
+    assert contents(tmp_path) == kept | {"mle.csv": "3"}
+    assert not (tmp_path / "fits").exists()
+
+
+def test_an_edited_file_of_the_last_result_stops_the_next(tmp_path):
+    publish(tmp_path, {"summary.csv": "1", "effects.csv": "1"})
+    (tmp_path / "effects.csv").write_text("edited")
+    with pytest.raises(UrnboxError, match=r"holds effects\.csv"):
+        check_folder(tmp_path, ["summary.csv"])
+    with pytest.raises(UrnboxError, match="kept in"):
+        publish(tmp_path, {"summary.csv": "2"})
+    assert contents(tmp_path).items() >= {"summary.csv": "1", "effects.csv": "edited"}.items()
+
+
+def test_an_addition_takes_the_place_of_its_own_kind_only(tmp_path):
+    publish(tmp_path, {"summary.csv": "1"})
+    publish(tmp_path, {"a.csv": "2", "b.csv": "2"}, "recovery", True)
+    publish(tmp_path, {"c.csv": "3"}, "check", True)
+    publish(tmp_path, {"a.csv": "4"}, "recovery", True)
+    assert contents(tmp_path) == {"summary.csv": "1", "a.csv": "4", "c.csv": "3"}
+    publish(tmp_path, {"summary.csv": "5"})
+    assert contents(tmp_path) == {"summary.csv": "5"}
+
+
+def test_nothing_outside_the_folder_is_removed(tmp_path):
+    publish(tmp_path / "out", {"a.csv": "1"})
+    (tmp_path / "out" / "a.csv").rename(tmp_path / "a.csv")
+    manifest = tmp_path / "out" / ".urnbox.json"
+    manifest.write_text(manifest.read_text().replace("a.csv", "../a.csv"))
+    publish(tmp_path / "out", {"b.csv": "2"})
+    assert contents(tmp_path) == {"a.csv": "1", "out/b.csv": "2"}
+
+
+def test_what_a_killed_run_left_is_cleared_and_a_living_runs_is_not(tmp_path):
+    (tmp_path / ".urnbox-killed" / "new").mkdir(parents=True)
+    with output_folder(tmp_path) as living:
+        (living / "a.csv").write_text("slow")
+        publish(tmp_path, {"a.csv": "quick"})
+    assert contents(tmp_path) == {"a.csv": "slow"}
+    assert not list(tmp_path.glob(".urnbox-*"))
 
 
 @pytest.mark.parametrize("ours_once", [False, True])
@@ -59,7 +101,8 @@ def test_a_users_file_is_kept_and_so_are_the_results(tmp_path, ours_once):
     if ours_once:
         publish(tmp_path, {"summary.csv": "old"})
     (tmp_path / "summary.csv").write_text("mine")
-    check_folder(tmp_path, ["mle.csv", "fits/*.nc"])
+    if not ours_once:
+        check_folder(tmp_path, ["mle.csv", "fits/*.nc"])
     with pytest.raises(UrnboxError, match=r"holds summary\.csv"):
         check_folder(tmp_path, ["*.csv"])
     with pytest.raises(UrnboxError, match="kept in") as refusal:

@@ -1,6 +1,7 @@
 """Replicates give one result wherever they run, resume, and are never dropped."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -79,6 +80,49 @@ def test_a_killed_run_resumes(run, expected, tmp_path):
     pd.testing.assert_frame_equal(result.estimates, expected, check_exact=True)
     assert run(replicates=1, executor="threads", out=tmp_path, seed=1).resumed == 0
     assert run(replicates=1, executor="threads", out=tmp_path, prior="intercept=Normal(0, 2)").resumed == 0
+
+
+ENDLESS = """
+import signal, time
+from dataclasses import dataclass
+import pandas as pd
+from urnbox.inference.experiments.replicates import run_replicates
+from urnbox.inference.parallel import stream, thread_map
+
+@dataclass(frozen=True)
+class Endless:
+    labels = {}
+    def __call__(self, rng):
+        if rng.bit_generator.state != FIRST:
+            print("working", flush=True)
+            thread_map(time.sleep, [0.05] * 2000)
+        return pd.DataFrame({"converged": [True]})
+
+FIRST = stream(0, 0).bit_generator.state
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    run_replicates([Endless()], 50, 0, %r)
+except KeyboardInterrupt:
+    raise SystemExit(130)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no process groups to signal")
+@pytest.mark.parametrize(
+    ("executor", "killed"), [("threads", False), ("processes", False), ("processes", True)]
+)
+def test_workers_end_with_ctrl_c_or_with_their_parent(executor, killed):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    command, environment = [sys.executable, "-c", ENDLESS % executor], os.environ | {"URNBOX_CORES": "2"}
+    with subprocess.Popen(command, env=environment, start_new_session=True, **pipes) as child:
+        assert child.stdout.readline().startswith("working")
+        if killed:
+            child.kill()
+        else:
+            os.killpg(child.pid, signal.SIGINT)
+        # The pipes close only when every worker has ended, and a job takes 100 seconds.
+        _, message = child.communicate(timeout=25)
+    assert (child.returncode, message) == (130, "") or (killed and "Traceback" not in message)
 
 
 def test_checkpoints_follow_a_functions_code_and_the_values_that_it_reads(tmp_path):

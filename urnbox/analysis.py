@@ -13,8 +13,10 @@ from urnbox.fits import Fit
 from urnbox.measuring import participant_measures
 from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks.task import TaskOptions
+from urnbox.options import pairs
 from urnbox.output import safe_name
 from urnbox.predictive_checks import PredictiveCheck, predictive_check
+from urnbox.storage import write_index
 from urnbox.words import LEFT_OUT
 
 
@@ -129,9 +131,16 @@ class Analysis(Result):
         return tables | {name: table for name, table in optional.items() if len(table)}
 
     def write_more(self, folder: Path) -> None:
-        for condition, fits in self.comparison.fits.items():
-            for name, fit in fits.items():
-                fit.save(folder / "fits" / f"{safe_name(condition)}.{safe_name(name)}.nc")
+        files = {
+            fit: f"{safe_name(condition)}.{safe_name(name)}.nc"
+            for condition, fits in self.comparison.fits.items()
+            for name, fit in fits.items()
+        }
+        for fit, name in files.items():
+            fit.save(folder / "fits" / name)
+        rope = pairs(self._rope, "--rope", "alpha=0.5")
+        settings = {"by": self.by, "contrast": list(self._contrast), "rope": rope}
+        write_index(folder, [files[fit] for fit in self.fits if fit in files], settings)
         (folder / "report.html").write_text(self.report(), encoding="utf-8")
 
     def report(self) -> str:

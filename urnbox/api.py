@@ -12,6 +12,7 @@ from urnbox.effect_tables import check_contrasts
 from urnbox.fits import Fit
 from urnbox.fitting import fit_model, take_sampler
 from urnbox.gathering import gather
+from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.rule import Rule
 from urnbox.models.tasks import TASKS
@@ -19,8 +20,10 @@ from urnbox.options import EFFECT_LEVEL, SUMMARY_LEVEL, ModelOptions, check_leve
 from urnbox.output import check_folder
 from urnbox.planning import ModelName, plan, rules_in
 from urnbox.reading import read
+from urnbox.storage import read_index
 
 
+@tracks_inputs
 def analyze(
     data: Any,
     models: ModelName | Iterable[ModelName] | None = None,
@@ -115,4 +118,5 @@ def load(path: Folder, model: Rule | Folder | None = None) -> Any:
         Your own rule, or the file that declares it. Only prediction needs it.
     """
     fits: list[Fit] = gather(path, model)
-    return Analysis(fits) if Path(path).expanduser().is_dir() else fits[0]
+    place = Path(path).expanduser()
+    return Analysis(fits, **read_index(place).get("settings", {})) if place.is_dir() else fits[0]

@@ -15,6 +15,7 @@ from urnbox.inference.comparison import rank
 from urnbox.inference.parallel import stream
 from urnbox.inference.scores import CRITERIA
 from urnbox.inference.selection import select
+from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.study import Study
 
@@ -189,6 +190,7 @@ def check_grouping(table: pd.DataFrame, by: str | None) -> None:
         raise UrnboxError(f"Cannot group by {by!r}: give participant {who!r} one value of it in every row.")
 
 
+@tracks_inputs
 def compare(*fits: Any, by: str | None = None, out: Folder | None = None) -> Comparison:
     """Rank models by ``lopo``, WAIC, PSIS-LOO, ``lopo_by_choice``, AIC and BIC, within each condition.
 

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from urnbox.inference.parallel import Tick, no_tick
+from urnbox.inputs import current_inputs, inputs_in, made_from
 from urnbox.output import output_folder, write_table
 
 type Folder = str | PathLike[str]
@@ -63,14 +64,16 @@ class Result(ABC):
         """Write the files that are not tables."""
 
     def write(self, out: Folder) -> None:
-        """Write all files into a folder. Nothing appears there unless all of them were written."""
-        with output_folder(out) as folder:
+        """Write all files into a folder, in place of its earlier result. It is all or nothing."""
+        inputs = vars(self).get("_inputs") or inputs_in(self)
+        with made_from(inputs), output_folder(out, type(self).__name__) as folder:
             for name, table in self.tables().items():
                 write_table(table, folder / name)
             self.write_more(folder)
 
     def saved(self, out: Folder | None) -> Self:
-        """Write the files if a folder is given."""
+        """Write the files if a folder is given. Remember the inputs, for a later ``write`` too."""
+        vars(self)["_inputs"] = current_inputs()  # Most results are frozen.
         if out is not None:
             self.write(out)
         return self

@@ -7,7 +7,7 @@ import arviz as az
 import numpy as np
 import xarray as xr
 
-from urnbox.inference.psis import GOOD_K
+from urnbox.inference.psis import good_k
 from urnbox.inference.scores import BY_TRIAL, CRITERIA, standard_error
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def as_elpd_data(fit: "Fit", criterion: str) -> Elpd:
         n_data_points=score.pointwise.size,
         scale="log",
         warning=bool(score.warning),
-        good_k=GOOD_K,
+        good_k=good_k(sizes["chain"] * sizes["draw"]),
         elpd_i=xr.DataArray(score.pointwise, coords),
         pareto_k=k,
         mcse=score.mcse,

@@ -41,14 +41,17 @@ def demo(*, out: str | Path | None = None, **options: Any) -> dict[str, "Analysi
         Those of ``analyze``, such as ``seed``.
     """
     from urnbox.api import analyze
-    from urnbox.output import output_folder, write_table
+    from urnbox.output import check_folder, output_folder, write_table
 
+    if out is not None:
+        for name in _DEMO_MODELS:
+            check_folder(Path(out, name), ["simulated_data.csv"])
     results = {}
     for name, models in _DEMO_MODELS.items():
         results[name] = analyze(
             example(name), models, out=None if out is None else Path(out, name), **options
         )
         if out is not None:
-            with output_folder(Path(out, name)) as folder:
+            with output_folder(Path(out, name), "data", adding=True) as folder:
                 write_table(example(name), folder / "simulated_data.csv")
     return results

@@ -52,6 +52,7 @@ class Fit(Result):
         self.record, self.tree, self.table = record, tree, table
         self.condition, self.name, self.converged = record.condition, record.model, record.converged
         self.stored_summary, self._source, self._scores = summary, model, scores
+        self.digests: set[str] = set()  # Of the files that it was saved as or loaded from.
 
     @property
     def has_model(self) -> bool:
@@ -72,7 +73,8 @@ class Fit(Result):
         spec = Spec.parse(f"{record.rule}:{record.pooling}", [self._source] if self._source else [])
         changes: dict[str, Any] = {
             "fix": record.fix,
-            "priors": record.priors,
+            # The correlations' prior is recorded, but is not one that can be set.
+            "priors": {name: prior for name, prior in record.priors.items() if name != "correlation"},
             "formulas": (*record.formulas, "~ 1") if record.formulas else (),
             "baselines": record.baselines,
             "means_over_trials": record.means_over_trials,
@@ -139,7 +141,8 @@ class Fit(Result):
         """Give one criterion as plain arrays."""
         if why := self.why_no(criterion):
             raise UrnboxError(f"{self.name} has no {criterion}: {why}. Use 'waic' or 'loo'.")
-        score = read_score(self.scores(), criterion, pd.factorize(self.table["participant"])[0])
+        sizes, participant = self.tree["posterior"].sizes, pd.factorize(self.table["participant"])[0]
+        score = read_score(self.scores(), criterion, participant, sizes["chain"] * sizes["draw"])
         warnings = ["" if self.converged else "the fit did not converge", score.warning]
         return replace(score, warning="; ".join(filter(None, warnings)))
 

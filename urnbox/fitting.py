@@ -68,6 +68,20 @@ def _data_notes(study: Study, condition: str) -> Iterator[str]:
     yield from study.notes
 
 
+def _restart_notes(posterior: Posterior) -> Iterator[str]:
+    if posterior.restarts:
+        times = "once" if posterior.restarts == 1 else f"{posterior.restarts} times"
+        yield (
+            f"A chain in a minor mode of the population was restarted from the best chain {times}. "
+            "R-hat says less about other modes than it would of independent chains."
+        )
+    if posterior.dropped_iterations:
+        yield (
+            f"The chains disagreed after warm-up, so {posterior.dropped_iterations:,} iterations of each "
+            "were dropped and warm-up was repeated."
+        )
+
+
 def take_sampler(options: dict[str, Any]) -> Sampler:
     """Move the options of ``SamplingOptions`` out of a function's keyword arguments."""
     return Sampler(**vars(take(SamplingOptions, options)))
@@ -112,7 +126,10 @@ def fit_model(
         baselines=model.baselines,
         means_over_trials=model.spec.means_over_trials,
         effect_level=float(effect_level),
+        restarts=posterior.restarts,
+        dropped_iterations=posterior.dropped_iterations,
     )
+    record.notes.extend(_restart_notes(posterior))
     summary = summarise(model, posterior.shared, posterior.x, posterior.diagnostics, level)
     fit = Fit(record, _tree(model, posterior), model.table, summary, model)
     fit.posterior = posterior  # The tree holds views of these arrays, so this saves a copy.

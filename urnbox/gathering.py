@@ -11,8 +11,9 @@ from urnbox.display import Folder
 from urnbox.fits import Fit
 from urnbox.models.errors import UrnboxError
 from urnbox.models.rule import Rule
+from urnbox.output import fit_files
 from urnbox.planning import rules_in
-from urnbox.storage import load_fit
+from urnbox.storage import load_fit, read_index
 
 
 def gather(sources: Any, model: Rule | Folder | None = None) -> list[Fit]:
@@ -27,12 +28,13 @@ def gather(sources: Any, model: Rule | Folder | None = None) -> list[Fit]:
         if not isinstance(source, str | PathLike):
             return [fit for item in source for fit in walk(item)]
         path = Path(source).expanduser()
-        files = sorted([*path.glob("*.nc"), *path.glob("fits/*.nc")]) if path.is_dir() else [path]
+        files = fit_files(path) if path.is_dir() else [path]
         if not files:
             raise UrnboxError(
                 f"The folder {str(path)!r} holds no fits. Give the --out folder of fit or analyze."
             )
-        return [load_fit(file, rules) for file in files]
+        order = {name: k for k, name in enumerate(read_index(path).get("fits", []))}
+        return [load_fit(file, rules) for file in sorted(files, key=lambda f: order.get(f.name, len(order)))]
 
     return list(walk(sources))
 

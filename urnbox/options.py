@@ -10,6 +10,14 @@ from urnbox.models.errors import UrnboxError
 SUMMARY_LEVEL = 0.9
 EFFECT_LEVEL = 0.95
 """The default probability of an interval that calls a difference: a two-sided test at 5%."""
+MAX_ESS = 100_000
+MAX_REPLICATES = 100_000
+
+
+def check_at_most(value: float, name: str, most: int) -> None:
+    """Refuse a size that would exhaust the memory or never finish."""
+    if not value <= most:
+        raise UrnboxError(f"{name} is {value:,}. Give at most {most:,}.")
 
 
 def pairs(given: Any, option: str, example: str) -> dict[str, str]:
@@ -131,6 +139,7 @@ class SamplingOptions:
         for name, least in (("min_ess", 1), ("max_iterations", 20)):
             if getattr(self, name) is not None and getattr(self, name) < least:
                 raise UrnboxError(f"{name} is {getattr(self, name)}. It must be at least {least}.")
+        check_at_most(self.min_ess, "min_ess", MAX_ESS)
 
 
 def take[T](kind: type[T], options: dict[str, Any]) -> T:

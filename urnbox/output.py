@@ -10,14 +10,17 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from filelock import FileLock
 
+from urnbox.inputs import current_inputs
 from urnbox.models.errors import UrnboxError
 
 MANIFEST = ".urnbox.json"
+SIMULATED_STUDIES = ("simulated.csv", "truth.csv", "simulated_data.csv")
+"""These are input to other commands, which so never remove them."""
 
 # Apostrophes that are already there get one more, so that the guard can be undone.
 _FORMULA = r"'*[ \t\r\n]*[=+@-]"
@@ -67,6 +70,13 @@ def safe_name(text: str) -> str:
     return f"{readable}--{hashlib.sha256(text.encode(errors='surrogatepass')).hexdigest()[:10]}"
 
 
+class _Written(NamedTuple):
+    """A file's hash when urnbox wrote it, and the kind of result that it was added with, if it was added."""
+
+    digest: str
+    addition: str = ""
+
+
 def check_folder(path: str | os.PathLike[str], names: Iterable[str] = ()) -> None:
     """Refuse now, before a long computation, if `output_folder` could not write these files.
 
@@ -78,96 +88,179 @@ def check_folder(path: str | os.PathLike[str], names: Iterable[str] = ()) -> Non
         Paths within it, or patterns such as ``fits/*.nc``.
     """
     folder = Path(path).expanduser()
+    _check_place(folder)
+    _outdated(folder, list(names), _written(folder))
+
+
+def _check_place(folder: Path) -> None:
     nearest = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
     if not nearest.is_dir():
         raise UrnboxError(f"{nearest} is not a folder. Choose another place with --out.")
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise UrnboxError(f"You may not write in {nearest}. Choose another folder with --out.")
-    written = _written(folder)
-    blocked: list[Path] = []
-    for name in names:
-        parents = [folder / parent for parent in Path(name).parents]
-        blocked += [parent for parent in parents if os.path.lexists(parent) and not parent.is_dir()]
-        for target in folder.glob(name) if "*" in name else [folder / name]:
-            if os.path.lexists(target) and not _is_ours(target, written):
-                blocked.append(target)
-    if blocked:
-        shown = ", ".join(sorted({str(target.relative_to(folder)) for target in blocked}))
+
+
+def _follows_from(folder: Path, names: list[str], written: dict[Path, _Written]) -> bool:
+    """Tell whether the new result is made from the folder's own fits, and so belongs beside them."""
+    if any(name.endswith(".nc") for name in names):
+        return False
+    held = {entry.digest for file, entry in written.items() if file.suffix == ".nc" and file.is_file()}
+    inputs = current_inputs()
+    files = [file for path in inputs.paths for file in (fit_files(path) if path.is_dir() else [path])]
+    fits = [*inputs.fits, *({digest(file)} for file in files if held and file.suffix == ".nc")]
+    used = held & set().union(*fits)
+    replaces = any(folder / name in written and not written[folder / name].addition for name in names)
+    if used and (not all(fit & held for fit in fits) or (replaces and used != held)):
         raise UrnboxError(
-            f"{folder} holds {shown}, which urnbox did not write or which has changed since. "
-            "Move that away, or choose another folder with --out."
+            f"{folder} holds an analysis that this result uses, but the two are not of the same fits. "
+            "Choose another folder with --out."
         )
+    return bool(used)
+
+
+def _outdated(folder: Path, names: list[str], written: dict[Path, _Written], addition: str = "") -> set[Path]:
+    """Find the files that a new result replaces or leaves stale, and refuse if one of them must stay."""
+    adding = bool(addition) or _follows_from(folder, names, written)
+    targets = {file for name in names for file in (folder.glob(name) if "*" in name else [folder / name])}
+    targets |= {
+        file
+        for file, entry in written.items()
+        if file.name not in SIMULATED_STUDIES and (not adding or (addition and entry.addition == addition))
+    }
+    targets = set(filter(os.path.lexists, targets))
+    parents = {folder / parent for name in names for parent in Path(name).parents}
+    blocked = {parent for parent in parents if os.path.lexists(parent) and not parent.is_dir()}
+    blocked |= {target for target in targets if not _is_ours(target, written)}
+    read = {target for target in targets if target.resolve() in current_inputs().paths}
+    for files, why in (
+        (read, "which this run reads and would then replace or remove"),
+        (blocked, "which urnbox did not write or which has changed since"),
+    ):
+        if files:
+            shown = ", ".join(sorted(str(file.relative_to(folder)) for file in files))
+            raise UrnboxError(
+                f"{folder} holds {shown}, {why}. Move that away, or choose another folder with --out."
+            )
+    return targets
 
 
 @contextmanager
-def output_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
+def output_folder(path: str | os.PathLike[str], kind: str = "result", adding: bool = False) -> Iterator[Path]:
     """Yield an empty folder to write in, and move its files into `path` only if all goes well.
 
-    Only files that urnbox wrote, and that are unchanged since, are replaced. If another is in the way,
-    nothing is moved, and the error says where the new results were kept.
+    They take the place of the earlier result. Only files that urnbox wrote, and that are unchanged since, are
+    replaced or removed. If another is in the way, nothing is moved, and the error says where the new results
+    were kept.
+
+    Parameters
+    ----------
+    kind, adding
+        With ``adding``, or if it is made from the folder's own fits, the result joins the earlier one. It
+        then takes the place of earlier additions of its kind only.
     """
     folder = Path(path).expanduser()
-    check_folder(folder)
-    created = [place for place in (folder, *folder.parents) if not place.exists()]
-    folder.mkdir(parents=True, exist_ok=True)
-    # Inside the folder, so that moving a file is a rename within one file system.
-    work = Path(tempfile.mkdtemp(prefix=".urnbox-", dir=folder))
-    staging = work / "new"
+    _check_place(folder)
     try:
-        staging.mkdir()
-        yield staging
-        try:
-            with FileLock(folder / ".urnbox.lock"):
-                _publish(staging, folder, work)
-        except (UrnboxError, OSError) as error:
-            kept = staging.rename(folder / work.name.replace(".urnbox", "unsaved"))
-            raise UrnboxError(f"{error}\nThe new results are kept in {kept}.") from error
-    finally:
-        shutil.rmtree(work, ignore_errors=True)
-        with suppress(OSError):
-            for place in created:
-                place.rmdir()
+        with _workplace(folder) as work:
+            yield (staging := work / "new")
+            try:
+                with FileLock(folder / ".urnbox.lock"):
+                    _publish(staging, folder, work, kind, adding)
+            except (UrnboxError, OSError) as error:
+                kept = staging.rename(folder / work.name.replace(".urnbox", "unsaved"))
+                raise UrnboxError(f"{error}\nThe new results are kept in {kept}.") from error
+    except OSError as error:
+        raise UrnboxError(
+            f"Cannot write {folder}: {error.strerror or error}. Make room there, or choose another --out."
+        ) from error
 
 
-def _digest(path: Path) -> str:
+@contextmanager
+def _workplace(folder: Path) -> Iterator[Path]:
+    """Give a hidden folder that holds an empty ``new``, and clear those of runs that were killed."""
+    with ExitStack() as cleanup:
+        for place in reversed([place for place in (folder, *folder.parents) if not place.exists()]):
+            cleanup.callback(_remove_if_empty, place)
+        folder.mkdir(parents=True, exist_ok=True)
+        for staging in folder.glob(".urnbox-*/new"):
+            with suppress(OSError):
+                with FileLock(staging.with_name("lock"), timeout=0):  # A living run holds its lock.
+                    pass
+                shutil.rmtree(staging.parent)
+        # Inside the folder, so that moving a file is a rename within one file system.
+        work = Path(tempfile.mkdtemp(prefix=".urnbox-", dir=folder))
+        cleanup.callback(shutil.rmtree, work, ignore_errors=True)
+        with FileLock(work / "lock"):
+            (work / "new").mkdir()
+            yield work
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _written(folder: Path) -> dict[Path, str]:
-    """The hashes of the files that urnbox wrote. Without a readable record, none counts as its own."""
+def fit_files(folder: Path) -> list[Path]:
+    """List by name the fits of a folder's result; if it has none, all fits in the folder."""
+    recorded = [file for file in _written(folder) if file.suffix == ".nc" and file.is_file()]
+    return sorted(recorded or [*folder.glob("*.nc"), *folder.glob("fits/*.nc")])
+
+
+def _written(folder: Path) -> dict[Path, _Written]:
+    """The files that urnbox wrote within a folder. Without a readable record, none counts as its own."""
     try:
-        files = json.loads((folder / MANIFEST).read_bytes())["files"]
-        return {folder / name: digest for name, digest in files.items()}
+        record = json.loads((folder / MANIFEST).read_bytes())
+        return {
+            folder / name: _Written(digest, record.get("additions", {}).get(name, ""))
+            for name, digest in record["files"].items()
+            if not Path(name).anchor and ".." not in Path(name).parts
+        }
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return {}
 
 
-def _is_ours(target: Path, written: dict[Path, str]) -> bool:
+def _is_ours(target: Path, written: dict[Path, _Written]) -> bool:
     return (
         target in written
         and target.is_file()
         and not target.is_symlink()
-        and _digest(target) == written[target]
+        and digest(target) == written[target].digest
     )
 
 
-def _publish(staging: Path, folder: Path, work: Path) -> None:
+def _publish(staging: Path, folder: Path, work: Path, kind: str, adding: bool) -> None:
     names = sorted(file.relative_to(staging).as_posix() for file in staging.rglob("*") if file.is_file())
-    check_folder(folder, names)
-    files = {target.relative_to(folder).as_posix(): digest for target, digest in _written(folder).items()}
-    files |= {name: _digest(staging / name) for name in names}
-    (work / MANIFEST).write_text(json.dumps({"files": files}, indent=1, sort_keys=True) + "\n")
-    moves = [(staging / name, folder / name) for name in names] + [(work / MANIFEST, folder / MANIFEST)]
+    written = _written(folder)
+    addition = kind if adding or _follows_from(folder, names, written) else ""
+    outdated = _outdated(folder, names, written, addition)
+    entries = {file: entry for file, entry in written.items() if file not in outdated and file.exists()}
+    for name in names:
+        # A file of the analysis stays one when an addition writes it again.
+        owner = written[folder / name].addition and addition if folder / name in written else addition
+        entries[folder / name] = _Written(digest(staging / name), owner)
+    named = {file.relative_to(folder).as_posix(): entry for file, entry in entries.items()}
+    record = {
+        "files": {name: entry.digest for name, entry in named.items()},
+        "additions": {name: entry.addition for name, entry in named.items() if entry.addition},
+    }
+    (work / MANIFEST).write_text(json.dumps(record, indent=1, sort_keys=True) + "\n")
+    moves = [(file, work / f"old-{i}") for i, file in enumerate([*outdated, folder / MANIFEST])]
+    moves += [(staging / name, folder / name) for name in names] + [(work / MANIFEST, folder / MANIFEST)]
     # If a move fails or is interrupted, those before it are undone, so old and new results never mix.
     with ExitStack() as undo:
-        for i, (new, target) in enumerate(moves):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            for source, destination in ((target, work / f"old-{i}"), (new, target)):
-                if source.exists():
-                    undo.callback(_move_back, source, destination)
-                    shutil.move(source, destination)
+        for source, destination in moves:
+            if source.exists():
+                destination.parent.mkdir(parents=True, exist_ok=True)
+                undo.callback(_move_back, source, destination)
+                shutil.move(source, destination)
         undo.pop_all()
+    for parent in {file.parent for file in outdated} - {folder}:
+        _remove_if_empty(parent)
 
 
 def _move_back(source: Path, destination: Path) -> None:

@@ -14,6 +14,7 @@ from urnbox.gathering import as_fits
 from urnbox.inference.parallel import stream
 from urnbox.inference.predictive import Layout, misfits, ratio, replay, set_beside
 from urnbox.inference.quantities import flat
+from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.tasks.urn import UrnTask
@@ -135,6 +136,7 @@ def _check(
         yield 2, people.assign(badly_fitted=people["p_adjusted"] <= BADLY_FITTED)
 
 
+@tracks_inputs
 def predictive_check(
     source: Any,
     model: ModelName | None = None,

@@ -30,6 +30,9 @@ class Record:
         Per chain, warm-up included.
     notes
         What a reader should know of the data and the model.
+    restarts, dropped_iterations
+        How often a chain was restarted from another because it sat in a minor mode, and the iterations per
+        chain that were dropped because the chains disagreed after warm-up.
     """
 
     task: str
@@ -54,6 +57,8 @@ class Record:
     baselines: dict[str, str] = field(default_factory=dict)
     means_over_trials: bool = False
     effect_level: float = EFFECT_LEVEL
+    restarts: int = 0
+    dropped_iterations: int = 0
 
     def lacks_mean(self, parameter: str) -> bool:
         """Whether its prior has a Cauchy tail, which leaves someone who never errs no posterior mean."""

@@ -13,6 +13,7 @@ from urnbox.fits import Fit
 from urnbox.gathering import as_fits
 from urnbox.inference.quantities import flat, reported
 from urnbox.inference.sensitivity import log_prior, total_log_likelihood
+from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.words import unconverged
 
@@ -67,6 +68,7 @@ def _power_scale(fit: Fit) -> pd.DataFrame:
     return fit.labelled(table)
 
 
+@tracks_inputs
 def prior_sensitivity(source: Any, *, threshold: float = 0.05, out: Folder | None = None) -> Sensitivity:
     """Find the estimates that lean on their priors, without refitting (Kallioinen et al. 2024).
 

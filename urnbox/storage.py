@@ -5,6 +5,7 @@ import os
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,11 @@ from urnbox.inference.scores import BY_TRIAL
 from urnbox.models.errors import UrnboxError
 from urnbox.models.payoffs import IF_CORRECT
 from urnbox.models.rule import Rule
+from urnbox.output import digest
 from urnbox.record import Record
 
 FORMAT_VERSION = 1
+_INDEX = ".analysis.json"
 _OUR_GROUPS = ["trials", "summary", "scores"]
 
 
@@ -65,10 +68,26 @@ def save_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
             for name, values in fit.scores().items()
         }
     )
+    # HDF5 crashes the interpreter when a write to disk fails, so it writes to memory.
+    content = tree.to_netcdf(engine="h5netcdf")
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        tree.to_netcdf(Path(folder, "fit.nc"), engine="h5netcdf")
+        Path(folder, "fit.nc").write_bytes(content)
         Path(folder, "fit.nc").replace(path)
+    fit.digests.add(digest(path))
+
+
+def write_index(folder: Path, fits: list[str], settings: dict[str, Any]) -> None:
+    """Record what an analysis is besides its fits: the order of their files, and its own arguments."""
+    (folder / _INDEX).write_text(json.dumps({"fits": fits, "settings": settings}, indent=1) + "\n")
+
+
+def read_index(folder: Path) -> dict[str, Any]:
+    """Read what ``write_index`` wrote. A folder of fits need not have it."""
+    try:
+        return dict(json.loads((folder / _INDEX).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
 
 
 def load_fit(path: Path, rules: list[Rule]) -> Fit:
@@ -83,13 +102,18 @@ def load_fit(path: Path, rules: list[Rule]) -> Fit:
         raise UrnboxError(f"{str(path)!r} has format {version}, from a newer urnbox. Upgrade to read it.")
     if not {"posterior", "observed_data", *_OUR_GROUPS} <= set(tree.children):
         raise UrnboxError(f"{str(path)!r} is damaged: a part of the fit is missing. Fit the model again.")
-    record = Record(**json.loads(text))
+    try:
+        record = Record(**json.loads(text))
+    except (TypeError, ValueError) as error:
+        raise UrnboxError(
+            f"{str(path)!r} is damaged, or from a newer urnbox. Upgrade, or fit again."
+        ) from error
     rule = next((rule for rule in rules if record.rule in (rule.name, f"{rule.name}+lapse")), None)
     scores = {str(name): np.array(values) for name, values in tree["scores"].data_vars.items()}
     table, summary = _to_frame(tree["trials"]), _to_frame(tree["summary"])  # type: ignore[arg-type]
     if record.task == "beads" and "cost_charged" not in table and (table["cost_per_draw"] > 0).any():
         # Before beads had to say how their cost is charged, it always came out of the win.
         table["cost_charged"] = IF_CORRECT
-    return Fit(
-        record, tree.drop_nodes(_OUR_GROUPS), table, summary, None if record.built_in else rule, scores
-    )
+    fit = Fit(record, tree.drop_nodes(_OUR_GROUPS), table, summary, None if record.built_in else rule, scores)
+    fit.digests.add(digest(path))
+    return fit

@@ -10,6 +10,7 @@ import pandas as pd
 from urnbox.display import Folder, Result
 from urnbox.fits import Fit
 from urnbox.gathering import gather
+from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.formulas import Design, Formula, check_columns, parse_formula
 from urnbox.models.predictors import with_baselines
@@ -115,6 +116,7 @@ def _regress(formula: Formula, means: pd.DataFrame, level: float) -> tuple[pd.Da
     return pd.DataFrame(columns | {"sd_participant": between, "sd_residual": np.sqrt(result.scale)}), note
 
 
+@tracks_inputs
 def two_step(
     fits: Any, *formulas: str, baseline: Any = None, level: float = EFFECT_LEVEL, out: Folder | None = None
 ) -> TwoStep:

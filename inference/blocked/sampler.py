@@ -29,6 +29,7 @@ class BlockedSampler:
 
     def __init__(self, model: Model, rng: np.random.Generator, tick: Callable[[int], None]) -> None:
         self.model, self.tick, self.sweeps = model, tick, 0
+        self.restarts = 0  # How often a chain was moved out of a minor mode.
         self.target = make_target(model, np.zeros(model.population.n_units, bool))
         self.rngs, self.rate = rng.spawn(CHAINS), 1.0
         # The sums' errors add up over the units, so many of those need more nodes.

@@ -29,6 +29,7 @@ def _leave_minor_modes(sampler: BlockedSampler, draws: Draws) -> Draws:
     """Restart, from the best one, the chains that are stuck where there is next to no mass."""
     masses = log_masses(sampler.model, draws, sampler.rngs)
     source = np.where(masses > masses.max() - _NEGLIGIBLE, np.arange(CHAINS), masses.argmax())
+    sampler.restarts += int(np.sum(source != np.arange(CHAINS)))
     sampler.chains = [copy.deepcopy(sampler.chains[c]) for c in source]
     return Draws(*(values[source] for values in draws))
 

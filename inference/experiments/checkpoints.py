@@ -7,6 +7,7 @@ import importlib.metadata
 import os
 import types
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 import urnbox.models
+from urnbox.models.errors import UrnboxError
 
 
 def _names(code: types.CodeType) -> set[str]:
@@ -75,7 +77,18 @@ class Checkpoints:
             return None  # It is missing or damaged, so the replicate runs again.
 
     def put(self, number: int, table: pd.DataFrame) -> None:
-        if self.folder is not None:
+        if self.folder is None:
+            return
+        partial = self.folder / f"{number}.{os.getpid()}.partial"
+        try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            table.to_parquet(partial := self.folder / f"{number}.{os.getpid()}.partial", index=False)
+            partial.write_bytes(table.to_parquet(index=False))
             partial.replace(self.folder / f"{number}.parquet")
+        except OSError as error:
+            raise UrnboxError(
+                f"Cannot keep replicates in {self.folder.parent}: {error.strerror}. Make room there, and run "
+                "the same command again to resume."
+            ) from error
+        finally:
+            with suppress(OSError):
+                partial.unlink()

@@ -2,27 +2,75 @@
 
 import functools
 import io
+import multiprocessing
+import os
 import pickle
+import signal
 import sys
+import threading
 from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Executor
+from contextlib import contextmanager, suppress
 from types import FunctionType
 from typing import Any
 
 import cloudpickle
 from numba.core.dispatcher import Dispatcher
 
-from urnbox.inference.parallel import core_count
+from urnbox.inference.parallel import core_count, thread_pool
 from urnbox.models.errors import UrnboxError
 from urnbox.models.rule import Rule
 
-_IDLE_SECONDS = 30
 _JOBS_WORTH_A_PROCESS = 8
 
 
 def is_local(executor: Any) -> bool:
     return executor is None or executor in ("threads", "processes")
+
+
+def _serve(lifeline: Any) -> None:
+    """Leave Ctrl-C to the parent, and end this worker when the parent's end of a pipe closes."""
+
+    def watch() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv_bytes()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _ignoring_ctrl_c() -> Iterator[None]:
+    """Processes started meanwhile ignore it from their first moment, and so also while they import."""
+    previous = signal.getsignal(signal.SIGINT)
+    if previous is None or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
+@contextmanager
+def _process_pool(workers: int) -> Iterator[Executor]:
+    # These start afresh on every system and never import the main script, which so needs no guard.
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    lifeline, held = multiprocessing.Pipe(duplex=False)
+    with lifeline, held:
+        processes = ProcessPoolExecutor(workers, initializer=_serve, initargs=(lifeline,))
+        try:
+            with _ignoring_ctrl_c():
+                processes.submit(int)  # The first job starts all workers.
+            yield processes
+        except BaseException:
+            held.close()  # This ends the workers. loky's own kill_workers raises if jobs are waiting.
+            raise
+        finally:
+            processes.shutdown()
 
 
 @contextmanager
@@ -45,17 +93,11 @@ def open_executor(executor: Any, jobs: int) -> Iterator[Executor]:
     elif hasattr(executor, "get_executor"):
         yield executor.get_executor(pure=False)
     elif executor == "threads":
-        with ThreadPoolExecutor(cores) as threads:
+        with thread_pool() as threads:
             yield threads
     elif executor == "processes":
-        # These start afresh on every system and never import the main script, which so needs no guard.
-        from joblib.externals.loky import ProcessPoolExecutor
-
-        processes = ProcessPoolExecutor(max(1, min(cores, jobs)), timeout=_IDLE_SECONDS)
-        try:
+        with _process_pool(max(1, min(cores, jobs))) as processes:
             yield processes
-        finally:
-            processes.shutdown(kill_workers=True)
     elif isinstance(executor, str) and "://" in executor:
         try:
             from distributed import Client

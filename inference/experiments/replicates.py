@@ -1,8 +1,7 @@
 """Run many replicates of some experiments, anywhere, and account for every one of them."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, as_completed
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from concurrent.futures import as_completed
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -56,17 +55,25 @@ def _work(parcel: Parcel, seed: int, number: int) -> pd.DataFrame | str:
         return _attempt(parcel.content, seed, number)
 
 
-def _finished(
-    pool: Executor, experiments: Sequence[Experiment], jobs: list[Job], seed: int
-) -> Iterator[tuple[Job, pd.DataFrame | str]]:
+def _run(
+    executor: Any,
+    experiments: Sequence[Experiment],
+    jobs: list[Job],
+    seed: int,
+    record: Callable[[Job, pd.DataFrame | str], None],
+) -> None:
     parcels, futures = list(map(Parcel, experiments)), {}
     try:
-        for job in jobs:
-            futures[pool.submit(_work, parcels[job[0]], seed, job[1])] = job
-        for future in as_completed(futures):
-            error = future.exception()
-            yield futures[future], future.result() if error is None else f"{type(error).__name__}: {error}"
+        with open_executor(executor, len(jobs)) as pool:
+            for job in jobs:
+                futures[pool.submit(_work, parcels[job[0]], seed, job[1])] = job
+            for future in as_completed(futures):
+                error = future.exception()
+                record(
+                    futures[future], future.result() if error is None else f"{type(error).__name__}: {error}"
+                )
     finally:
+        # For an executor that stays open. Ours are shut down first, since loky fails on cancelled jobs.
         for future in futures:
             future.cancel()
 
@@ -91,15 +98,13 @@ def run_replicates(
             kept[job[0]].put(job[1], result)
         tick(len(done), len(jobs))
 
-    with threadpool_limits(1), open_executor(executor, len(waiting)) as pool, ExitStack() as stack:
+    with threadpool_limits(1):
         if waiting and is_local(executor):
             # The first one compiles into the cache on disk, from which the workers then load.
             k, number = waiting.pop(0)
             record((k, number), _attempt(experiments[k], seed, number))
-        results: Any = _finished(pool, experiments, waiting, seed)
-        stack.callback(results.close)  # On Ctrl-C, cancel what has not started before waiting for the pool.
-        for job, result in results:
-            record(job, result)
+        if waiting:
+            _run(executor, experiments, waiting, seed, record)
     return _gather(jobs, done, lambda k: experiments[k].labels, resumed)
 
 

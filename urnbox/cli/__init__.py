@@ -2,7 +2,10 @@
 
 import atexit
 import gc
+import io
+import os
 import sys
+import threading
 from collections.abc import Sequence
 
 from urnbox.cli import bayesian, frequentist, inspecting, simulating  # noqa: F401  They register commands.
@@ -13,11 +16,16 @@ from urnbox.models.errors import UrnboxError
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and give its exit status."""
     atexit.register(gc.freeze)  # Collecting numba's objects on the way out takes a third of a second.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # Not every terminal's encoding has our signs.
     try:
         return app(arguments) or 0
     except (UrnboxError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("Interrupted. No result was left half-written.", file=sys.stderr)
+        print("Interrupted. No result was left half-written.", file=sys.stderr, flush=True)
+        if arguments is None and any(t.name.startswith("urnbox") for t in threading.enumerate()):
+            os._exit(130)  # Python would wait for these threads, and one may be compiling for a minute.
         return 130

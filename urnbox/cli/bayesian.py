@@ -50,10 +50,10 @@ SUMMARISING = SummaryOptions()
 
 
 @app.command(sort_key=0)
-def demo(*, running: Running = RUNNING, sampling: Sampling = SAMPLING) -> None:
+def demo(*, running: Running = RUNNING, sampling: Sampling = SAMPLING) -> int:
     """Analyse two bundled, simulated studies: one of urns and one of boxes."""
-    for name, analysis in urnbox.demo(progress=True, **keywords(running, sampling)).items():
-        show(analysis, running.out / name)
+    analyses = urnbox.demo(progress=True, **keywords(running, sampling))
+    return max(show(analysis, running.out / name) for name, analysis in analyses.items())
 
 
 @app.command(sort_key=1)
@@ -67,7 +67,7 @@ def analyze(
     modelling: Modelling = MODELLING,
     sampling: Sampling = SAMPLING,
     reading: Reading = READING,
-) -> None:
+) -> int:
     """Fit several models, compare them, check them, and write a report.
 
     Parameters
@@ -78,7 +78,7 @@ def analyze(
         Each as name[+lapse][:pooling], with commas between. By default, the task's usual set.
     """
     options = keywords(running, summarising, modelling, sampling, reading)
-    show(urnbox.analyze(files, models, progress=True, **options), running.out)
+    return show(urnbox.analyze(files, models, progress=True, **options), running.out)
 
 
 @app.command(sort_key=2)
@@ -92,7 +92,7 @@ def fit(
     modelling: Modelling = MODELLING,
     sampling: Sampling = SAMPLING,
     reading: Reading = READING,
-) -> None:
+) -> int:
     """Fit one model to each condition, and write a report.
 
     Parameters
@@ -103,7 +103,7 @@ def fit(
         name[+lapse][:pooling], where the pooling is pooled, unpooled or hierarchical (the default).
     """
     options = keywords(running, summarising, modelling, sampling, reading)
-    show(urnbox.fit(files, model, progress=True, **options), running.out)
+    return show(urnbox.fit(files, model, progress=True, **options), running.out)
 
 
 @app.command(sort_key=3)

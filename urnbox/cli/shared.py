@@ -10,6 +10,8 @@ from cyclopts import App, Parameter
 from urnbox.options import ModelOptions, SamplingOptions
 from urnbox.reading.options import ReadOptions
 
+NOT_CONVERGED = 3
+
 app = App(
     name="urnbox",
     help="Fit and compare models of the box, beads and urn-ball tasks.",
@@ -48,6 +50,9 @@ def keywords(*groups: Any) -> dict[str, Any]:
     return {name: value for group in groups for name, value in vars(group).items()}
 
 
-def show(result: object, out: Path) -> None:
+def show(result: object, out: Path) -> int:
+    """Print a result that has been written, and give the exit status."""
     print(result)
     print(f"\nWritten to {out}", file=sys.stderr)
+    converged = all(getattr(result, name, True) for name in ("converged", "source_converged"))
+    return 0 if converged else NOT_CONVERGED

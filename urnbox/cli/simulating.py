@@ -99,7 +99,7 @@ def simulate(
     truth: Truth = TRUTH,
     modelling: Modelling = MODELLING,
     reading: Reading = READING,
-) -> None:
+) -> int:
     """Simulate a study, as a valid input file with its true values.
 
     Parameters
@@ -112,7 +112,7 @@ def simulate(
         A CSV file of people's own values, with a column participant and one for each parameter.
     """
     options = _stated(running, sizing, truth, modelling, reading)
-    show(urnbox.simulate(files, model, parameters=parameters, **options), running.out)
+    return show(urnbox.simulate(files, model, parameters=parameters, **options), running.out)
 
 
 @app.command(sort_key=8)
@@ -131,7 +131,7 @@ def recover(
     modelling: Modelling = MODELLING,
     sampling: Sampling = SAMPLING,
     reading: Reading = READING,
-) -> None:
+) -> int:
     """Find how well a design recovers parameters, and tells models apart.
 
     Parameters
@@ -149,7 +149,7 @@ def recover(
     """
     options = _stated(running, sizing, truth, replicating, modelling, sampling, reading)
     options |= {"method": method, "criterion": criterion, "level": level}
-    show(urnbox.recover(files, model, progress=True, **options), running.out)
+    return show(urnbox.recover(files, model, progress=True, **options), running.out)
 
 
 @app.command(sort_key=9)
@@ -168,7 +168,7 @@ def power(
     modelling: Modelling = MODELLING,
     sampling: Sampling = SAMPLING,
     reading: Reading = READING,
-) -> None:
+) -> int:
     """Find the chance of detecting an effect, by the number of participants and trials.
 
     Parameters
@@ -186,7 +186,7 @@ def power(
     """
     options = _stated(running, sizing, truth, replicating, modelling, sampling, reading)
     options |= {"effect": effect, "slope": slope, "level": level}
-    show(urnbox.power(files, model, progress=True, **options), running.out)
+    return show(urnbox.power(files, model, progress=True, **options), running.out)
 
 
 @app.command(sort_key=10)

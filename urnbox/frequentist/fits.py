@@ -12,6 +12,7 @@ from urnbox.display import Folder, Result, progress_bar
 from urnbox.frequentist.planning import check_replicates, common_notes, plan_fits
 from urnbox.inference.frequentist import bootstrap as resampling
 from urnbox.inference.frequentist.estimates import STATUSES, Estimates, Values, maximise, stack, values_of
+from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.options import ModelOptions, check_level, take
@@ -152,6 +153,7 @@ def _interval_notes(table: pd.DataFrame, bootstrap: int, resample: str) -> list[
     return notes
 
 
+@tracks_inputs
 def mle(
     data: Any,
     model: ModelName | Iterable[ModelName],

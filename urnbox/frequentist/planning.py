@@ -9,7 +9,7 @@ from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.rule import Rule
 from urnbox.models.spec import Spec
-from urnbox.options import ModelOptions
+from urnbox.options import MAX_REPLICATES, ModelOptions, check_at_most
 from urnbox.planning import ModelName, each_model, plan
 from urnbox.study import Study
 
@@ -48,6 +48,7 @@ def check_replicates(bootstrap: Any) -> None:
         raise UrnboxError(
             f"bootstrap is {bootstrap!r}. Give a number of replicates, such as 1000, or 0 for none."
         )
+    check_at_most(int(bootstrap), "bootstrap", MAX_REPLICATES)
 
 
 def common_notes(study: Study, fits: Iterable[tuple[str, Model, Estimates]], replays: bool) -> list[str]:

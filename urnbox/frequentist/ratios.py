@@ -12,6 +12,7 @@ from urnbox.display import Folder, Result, progress_bar
 from urnbox.frequentist.planning import check_replicates, common_notes, plan_fits, with_pooling
 from urnbox.inference.frequentist.bootstrap import null_statistics
 from urnbox.inference.frequentist.estimates import Estimates, maximise
+from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.rules import RULES
@@ -126,6 +127,7 @@ def _tabulate(full: Estimates, null: Estimates, simulated: np.ndarray) -> pd.Dat
     )
 
 
+@tracks_inputs
 def likelihood_ratio(
     data: Any,
     model: ModelName,

@@ -8,6 +8,7 @@ import pandas as pd
 
 from urnbox.display import Folder
 from urnbox.frequentist.fits import LikelihoodFit, mle
+from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks.task import TaskOptions
 from urnbox.options import ModelOptions, numbers
@@ -39,6 +40,7 @@ class ColourSensitivity(LikelihoodFit):
         }
 
 
+@tracks_inputs
 def colour_sensitivity(
     data: Any,
     model: ModelName = "softmax",

@@ -13,6 +13,7 @@ from urnbox.fitting import take_sampler
 from urnbox.inference.experiments.calibration import CalibrationExperiment, uniformity
 from urnbox.inference.experiments.scenarios import Scenario
 from urnbox.inference.sampling import Posterior
+from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.options import optional_count
@@ -67,6 +68,7 @@ def _holm(p_values: pd.Series) -> np.ndarray:
     return multipletests(p_values, method="holm")[1]
 
 
+@tracks_inputs
 def calibrate(
     data: Any,
     model: ModelName | Iterable[ModelName],

@@ -38,6 +38,17 @@ def read_design(data: Any, options: dict[str, Any], condition: str | None = None
     return replace(study, table=study.table[study.table["condition"] == condition].reset_index(drop=True))
 
 
+def sized_trials(study: Study, n_participants: int | None, n_trials: int | None, seed: int) -> pd.DataFrame:
+    """Give a design's trials for so many people, with so many trials each."""
+    people, trials = optional_count(n_participants, "n_participants"), optional_count(n_trials, "n_trials")
+    present = max(1, len(study.participants))
+    if (people or present) * (trials or len(study.table) / present) > MAX_TRIALS:
+        raise UrnboxError(
+            f"That study would have over {MAX_TRIALS:,} trials. Ask for fewer people or trials."
+        )
+    return cohort(study.table, people, trials, stream(seed, "cohort"))
+
+
 def plan_design(
     data: Any,
     models: ModelName | Iterable[ModelName],
@@ -57,11 +68,5 @@ def plan_design(
     study = read_design(data, options, condition)
     if ids is not None and not study.participants:
         study = replace(study, table=pd.DataFrame({"participant": list(ids)}).merge(study.table, how="cross"))
-    people, trials = optional_count(n_participants, "n_participants"), optional_count(n_trials, "n_trials")
-    present = max(1, len(study.participants))
-    if (people or present) * (trials or len(study.table) / present) > MAX_TRIALS:
-        raise UrnboxError(
-            f"That study would have over {MAX_TRIALS:,} trials. Ask for fewer people or trials."
-        )
-    table = cohort(study.table, people, trials, stream(seed, "cohort"))
+    table = sized_trials(study, n_participants, n_trials, seed)
     return Planned(study, plan(replace(study, table=table), models, model_options))

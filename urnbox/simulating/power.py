@@ -12,6 +12,7 @@ from urnbox.fitting import take_sampler
 from urnbox.inference.experiments.power import PREDICTOR, PowerExperiment, power_table, with_predictor
 from urnbox.inference.experiments.scenarios import Scenario
 from urnbox.inference.parallel import stream
+from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.expansion import opted_out
 from urnbox.models.model import Model
@@ -20,7 +21,7 @@ from urnbox.models.spec import Spec
 from urnbox.options import EFFECT_LEVEL, check_level, named_numbers, whole_numbers
 from urnbox.planning import ModelName
 from urnbox.simulating.designs import Planned, plan_design
-from urnbox.simulating.replicates import Replicated, design_notes, run_studies
+from urnbox.simulating.replicates import Replicated, count_replicates, design_notes, run_studies
 from urnbox.simulating.true_values import true_values
 
 
@@ -86,6 +87,7 @@ def _usual_trials(table: pd.DataFrame) -> int:
     return round(table.groupby(keys, dropna=False).size().mean())
 
 
+@tracks_inputs
 def power(
     data: Any,
     model: ModelName,
@@ -127,6 +129,7 @@ def power(
     replicates
         The number of studies for each condition and size.
     """
+    replicates = count_replicates(replicates)
     check_level(level)
     sampler, effects = take_sampler(options), named_numbers(effect, "--effect")
     if len(effects) != 1 or not np.isfinite(list(effects.values())).all():

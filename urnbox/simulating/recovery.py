@@ -11,12 +11,13 @@ from urnbox.fitting import take_sampler
 from urnbox.inference.experiments import recovery
 from urnbox.inference.experiments.scenarios import Scenario
 from urnbox.inference.scores import CRITERIA
+from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.options import check_level, optional_count
 from urnbox.planning import ModelName
 from urnbox.simulating.designs import plan_design
-from urnbox.simulating.replicates import Replicated, design_notes, run_studies
+from urnbox.simulating.replicates import Replicated, count_replicates, design_notes, run_studies
 from urnbox.simulating.true_values import true_values
 
 _METHODS = ("bayes", "mle")
@@ -108,6 +109,7 @@ def _criterion(criterion: str | None, models: list[Model]) -> str:
     return criterion
 
 
+@tracks_inputs
 def recover(
     data: Any,
     model: ModelName | Iterable[ModelName],
@@ -158,6 +160,7 @@ def recover(
     **options
         Those of ``ModelOptions``, ``SamplingOptions`` and ``read``.
     """
+    replicates = count_replicates(replicates)
     check_level(level)
     sampler = take_sampler(options)
     planned = plan_design(data, model, options, n_participants, n_trials, condition, seed)

@@ -9,11 +9,18 @@ import pandas as pd
 
 from urnbox.display import Folder, Result, progress_bar
 from urnbox.inference.experiments.replicates import Experiment, Replicates, run_replicates
-from urnbox.options import whole_number
+from urnbox.options import MAX_REPLICATES, check_at_most, whole_number
 from urnbox.output import check_folder
 from urnbox.simulating.designs import Planned
+from urnbox.simulating.true_values import source_converged
 
 CHECKPOINTS = ".replicates"
+
+
+def count_replicates(given: Any) -> int:
+    """Read the number of replicates. Call it before anything slow is done."""
+    check_at_most(count := whole_number(given, "replicates"), "replicates", MAX_REPLICATES)
+    return count
 
 
 def run_studies(
@@ -26,7 +33,7 @@ def run_studies(
     progress: bool | None,
 ) -> Replicates:
     """Run the replicates for the table ``name.csv``. They are kept in ``out`` as they finish."""
-    replicates = whole_number(replicates, "replicates")
+    replicates = count_replicates(replicates)
     if out is not None:
         check_folder(out, [f"{name}.csv", f"{name}_replicates.csv"])
     folder = None if out is None else Path(out).expanduser() / CHECKPOINTS
@@ -63,6 +70,11 @@ class Replicated(Result):
     replicates: pd.DataFrame
     resumed: int
     notes: list[str]
+
+    @property
+    def source_converged(self) -> bool:
+        """False if the true values come from a fit that did not converge."""
+        return source_converged(self.notes)
 
     @property
     def tally(self) -> str:

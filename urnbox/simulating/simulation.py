@@ -11,11 +11,14 @@ from urnbox.display import Folder, Result
 from urnbox.fits import Fit
 from urnbox.inference.experiments.scenarios import Scenario
 from urnbox.inference.parallel import stream
+from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
+from urnbox.models.model import Model
+from urnbox.output import check_folder
 from urnbox.planning import ModelName
-from urnbox.simulating.designs import Planned, plan_design
+from urnbox.simulating.designs import Planned, plan_design, sized_trials
 from urnbox.simulating.given_values import read_parameters
-from urnbox.simulating.true_values import true_values
+from urnbox.simulating.true_values import source_converged, true_values
 from urnbox.study import Study
 
 
@@ -36,6 +39,11 @@ class Simulation(Result):
     data: pd.DataFrame
     truth: pd.DataFrame
     notes: list[str]
+
+    @property
+    def source_converged(self) -> bool:
+        """False if the true values come from a fit that did not converge."""
+        return source_converged(self.notes)
 
     @property
     def headline(self) -> str:
@@ -64,16 +72,16 @@ def _planned_like(fits: list[Fit], sizes: dict[str, Any], seed: int) -> Planned:
     if len({fit.name for fit in fits}) > 1:
         raise UrnboxError("This result holds several models. Pick one fit, or name a model and a design.")
     study = Study(fits[0].record.task, pd.concat([fit.table for fit in fits], ignore_index=True))
+    # Not planned again, which would refuse the options that were meant for the analysis's other models.
+    tables = [sized_trials(Study(study.task, fit.table), **sizes, seed=seed) for fit in fits]
     models = [
-        (fit.condition, bound)
-        for fit in fits
-        for _, bound in plan_design(
-            Study(study.task, fit.table), [fit.model.spec], {"joint": True}, **sizes, seed=seed
-        ).models
+        (fit.condition, Model(fit.model.spec, study.task, table))
+        for fit, table in zip(fits, tables, strict=True)
     ]
     return Planned(study, models)
 
 
+@tracks_inputs
 def simulate(
     data: Any,
     model: ModelName | None = None,
@@ -122,6 +130,8 @@ def simulate(
     """
     if parameters is not None and n_participants:
         raise UrnboxError("--parameters names the people. Leave out --n-participants.")
+    if out is not None:
+        check_folder(out, ["simulated.csv", "truth.csv"])
     parameters = None if parameters is None else read_parameters(parameters)
     if isinstance(data, Fit | Analysis):
         if model is not None or options:

@@ -31,6 +31,7 @@ _TYPICAL_SD = (
     0.67449  # The median of HalfNormal(1). A wider default prior allows for more, and expects no more.
 )
 _KEPT_DRAWS = 500
+_UNCONVERGED = ", which DID NOT CONVERGE"
 
 
 class Sourced(NamedTuple):
@@ -38,6 +39,11 @@ class Sourced(NamedTuple):
 
     truths: Truths
     note: str
+
+
+def source_converged(notes: list[str]) -> bool:
+    """Tell from the notes of ``true_values`` whether every fit that they come from converged."""
+    return not any(_UNCONVERGED in note for note in notes)
 
 
 def _matching(fits: list[Fit], condition: str, model: Model) -> Fit:
@@ -148,7 +154,7 @@ def true_values(
         else:
             bound, posterior, converged = fitted(condition, model)
             truths = _from_posterior(bound, posterior, model, same_people and set(given) <= free)
-            origin = f"the posterior of {bound.name}" + ("" if converged else ", which DID NOT CONVERGE")
+            origin = f"the posterior of {bound.name}" + ("" if converged else _UNCONVERGED)
             if truths.people is not None and set(given) - free:
                 raise UrnboxError(f"{bound.name} has no population to change. Set its parameters themselves.")
         parts = [f"{name} = {value:g}" for name, value in given.items()]
