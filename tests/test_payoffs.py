@@ -52,6 +52,14 @@ def test_check_states_the_task():
     assert "The first box has to be asked for." in said
 
 
+def test_the_methods_state_the_task_as_it_was_fitted():
+    table = BEADS.assign(limited=1, max_draws=3, cost_charged="always")
+    page = urnbox.fit(table, "random", hazard="0,0.25,1", first_shown=False).report()
+    assert "each draw costs 0.1, whatever the answer" in page
+    assert "on asking for a draw is 0, 0.25, 1" in page
+    assert "The first bead has to be asked for." in page
+
+
 @pytest.mark.parametrize("task", ["box", "beads"])
 @pytest.mark.parametrize("first_shown", [None, True, False])
 def test_the_stated_first_draw_is_the_models(task, first_shown):
