@@ -27,7 +27,8 @@ _OUR_GROUPS = ["trials", "summary", "scores"]
 def _shared_text(column: pd.Series) -> np.ndarray:
     """Hold each distinct text once, however many rows repeat it. Missing text, with code -1, is empty."""
     codes, texts = pd.factorize(column)
-    return np.array([*map(str, texts), ""], dtype=object)[codes]
+    # netCDF would take an empty array of objects for numbers.
+    return np.array([*map(str, texts), ""], dtype=object if len(column) else str)[codes]
 
 
 def _from_frame(table: pd.DataFrame) -> xr.Dataset:
