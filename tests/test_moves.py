@@ -16,6 +16,10 @@ from urnbox.inference.blocked.tuning import warm_up
 from urnbox.inference.diagnostics import Diagnostics, diagnose
 
 STUDY = urn_study([0.3, 0.8, 1, 1.5, 3], 20, p0=0.5)
+ONE_WEIGHT = {
+    "fix": {"prior_weight": 1, "bias": 0},
+    "prior": {"mu_evidence_weight": "Normal(1, 1)", "sigma_evidence_weight": "HalfNormal(1)"},
+}
 
 
 def tuned(model):
@@ -66,7 +70,7 @@ def exact():
     ("guided", "layers", "step"), [(False, 1, 2), (True, 1, 2), (False, 2, 0.6), (True, 2, 0.6)]
 )
 def test_ensembles_give_the_posterior_of_quadrature(exact, guided, layers, step):
-    sampler = tuned(urnbox.build(STUDY, "grether", fix={"prior_weight": 1, "bias": 0}))
+    sampler = tuned(urnbox.build(STUDY, "grether", **ONE_WEIGHT))
     keep_only(sampler, GUIDED, LAY, OVER_NODES, guided=guided, layers=layers)
     for chain in sampler.chains:
         chain.step[sampler.plan.kind == OVER_NODES] = step
@@ -123,7 +127,7 @@ def test_retuning_and_starting_over_keep_the_posterior(exact, monkeypatch):
     # The first two checks find the chains far too short.
     monkeypatch.setattr(Diagnostics, "met", lambda *args, met=Diagnostics.met: met(*args) & (len(calls) > 1))
     monkeypatch.setattr(sampling, "shortfall", lambda *_: 2)
-    model = urnbox.build(STUDY, "grether", fix={"prior_weight": 1, "bias": 0})
+    model = urnbox.build(STUDY, "grether", **ONE_WEIGHT)
     posterior = sampling.sample(model, np.random.default_rng(0))
     assert posterior.converged
     assert calls == ["settle", "retune"]

@@ -56,8 +56,7 @@ def test_inherited_terms_bring_participant_effects_up_to_the_limit():
 
 
 def with_column(values, formula="bias ~ x"):
-    model = urnbox.build(STUDY.assign(x=values), "grether", formula=formula)
-    return Model(model.spec, "urn", model.table.assign(x=values))
+    return urnbox.build(STUDY.assign(x=values), "grether", formula=formula)
 
 
 @pytest.mark.parametrize("formula", ["bias ~ x", "bias ~ C(x)"])
@@ -66,7 +65,11 @@ def test_a_categorical_is_a_factor_in_its_own_order(order, formula):
     model = with_column(pd.Categorical.from_codes(WHO % 3 + 1, [0, *order]), formula)
     design, (first, second, third) = model.population.designs["bias"], order
     assert [term.partition("[")[2] for term in design.terms[1:]] == [f"T.{second}]", f"T.{third}]"]
-    assert [c[1:] for c in default_contrasts(model)] == [(second, first), (third, first), (third, second)]
+    assert [c.name for c in default_contrasts(model)] == [
+        f"x: {second} - {first}",
+        f"x: {third} - {first}",
+        f"x: {third} - {second}",
+    ]
     np.testing.assert_allclose(design.reference, design.basis[0])
 
 

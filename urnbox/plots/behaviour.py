@@ -123,7 +123,7 @@ def _slopes_and_intercepts(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
     gamma = fixed["gamma"] if "gamma" in fixed else flat(draws["gamma"].to_numpy())
     crossover = LOGIT.linked(fixed["p0"]) if "p0" in fixed else flat(draws["logit_p0"].to_numpy())
     slope, intercept = np.broadcast_arrays(gamma, (1 - gamma) * crossover)
-    average = np.median if fit.record.lacks_mean("gamma") else np.mean
+    average = np.median if fit.record.pooling == "unpooled" and fit.record.lacks_mean("gamma") else np.mean
     return np.atleast_1d(average(slope, axis=0)), np.atleast_1d(average(intercept, axis=0))
 
 
@@ -131,7 +131,7 @@ def weighting_curves(fits: Any, model: str | None = None) -> Figure:
     """Draw logit w = γ·logit p + (1 − γ)·logit p0, at the posterior mean slope and intercept.
 
     A pooled fit has one curve, and the others have one for each participant (Boos et al. 2016). Under a
-    prior on γ that has no mean, the curves are at the medians.
+    prior on γ that has no mean, unpooled curves are at the medians.
 
     Parameters
     ----------
