@@ -1,4 +1,4 @@
-"""Rank models by one criterion."""
+"""Rank models by one criterion, and tell which of them a design makes identical."""
 
 from collections.abc import Mapping
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from urnbox.inference.scores import Score, standard_error
+from urnbox.models.model import Model
 
 
 def stacking_weights(pointwise: np.ndarray) -> np.ndarray:
@@ -43,3 +44,11 @@ def rank(scores: Mapping[str, Score]) -> pd.DataFrame:
         }
         for (name, score), weight in zip(ordered, weights, strict=True)
     )
+
+
+def same_likelihood(one: Model, other: Model) -> bool:
+    """Tell whether two models of the same trials give each the same probability, at draws from the prior."""
+    if one.population.loading.shape != other.population.loading.shape:
+        return False
+    x = one.draw_prior(np.random.default_rng(0), 8)[1]
+    return bool(np.allclose(one.log_likelihood(x), other.log_likelihood(x), rtol=1e-9, atol=1e-9))

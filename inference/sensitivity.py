@@ -1,11 +1,25 @@
-"""What power scaling needs of a posterior: the log prior and the log-likelihood of each draw."""
+"""How a posterior depends on its priors: conflicts with the data, and what power scaling needs."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from urnbox.inference.quantities import spaced
 from urnbox.models.model import Model
 from urnbox.models.priors import Prior
 
 _VALUES_AT_ONCE = 2_000_000
+_CONFLICT_DRAWS = 500
+SURPRISING = 0.001
+"""Data conflict with a prior under which they have a tail probability below this."""
+
+
+class Conflict(NamedTuple):
+    """A prior, by the name under which it is set, and the side of it on which the data lie."""
+
+    name: str
+    above: bool
 
 
 def _as_stated(prior: Prior, x: np.ndarray) -> np.ndarray:
@@ -27,3 +41,40 @@ def log_prior(model: Model, shared: np.ndarray, x: np.ndarray) -> np.ndarray:
 def total_log_likelihood(model: Model, x: np.ndarray) -> np.ndarray:
     chunks = np.array_split(x, min(len(x), 1 + len(x) * len(model.table) // _VALUES_AT_ONCE))
     return np.concatenate([model.log_likelihood(chunk).sum(axis=1) for chunk in chunks])
+
+
+def _surprise(prior: Prior, draws: np.ndarray) -> np.ndarray:
+    """Give how far out the data lie in their prior predictive distribution, as a z for each column of draws.
+
+    On the scale where the prior is standard normal, a Gaussian likelihood that leaves a posterior of mean m
+    and variance v is m / √(1 − v) standard deviations out.
+    """
+    from scipy.special import ndtr
+
+    grid = np.linspace(-6, 6, 241)
+    scores = np.interp(draws, prior.quantile(ndtr(grid)), grid)
+    z = scores.mean(axis=0) / np.sqrt(np.maximum(1 - scores.var(axis=0), 0.25))
+    # A tail in which the density does not fall, such as a half-normal's near 0, pulls on nothing.
+    fall = _as_stated(prior, prior.quantile([0.5])) - _as_stated(prior, np.median(draws, axis=0))
+    return np.where(fall > 0.25, z, 0)
+
+
+def conflicts(model: Model, shared: np.ndarray, x: np.ndarray) -> Iterator[Conflict]:
+    """Find the priors that the data contradict. One that serves many people is judged on them all."""
+    from scipy.special import chdtrc
+
+    population, rows = model.population, spaced(len(x), min(len(x), _CONFLICT_DRAWS))
+    if population.shared:
+        cases = [(s.variable, s.prior, shared[rows, k, None]) for k, s in enumerate(population.shared)]
+    else:
+        names = [e.parameter.name for e in population.effects]
+        cases = [
+            (name if name in model.priors else e.parameter.link_name, e.distribution, x[rows, d])
+            for d, (name, e) in enumerate(zip(names, population.effects, strict=True))
+        ]
+    for name, prior, draws in cases:
+        if name in model.priors:
+            z = _surprise(prior, draws)
+            # Among thousands of people, a prior that is only a little too narrow would be significant.
+            if chdtrc(z.size, z @ z) < SURPRISING and z @ z > 2 * z.size:
+                yield Conflict(name, bool(z @ abs(z) > 0))

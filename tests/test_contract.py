@@ -24,9 +24,9 @@ def own(theta, table, states, out):
 def assert_whole(fit):
     summary, free = fit.summary, {p.name for p in fit.model.rule.free}
     assert free <= set(summary["parameter"])
-    assert np.isfinite(
-        summary[["mean", "sd", "lower", "upper", "r_hat", "ess_bulk", "ess_tail"]].to_numpy(float)
-    ).all()
+    assert np.isfinite(summary[["mean", "r_hat", "ess_bulk", "ess_tail"]].to_numpy(float)).all()
+    for name in ("sd", "lower", "upper"):
+        assert np.isfinite(summary[name].to_numpy(float)).tolist() == (~summary["at_bound"]).tolist()
     for criterion in ("waic", "loo", "lopo", "lopo_by_choice"):
         if criterion.startswith("lopo") and (
             fit.record.pooling == "unpooled" or len(fit.model.participants) == 1

@@ -21,7 +21,8 @@ def test_the_current_format_has_a_file():
 def test_an_old_fit_opens_whole(path):
     fit = urnbox.load(path)
     wide, narrow = fit.summarise(0.9), fit.summarise(0.5)
-    assert (narrow["lower"] > wide["lower"]).all()
+    assert ((narrow["lower"] > wide["lower"]) != wide["at_bound"]).all()
+    assert fit.name in str(fit)
     assert len(fit.predict(2)) == 2 * len(fit.table)
     assert urnbox.compare(fit, fit).table.query("criterion == 'lopo'")["elpd_diff"].tolist() == [0, 0]
     # The model rebuilt today gives the stored draws the scores that they had then.

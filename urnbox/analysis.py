@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from urnbox.at_bounds import in_words
 from urnbox.comparing import Comparison
 from urnbox.display import Result
 from urnbox.fits import Fit
@@ -76,6 +77,11 @@ class Analysis(Result):
         return all(fit.converged for fit in self.fits)
 
     @property
+    def sampled(self) -> list[Fit]:
+        """The fits that have parameters. The others have nothing that could converge or fail to."""
+        return [fit for fit in self.fits if len(fit.stored_summary)]
+
+    @property
     def summary(self) -> pd.DataFrame:
         """Every fit's ``summary``."""
         return _stack([fit.summary for fit in self.fits])
@@ -119,6 +125,7 @@ class Analysis(Result):
         people = pd.concat([fit.table["participant"] for fit in self.fits]).nunique()
         failed = sum(not fit.converged for fit in self.fits)
         verdict = f"{failed} of {len(self)} fits DID NOT CONVERGE" if failed else "every fit converged"
+        verdict = verdict if self.sampled else "no model has parameters, so nothing was sampled"
         return f"{self.fits[0].record.task.capitalize()} task, {people:,} participants: {verdict}."
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -153,10 +160,10 @@ class Analysis(Result):
         level = f"{self.fits[0].record.level:.0%}"
         columns = ["condition", "model", "parameter", "median", "lower", "upper", "r_hat", "ess_bulk"]
         hidden = ["converged"] if self.converged else []
-        overview = _stack([fit.overview() for fit in self.fits])[[*columns, "converged"]]
+        overview = _stack([fit.overview() for fit in self.fits])[[*columns, "converged", "at_bound"]]
         shown = {f"Parameters: medians and {level} intervals": overview, "Contrasts": self.contrasts}
         shown["Reliability"] = self.reliability
-        shown = {title: table.drop(columns=hidden) for title, table in shown.items() if len(table)}
+        shown = {title: in_words(table).drop(columns=hidden) for title, table in shown.items() if len(table)}
         return (self.comparison.shown() if self.has_rivals else {}) | shown
 
     def remarks(self) -> list[str]:
@@ -171,4 +178,11 @@ class Analysis(Result):
             else f"[{'; '.join(fits)}] {remark}"
             for remark, fits in about.items()
         ]
-        return remarks + (self.comparison.remarks() if self.has_rivals else [])
+        return remarks + (self.comparison.remarks() if self.has_rivals else []) + list(self._misses())
+
+    def _misses(self) -> Iterator[str]:
+        for condition, fits in self.comparison.fits.items():
+            name = self.comparison.ranked(condition)[0].name
+            if missed := self.checks.misses(condition, name):
+                leading = ", the leading model," * (len(fits) > 1)
+                yield f"Predictive check: in condition {condition}, {name}{leading} {missed}."

@@ -11,13 +11,14 @@ import pandas as pd
 from urnbox.display import Folder, Result
 from urnbox.fits import Fit
 from urnbox.gathering import gather
-from urnbox.inference.comparison import rank
+from urnbox.inference.comparison import rank, same_likelihood
 from urnbox.inference.parallel import stream
 from urnbox.inference.scores import CRITERIA
 from urnbox.inference.selection import select
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.study import Study
+from urnbox.words import listed
 
 COLUMNS = [
     "condition",
@@ -39,6 +40,36 @@ def _same_data(one: Fit, other: Fit) -> bool:
 
     ours, theirs = (fit.tree["observed_data"]["outcome"].to_numpy() for fit in (one, other))
     return core(one).equals(core(other)) and np.array_equal(ours, theirs)
+
+
+def _identical(one: Fit, other: Fit) -> bool:
+    """Tell whether two fits of the same data are of one model, as far as this design goes."""
+    ours, theirs = ((r.pooling, r.priors, r.formulas) for r in (one.record, other.record))
+    if ours != theirs:
+        return False
+    if one.record.priors and one.has_model and other.has_model:
+        return same_likelihood(one.model, other.model)
+    return bool(np.allclose(one.scores()["waic"], other.scores()["waic"], rtol=1e-9, atol=1e-9))
+
+
+def _classes(fits: dict[str, Fit]) -> dict[str, list[str]]:
+    """Group identical models under the one that stands for them: the first that converged."""
+    classes: list[list[str]] = []
+    for name, fit in fits.items():
+        if twins := next((names for names in classes if _identical(fits[names[0]], fit)), None):
+            twins.append(name)
+        else:
+            classes.append([name])
+    return {max(names, key=lambda name: fits[name].converged): names for names in classes}
+
+
+def _with_twins(ranked: pd.DataFrame, classes: dict[str, list[str]]) -> pd.DataFrame:
+    """Repeat each model's row for those identical to it. The weight stays with the first."""
+    rows = []
+    for row in ranked.assign(same_as="").to_dict("records"):
+        twins = [name for name in classes[row["model"]] if name != row["model"]]
+        rows += [row, *(row | {"model": name, "same_as": row["model"], "weight": np.nan} for name in twins)]
+    return pd.DataFrame(rows)
 
 
 def _assumptions(fit: Fit) -> dict[str, str]:
@@ -93,24 +124,56 @@ class Comparison(Result):
                     )
 
     @cached_property
+    def distinct(self) -> dict[str, dict[str, list[str]]]:
+        """By condition, the models that are ranked, each with all that the design makes identical to it."""
+        return {condition: _classes(fits) for condition, fits in self.fits.items()}
+
+    @cached_property
     def table(self) -> pd.DataFrame:
         """Each criterion's ranking. Standard errors are clustered by participant; weights are by stacking."""
         parts = []
         for condition, fits in self.fits.items():
             for criterion in CRITERIA:
                 lacking = {name: why for name, fit in fits.items() if (why := fit.why_no(criterion))}
-                scores = {name: fit.pointwise(criterion) for name, fit in fits.items() if name not in lacking}
-                tables = [rank(scores)] if scores else []
+                classes = self.distinct[condition]
+                scores = {name: fits[name].pointwise(criterion) for name in classes if name not in lacking}
+                tables = [_with_twins(rank(scores), classes)] if scores else []
                 if lacking and criterion.startswith("lopo"):
                     tables.append(pd.DataFrame({"model": list(lacking), "warning": list(lacking.values())}))
                 parts += [table.assign(condition=condition, criterion=criterion) for table in tables]
-        return pd.concat(parts, ignore_index=True)[[*COLUMNS, "mcse", "p"]]
+        return pd.concat(parts, ignore_index=True)[[*COLUMNS, "mcse", "p", "same_as"]].fillna({"same_as": ""})
+
+    def ranking(self, condition: str) -> pd.DataFrame:
+        """Give the scores of a condition's distinct models, best first: by lopo if two have it, else WAIC."""
+        table = self.table.dropna(subset="elpd")
+        table = table[(table["condition"] == condition) & (table["same_as"] == "")]
+        lopo = table[table["criterion"] == "lopo"]
+        return lopo if len(lopo) > 1 else table[table["criterion"] == "waic"]
+
+    def ranked(self, condition: str) -> list[Fit]:
+        """Give a condition's fits, best first."""
+        fits = self.fits[condition]
+        order = [*self.ranking(condition)["model"], *fits] if len(fits) > 1 else fits
+        return [fits[name] for name in dict.fromkeys(order)]
+
+    def identities(self) -> list[str]:
+        """Name the models that the design makes identical."""
+        where: dict[str, list[str]] = {}
+        for condition, classes in self.distinct.items():
+            for names in (names for names in classes.values() if len(names) > 1):
+                where.setdefault(listed(names), []).append(condition)
+        return [
+            f"{names} are identical in condition {listed(conditions)}: they make the same prediction for "
+            "every trial, so this design cannot tell them apart. They count as one model."
+            for names, conditions in where.items()
+        ]
 
     @cached_property
     def _selection(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         frequencies, people = [], []
         for condition, fits in self.fits.items():
-            usable = {name: fit for name, fit in fits.items() if not fit.why_no("lopo")}
+            classes = self.distinct[condition].items()
+            usable = {" = ".join(same): fits[name] for name, same in classes if not fits[name].why_no("lopo")}
             if len(usable) < 2:
                 continue
             scores = np.column_stack([fit.pointwise("lopo").pointwise for fit in usable.values()])
@@ -166,13 +229,24 @@ class Comparison(Result):
             "waic": "Predicting these people's next trials (WAIC)",
         }
         table = self.table.dropna(subset="elpd").round({"elpd_diff": 1, "dse": 1, "mcse": 2})
-        columns = ["condition", "model", "elpd", "se", "elpd_diff", "dse", "weight", "mcse", "warning"]
+        columns = [
+            "condition",
+            "model",
+            "elpd",
+            "se",
+            "elpd_diff",
+            "dse",
+            "weight",
+            "mcse",
+            "warning",
+            "same_as",
+        ]
         shown = {title: table.loc[table["criterion"] == name, columns] for name, title in titles.items()}
         return shown | ({"Model frequencies": self.frequencies} if self.by else {})
 
     def remarks(self) -> list[str]:
         lacking = self.table[self.table["elpd"].isna()].drop_duplicates("model")
-        return [
+        return self.identities() + [
             f"{name} has no lopo: {why}."
             for name, why in zip(lacking["model"], lacking["warning"], strict=True)
         ]

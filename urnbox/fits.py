@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from urnbox.at_bounds import contrasts_at_bound, explanations, in_words, with_bounds, without_intervals
 from urnbox.display import Result, progress_bar
 from urnbox.inference.diagnostics import Diagnostics
 from urnbox.inference.parallel import stream
@@ -51,8 +52,23 @@ class Fit(Result):
     ) -> None:
         self.record, self.tree, self.table = record, tree, table
         self.condition, self.name, self.converged = record.condition, record.model, record.converged
-        self.stored_summary, self._source, self._scores = summary, model, scores
+        self._summary, self._source, self._scores = summary, model, scores
         self.digests: set[str] = set()  # Of the files that it was saved as or loaded from.
+
+    @cached_property
+    def stored_summary(self) -> pd.DataFrame:
+        """The summary as it is saved. Fits saved without the bounds' columns get them here."""
+        if "bound" in self._summary:
+            return self._summary
+        if not self.has_model:
+            return self._summary.assign(bound_of="", bound=np.nan)
+        return with_bounds(self._summary, self.model, self.posterior.x)
+
+    @property
+    def at_bound(self) -> dict[str, float]:
+        """The parameters whose pooled or typical value is at a bound of its range, each with that bound."""
+        rows = self.stored_summary.query("participant == '' and bound_of != ''")
+        return dict(zip(rows["bound_of"], rows["bound"], strict=True))
 
     @property
     def has_model(self) -> bool:
@@ -96,7 +112,7 @@ class Fit(Result):
         draws: Any = self.tree["posterior"]
         shape = draws.sizes["chain"], draws.sizes["draw"]
         shared, x = (v.reshape(*shape, *v.shape[1:]) for v in self.model.unknowns(draws, shape[0] * shape[1]))
-        diagnostics = Diagnostics(*(self.stored_summary[name].to_numpy() for name in Diagnostics._fields))
+        diagnostics = Diagnostics(*(self._summary[name].to_numpy() for name in Diagnostics._fields))
         return Posterior(shared, x, diagnostics, self.record.min_ess, self.record.iterations)
 
     @property
@@ -112,7 +128,8 @@ class Fit(Result):
                 draws = self.tree["posterior"][variable].to_numpy().reshape(-1, len(rows))
                 limits = describe(draws, level)
                 table.loc[rows, ["lower", "upper"]] = np.column_stack([limits["lower"], limits["upper"]])
-        return self.labelled(table.drop(columns="variable"))
+        table = without_intervals(table, table["bound"].notna())
+        return self.labelled(table.drop(columns=["variable", "bound_of", "bound"]))
 
     def labelled(self, table: pd.DataFrame) -> pd.DataFrame:
         """Put this fit's condition and model in front of a table."""
@@ -178,7 +195,7 @@ class Fit(Result):
         """Each formula term on the link scale, with its contrast on the natural scale."""
         from urnbox.effect_tables import effects_table
 
-        return effects_table(self)
+        return self._marked(effects_table(self))
 
     def contrasts(self, *names: str, rope: Any = None) -> pd.DataFrame:
         """Give contrasts on the natural scale and in predicted behaviour.
@@ -193,14 +210,18 @@ class Fit(Result):
         """
         from urnbox.effect_tables import contrasts_table
 
-        return contrasts_table(self, names, rope)
+        table = contrasts_table(self, names, rope)
+        return without_intervals(table, contrasts_at_bound(self, table))
 
     @property
     def reliability(self) -> pd.DataFrame:
         """The correlations of each parameter with itself between the levels of a within-person factor."""
         from urnbox.effect_tables import reliability_table
 
-        return reliability_table(self)
+        return self._marked(reliability_table(self))
+
+    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        return without_intervals(table, table["parameter"].isin(list(self.at_bound)))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file, which ``load`` reads. It holds no code."""
@@ -224,9 +245,10 @@ class Fit(Result):
                     else ", or simplify the model."
                 )
             )
+        found += explanations(self)
         still: list[str] = []
         for variable, rows in table.groupby("variable", sort=False):
-            flagged = rows[rows["hardly_moved"]]
+            flagged = rows[rows["hardly_moved"] & rows["bound"].isna()]
             if (flagged["participant"] == "").all():
                 still += (
                     flagged["parameter"].tolist() if len(flagged) < 4 else [f"{len(flagged)} of {variable}"]
@@ -257,12 +279,15 @@ class Fit(Result):
             **{name: groups["median"].quantile(share) for name, share in spread.items()},
             converged=self.converged,
         )
+        # Where half of the people are at a bound, so is their median.
+        overview = without_intervals(overview, groups["at_bound"].mean() >= 0.5)
         overview.index = overview.index + " (across people)"
-        return self.labelled(overview[[*spread, "r_hat", "ess_bulk", "ess_tail", "converged"]].reset_index())
+        columns = [*spread, "r_hat", "ess_bulk", "ess_tail", "converged", "at_bound"]
+        return self.labelled(overview[columns].reset_index())
 
     def shown(self) -> dict[str, pd.DataFrame]:
-        columns = ["parameter", "median", "lower", "upper", "r_hat", "ess_bulk", "ess_tail"]
-        return {f"Medians and {self.record.level:.0%} intervals": self.overview()[columns]}
+        columns = ["parameter", "median", "lower", "upper", "r_hat", "ess_bulk", "ess_tail", "note"]
+        return {f"Medians and {self.record.level:.0%} intervals": in_words(self.overview())[columns]}
 
     def remarks(self) -> list[str]:
         return [*self.warnings, *self.record.notes]

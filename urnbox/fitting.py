@@ -5,14 +5,17 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
+from urnbox.at_bounds import with_bounds
 from urnbox.display import progress_bar
 from urnbox.fits import Fit
 from urnbox.inference.parallel import stream
 from urnbox.inference.quantities import flat, summarise
 from urnbox.inference.samplers import Sampler
 from urnbox.inference.sampling import Posterior
+from urnbox.inference.sensitivity import conflicts
 from urnbox.models.model import Model
 from urnbox.models.rules import RULES
 from urnbox.models.trials import outcome_code
@@ -20,7 +23,7 @@ from urnbox.options import SamplingOptions, take
 from urnbox.planning import JOINT
 from urnbox.record import Record, versions
 from urnbox.study import Study
-from urnbox.words import LEANS, left_out
+from urnbox.words import AT_BOUND, CONFLICT, LEANS, left_out
 
 
 def _tree(model: Model, posterior: Posterior) -> xr.DataTree:
@@ -55,6 +58,22 @@ def _leaning_on_bounds(model: Model, posterior: Posterior) -> Iterator[str]:
                     f"{shared.variable}{LEANS}, {shared.prior}: {share:.0%} "
                     "of its draws lie in the top fifth of the range, so the bound shapes its estimate."
                 )
+
+
+def _conflicts(model: Model, posterior: Posterior, summary: pd.DataFrame) -> Iterator[str]:
+    rows = summary.query("participant == '' and bound_of != ''")
+    pressed = dict(zip(rows["variable"], rows["bound_of"], strict=True))
+    pressed |= {p.link_name: p.name for p in model.rule.free if p.name in pressed}
+    for name, above in dict.fromkeys(conflicts(model, flat(posterior.shared), flat(posterior.x))):
+        advice = (
+            f"No prior will mend that while {pressed[name]} is {AT_BOUND}."
+            if name in pressed
+            else "Refit with a wider prior to see how far it holds the estimates back."
+        )
+        yield (
+            f"{CONFLICT} {name} ~ {model.priors[name]}: they call for {'higher' if above else 'lower'} "
+            f"values than it expects. {advice}"
+        )
 
 
 def _data_notes(study: Study, condition: str) -> Iterator[str]:
@@ -102,6 +121,8 @@ def fit_model(
     rng, title = stream(seed, condition, model.name), f"{condition}: sampling {model.name}"
     with progress_bar(title, progress if model.rule.free else False) as tick:
         posterior = sampler(model, rng, tick)
+    summary = summarise(model, posterior.shared, posterior.x, posterior.diagnostics, level)
+    summary = with_bounds(summary, model, posterior.x)
     built_in = RULES.get(model.rule.name.removesuffix("+lapse"))
     record = Record(
         task=study.task,
@@ -121,7 +142,12 @@ def fit_model(
         iterations=int(posterior.iterations),
         divergences=posterior.divergences,
         converged=posterior.converged,
-        notes=[*_data_notes(study, condition), *model.notes, *_leaning_on_bounds(model, posterior)],
+        notes=[
+            *_data_notes(study, condition),
+            *model.notes,
+            *_leaning_on_bounds(model, posterior),
+            *_conflicts(model, posterior, summary),
+        ],
         versions=versions(),
         baselines=model.baselines,
         means_over_trials=model.spec.means_over_trials,
@@ -130,7 +156,6 @@ def fit_model(
         dropped_iterations=posterior.dropped_iterations,
     )
     record.notes.extend(_restart_notes(posterior))
-    summary = summarise(model, posterior.shared, posterior.x, posterior.diagnostics, level)
     fit = Fit(record, _tree(model, posterior), model.table, summary, model)
     fit.posterior = posterior  # The tree holds views of these arrays, so this saves a copy.
     return fit

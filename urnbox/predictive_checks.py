@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from urnbox.comparing import check_grouping
-from urnbox.display import Folder, Result
+from urnbox.display import Folder, Result, number
 from urnbox.fits import Fit
 from urnbox.gathering import as_fits
 from urnbox.inference.parallel import stream
@@ -21,9 +21,11 @@ from urnbox.models.tasks.urn import UrnTask
 from urnbox.options import check_level, whole_number
 from urnbox.planning import JOINT, ModelName
 from urnbox.simulating.designs import plan_design
-from urnbox.words import unconverged
+from urnbox.words import counted, listed, unconverged
 
 BADLY_FITTED = 0.05
+MISSED = 0.05
+"""A mean whose two-sided tail probability is below this counts as missed."""
 _MOST_LOG_ODDS = 30
 _KEYS = ["condition", "model", "group"]
 _BESIDE = ["observed", "predicted", "lower", "upper", "p_value"]
@@ -62,6 +64,8 @@ class PredictiveCheck(Result):
     @property
     def headline(self) -> str:
         kind = "Prior" if self.prior else "Posterior"
+        if self.measures.empty:
+            return f"{kind} predictive check: there was nothing to compare."
         return f"{kind} predictive check: {self.draws:,} simulated replays of every trial."
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -81,6 +85,37 @@ class PredictiveCheck(Result):
 
     def remarks(self) -> list[str]:
         return self.notes
+
+    def _of(self, condition: str, model: str) -> tuple[pd.DataFrame, int]:
+        """Give one fit's means that were compared with replays, and its number of badly fitted people."""
+        means, people = (
+            table[(table["condition"] == condition) & (table["model"] == model)]
+            for table in (self.measures, self.participants)
+        )
+        bad = people.loc[people["badly_fitted"].astype(bool), "participant"]
+        return means.dropna(subset="p_value"), bad.nunique()
+
+    def misses(self, condition: str, model: str) -> str:
+        """Say what one fit fails to reproduce, as the rest of a sentence about it; empty text if nothing."""
+        means, bad = self._of(condition, model)
+        parts = []
+        for measure, rows in means[means["p_value"] < MISSED].groupby("measure", sort=False):
+            worst = rows.loc[(rows["observed"] - rows["predicted"]).abs().idxmax()]
+            group = f"{worst['group']}: " * (worst["group"] != "all")
+            numbers = f"{number(worst['observed'])} observed, {number(worst['predicted'])} predicted"
+            parts.append(f"{measure} ({group}{numbers})")
+        found = [f"misses the average {listed(parts)}"] if parts else []
+        return ", and ".join(found + [f"fits {counted(bad, 'participant')} badly"] * bool(bad))
+
+    def verdict(self, condition: str, model: str) -> str:
+        """Like ``misses``, but where nothing is missed, say what was compared."""
+        means, _ = self._of(condition, model)
+        if means.empty:
+            return "was not checked: no behaviour could be compared with replays"
+        return self.misses(condition, model) or (
+            f"reproduces the average {listed(means['measure'])}, which is a weak test, and no participant "
+            "is flagged as badly fitted"
+        )
 
 
 def _groups(model: Model, by: str | None) -> pd.Series:

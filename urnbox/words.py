@@ -7,6 +7,9 @@ LEFT_OUT = "Left out"
 """How every note on unused trials begins."""
 LEANS = " leans on the upper bound of its prior"
 """What marks a note on a bounded prior. Saved fits hold their notes as text, so neither phrase may change."""
+CONFLICT = "The data conflict with the prior"
+"""How every note on a conflict of prior and data begins. It may not change either."""
+AT_BOUND = "at its bound"
 
 
 def counted(count: int, noun: str) -> str:

@@ -137,7 +137,8 @@ def _interval_notes(table: pd.DataFrame, bootstrap: int, resample: str) -> list[
         for status, why in STATUSES.items()
         if status != "ok" and (table["status"] == status).any()
     ]
-    notes.append("lower and upper are profile-likelihood limits.")
+    if (table["parameter"] != "").any():
+        notes.append("lower and upper are profile-likelihood limits.")
     if bootstrap:
         source = "replayed from the fit" if resample == "parametric" else "resampled from whole trials"
         notes.append(f"boot_lower and boot_upper are percentiles of {bootstrap:,} replicates {source}.")

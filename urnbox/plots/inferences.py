@@ -23,6 +23,7 @@ from urnbox.plots.canvas import (
 )
 from urnbox.plots.scales import fit_axis
 from urnbox.plots.sources import notes_of, pick
+from urnbox.words import AT_BOUND
 
 
 def _comparison_of(source: Any) -> tuple[Comparison, list[str]]:
@@ -130,7 +131,10 @@ def effects(fits: Any, model: str | None = None) -> Figure:
     terms = {
         fit: fit.effects[fit.effects.duplicated("parameter")] for fit in chosen
     }  # Intercepts come first.
-    names = [list(rows["parameter"] + ": " + rows["term"]) for rows in terms.values()]
+    names = [
+        list(rows["parameter"] + rows["at_bound"].map({True: f" ({AT_BOUND}): ", False: ": "}) + rows["term"])
+        for rows in terms.values()
+    ]
     figure, axes = _rows_of_names(names, 48)
     for ax, (fit, rows) in zip(axes, terms.items(), strict=True):
         y = np.arange(len(rows))
@@ -144,6 +148,6 @@ def effects(fits: Any, model: str | None = None) -> Figure:
             linewidth=2,
             label=f"{fit.record.effect_level:.0%} interval",
         )
-        dots(ax, rows["mean"], y, label="posterior mean")
+        dots(ax, rows["mean"].mask(rows["at_bound"]), y, label="posterior mean")
         label(ax, fit.condition, marked(fit.name, fit.converged), x="effect on the link scale")
     return finish(figure, notes_of(chosen))

@@ -25,6 +25,7 @@ from urnbox.plots.canvas import (
 )
 from urnbox.plots.scales import fit_axis
 from urnbox.plots.sources import notes_of, people, pick
+from urnbox.words import AT_BOUND
 
 
 def participants(fits: Any, model: str | None = None) -> Figure:
@@ -46,11 +47,14 @@ def participants(fits: Any, model: str | None = None) -> Figure:
     figure, axes = facets(list(parts), height=1.3)
     for ax, ((fit, name), rows) in zip(axes, parts.items(), strict=True):
         rows, x = rows.sort_values("median"), np.arange(1, len(rows) + 1)
-        place = fit_axis(ax, "y", rows[["lower", "median", "upper"]])
-        segments(
-            ax, x, place(rows["lower"]), x, place(rows["upper"]), label=f"{fit.record.level:.0%} interval"
-        )
-        dots(ax, x, place(rows["median"]), label="posterior median")
+        free = rows["bound"].isna().to_numpy()
+        values = rows[["lower", "median", "upper"]].where(rows["bound"].isna(), rows["bound"], axis=0)
+        lower, median, upper = fit_axis(ax, "y", values)(values).T
+        if free.any():
+            segments(ax, x[free], lower[free], x[free], upper[free], label=f"{fit.record.level:.0%} interval")
+            dots(ax, x[free], median[free], label="posterior median")
+        if not free.all():
+            dots(ax, x[~free], median[~free], color=RED, marker="s", label=AT_BOUND)
         label(ax, fit.condition, fit.name, y=str(name), converged=fit.converged)
         name_people(ax, rows["participant"].tolist())
     return finish(figure, notes_of(chosen))

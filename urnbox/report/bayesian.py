@@ -6,6 +6,7 @@ import pandas as pd
 
 from urnbox import plots
 from urnbox.analysis import Analysis
+from urnbox.at_bounds import in_words
 from urnbox.fits import Fit
 from urnbox.inference.diagnostics import R_HAT_LIMIT
 from urnbox.plots.canvas import is_simulated
@@ -16,13 +17,13 @@ from urnbox.report.methods import bayesian_methods
 from urnbox.report.page import MOST_DRAWN, Block, bullets, paragraph, picture, render, table
 from urnbox.report.ranking import SMALL_DIFFERENCE, ranked_fits, ranking
 from urnbox.study import Study
-from urnbox.words import LEANS, LEFT_OUT, counted
+from urnbox.words import CONFLICT, LEANS, LEFT_OUT, counted
 
 
 def _model_notes(fit: Fit) -> list[str]:
     """Give the notes that are about the model, not about the data."""
     own = fit.model.notes if fit.has_model else []
-    return [note for note in fit.record.notes if note in own or LEANS in note]
+    return [note for note in fit.record.notes if note in own or LEANS in note or note.startswith(CONFLICT)]
 
 
 def _of_first(conditions: int) -> str:
@@ -41,9 +42,10 @@ def _data(analysis: Analysis, study: Study) -> Iterator[Block]:
     sizes = groups.agg(participants=("participant", "nunique"), trials=("trials", "sum"))
     caption = "Model-free measures, averaged over participants"
     yield table(caption, pd.concat([sizes, means], axis=1).reset_index(), "measures.csv")
-    yield paragraph(
-        "p correct is the ideal observer's probability that the answer was right when it was given."
-    )
+    if "p_correct" in means and means["p_correct"].notna().any():
+        yield paragraph(
+            "p correct is the ideal observer's probability that the answer was right when it was given."
+        )
     drawn = study.table[study.table["condition"].isin(study.conditions[:MOST_DRAWN])]
     draw, caption = (
         (plots.choice_shares, "The share of choices of urn H1 against its posterior log-odds.")
@@ -87,6 +89,7 @@ def _comparison(analysis: Analysis) -> Iterator[Block]:
         "weight",
         "mcse",
         "warning",
+        "same_as",
         "converged",
     ]
     first = scores["criterion"] == criterion
@@ -98,7 +101,8 @@ def _comparison(analysis: Analysis) -> Iterator[Block]:
     if len(compared.frequencies):
         yield paragraph(
             "People may differ in which model describes them. frequency is the estimated share of people for "
-            "each model, and protected exceedance the probability that it is the most common one."
+            "each model, and protected exceedance the probability that it is the most common one, allowing "
+            "for the chance that the leading models are equally common."
         )
         shown = compared.frequencies.drop(
             columns=["exceedance", "omnibus_risk", *["group"] * (not compared.by)]
@@ -107,10 +111,11 @@ def _comparison(analysis: Analysis) -> Iterator[Block]:
 
 
 def _flagged(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """Keep a fit's labels and some columns, and put the flag for an uninformed posterior in words."""
+    """Keep a fit's labels and some columns, and put the flags on its estimates in words."""
     still = frame.reindex(columns=["hardly_moved"])["hardly_moved"].eq(True)
     note = still.map({True: "hardly moved from its prior", False: ""})
-    return frame.reindex(columns=["condition", "model", *columns, "converged"]).assign(note=note)
+    kept = frame.reindex(columns=["condition", "model", *columns, "converged", "at_bound"])
+    return in_words(kept.assign(note=note))
 
 
 def _regressions(analysis: Analysis) -> Iterator[Block]:
@@ -121,7 +126,9 @@ def _regressions(analysis: Analysis) -> Iterator[Block]:
         yield picture(plots.effects(analysis), "The effect of each term, on its parameter's link scale.")
     columns = ["parameter", "link", "term", "mean", *interval, "p_positive"]
     yield table("Effects on the link scale", _flagged(effects, columns), "effects.csv")
-    yield table("Contrasts on the natural scale and in behaviour", analysis.contrasts, "contrasts.csv")
+    yield table(
+        "Contrasts on the natural scale and in behaviour", in_words(analysis.contrasts), "contrasts.csv"
+    )
     reliability = _flagged(analysis.reliability, ["parameter", "between", "median", *interval])
     yield table(
         "Reliability: a parameter's correlation with itself between levels", reliability, "reliability.csv"
@@ -160,7 +167,7 @@ def _parameters(analysis: Analysis) -> Iterator[Block]:
 
 
 def _diagnostics(analysis: Analysis) -> Iterator[Block]:
-    sampled = [fit for fit in analysis if len(fit.stored_summary)]
+    sampled = analysis.sampled
     if not sampled:
         yield paragraph("No model has parameters, so nothing was sampled.")
         return

@@ -10,10 +10,6 @@ from urnbox.plots.replays import draw_replays
 from urnbox.plots.sources import notes_of
 from urnbox.report.page import MOST_DRAWN, Block, bullets, paragraph, picture, table
 from urnbox.report.ranking import ranked_fits
-from urnbox.words import counted, listed
-
-MISSED = 0.05
-"""A mean whose two-sided tail probability is below this counts as missed."""
 
 
 def _marked_rows(analysis: Analysis, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
@@ -25,22 +21,11 @@ def _marked_rows(analysis: Analysis, rows: pd.DataFrame) -> tuple[pd.DataFrame, 
 
 
 def check_findings(analysis: Analysis) -> Iterator[str]:
-    """Say what the leading models fail to reproduce."""
-    measures, leading = _marked_rows(analysis, analysis.checks.measures)
-    if not leading.any():
-        return
-    missed = [
-        f"{marked(str(rows['model'].iloc[0]), rows['converged'].all())} misses "
-        f"the average {listed(rows['measure'])} in condition {condition}"
-        for condition, rows in measures[leading & (measures["p_value"] < MISSED)].groupby(
-            "condition", sort=False
-        )
-    ]
-    people, of_leaders = _marked_rows(analysis, analysis.checks.participants)
-    bad = people.loc[of_leaders & people["badly_fitted"].astype(bool), "participant"].nunique()
-    means = "; ".join(missed) or "the average behaviour is reproduced, which is a weak test"
-    who = f"{counted(bad, 'participant')} {'is' if bad == 1 else 'are'}" if bad else "No participant is"
-    yield f"In replays under each condition's leading model, {means}. {who} flagged as badly fitted."
+    """Say what each condition's leading model reproduces and fails to."""
+    for condition in analysis.comparison.fits:
+        fit = ranked_fits(analysis, condition)[0]
+        verdict = analysis.checks.verdict(condition, fit.name)
+        yield f"In condition {condition}, {marked(fit.name, fit.converged)} {verdict}."
 
 
 def checks(analysis: Analysis) -> Iterator[Block]:

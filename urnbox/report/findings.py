@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import pandas as pd
 
 from urnbox.analysis import Analysis
+from urnbox.at_bounds import explanations
 from urnbox.display import number
 from urnbox.fits import Fit
 from urnbox.plots.canvas import marked
 from urnbox.report.checks import check_findings
 from urnbox.report.page import Block, bullets, paragraph
 from urnbox.report.ranking import ranked_fits, ranking, verdict_on_ranking
-from urnbox.words import counted, listed
+from urnbox.words import AT_BOUND, CONFLICT, counted, listed
 
 _MEANINGS = {
     "alpha": "the cost of a draw",
@@ -34,7 +35,10 @@ def _estimate(row: pd.Series) -> str:
 def _typical_values(fit: Fit) -> str:
     """Describe the population's centre, a pooled fit's parameters, or the spread of an unpooled one's."""
     if fit.record.pooling == "unpooled":
-        medians = fit.stored_summary.groupby("parameter", sort=False)["median"].agg(["min", "max"])
+        table = fit.stored_summary
+        medians = (
+            table["bound"].fillna(table["median"]).groupby(table["parameter"], sort=False).agg(["min", "max"])
+        )
         spans = (f"{name} from {number(low)} to {number(high)}" for name, low, high in medians.itertuples())
         return f"Under {marked(fit.name, fit.converged)}, people's estimates run: {'; '.join(spans)}."
     rows, parts = fit.stored_summary.query("participant == ''"), {}
@@ -46,13 +50,15 @@ def _typical_values(fit: Fit) -> str:
         meaning = f"{_MEANINGS[name]}, {name}," if fit.record.built_in and name in _MEANINGS else name
         # A later row of one parameter, such as mean_gamma after mu_gamma, is the one to report.
         parts[name] = f"{meaning} is {_estimate(row)}" + ", mostly from the prior" * bool(row["hardly_moved"])
+        if row["bound_of"]:
+            parts[name] = f"{meaning} is {AT_BOUND}, {row['bound']:g}"
     who = "for everyone" if fit.record.pooling == "pooled" else "typically"
     return f"Under {marked(fit.name, fit.converged)}, {who}: {'; '.join(parts.values())}." if parts else ""
 
 
 def _of_condition(analysis: Analysis, condition: str) -> str:
     fits, sentences = analysis.comparison.fits[condition], []
-    if len(fits) > 1:
+    if len(analysis.comparison.distinct[condition]) > 1:
         scores = ranking(analysis, condition)
         sentences.append(verdict_on_ranking(scores))
         if failed := [name for name in scores["model"] if not fits[name].converged]:
@@ -84,6 +90,16 @@ def _of_contrasts(contrasts: pd.DataFrame) -> Iterator[str]:
         )
 
 
+def _of_all_contrasts(contrasts: pd.DataFrame) -> Iterator[str]:
+    """Keep contrasts at a bound out of the count of those that were judged by their intervals."""
+    if contrasts.empty:
+        return
+    yield from _of_contrasts(contrasts[~contrasts["at_bound"]])
+    for _, row in contrasts[contrasts["at_bound"]].head(_MOST_CONTRASTS).iterrows():
+        fit = marked(f"{row['condition']}, {row['model']}", row["converged"])
+        yield f"{row['contrast']}: {row['quantity']} is {AT_BOUND} on both sides, in {fit}."
+
+
 def _trust(analysis: Analysis) -> Block:
     failed = [f"{fit.name} in {fit.condition}" for fit in analysis if not fit.converged]
     if failed:
@@ -92,17 +108,27 @@ def _trust(analysis: Analysis) -> Block:
             "report their numbers, which are marked wherever they appear. Diagnostics has the remedy.",
             "bad",
         )
+    if not analysis.sampled:
+        return paragraph("No model has parameters, so nothing was sampled or estimated.")
     return paragraph(
-        "Every fit converged, so the estimates can be trusted as far as the models can. Checks shows how "
-        "well the models describe these people.",
-        "good",
+        "Every fit converged. That vouches for the computation, not for the models or their priors.", "good"
     )
+
+
+def _cautions(analysis: Analysis) -> Iterator[str]:
+    """Give the parameters at a bound and the conflicts with priors, of the fits whose estimates lead."""
+    for condition in analysis.comparison.fits:
+        for fit in [fit for fit in ranked_fits(analysis, condition) if len(fit.stored_summary)][:1]:
+            conflicts = [note for note in fit.record.notes if note.startswith(CONFLICT)]
+            for note in (*explanations(fit), *conflicts):
+                yield f"{marked(fit.name, fit.converged)} in {condition}: {note}"
 
 
 def findings(analysis: Analysis) -> Iterator[Block]:
     yield _trust(analysis)
     lines = [_of_condition(analysis, condition) for condition in analysis.comparison.fits]
-    lines = [*filter(None, lines), *_of_contrasts(analysis.contrasts), *check_findings(analysis)]
+    lines += [*analysis.comparison.identities(), *_cautions(analysis)]
+    lines = [*filter(None, lines), *_of_all_contrasts(analysis.contrasts), *check_findings(analysis)]
     yield bullets(lines)
     if lines and any(len(fit.stored_summary) for fit in analysis):
         level = f"{100 * analysis.fits[0].record.level:g}%"

@@ -20,7 +20,7 @@ def _keys(result: LikelihoodFit) -> list[str]:
 
 
 def _findings(result: LikelihoodFit, estimated: pd.DataFrame) -> Iterator[Block]:
-    if uncertain := list(estimated.loc[~estimated["global_maximum"].astype(bool), "model"]):
+    if uncertain := list(estimated.loc[~estimated["global_maximum"].eq(True), "model"]):
         text = f"The maxima of {listed(uncertain)} are the best of many starts, and not certain to be global."
         yield paragraph(text, "bad")
     elif len(estimated):
@@ -86,9 +86,10 @@ def _methods(result: LikelihoodFit) -> Iterator[Block]:
     models, level = list(result.table["model"].unique()), f"{100 * result.level:g}%"
     text = (
         f"We fitted {listed(models)} by maximum likelihood; an unpooled model has one fit for each "
-        f"participant and condition. {describe_rules(models)} Intervals are {level} profile-likelihood "
-        "intervals."
+        f"participant and condition. {describe_rules(models)}"
     )
+    if result.table[["lower", "upper"]].notna().to_numpy().any():
+        text += f" Intervals are {level} profile-likelihood intervals."
     if len(result.replicates):
         text += (
             f" Percentile intervals come from {result.replicates['replicate'].max():,} bootstrap replicates."

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+import pandas as pd
+
 from urnbox.analysis import Analysis
 from urnbox.fits import Fit
 from urnbox.inference.blocked.sampler import CHAINS
@@ -134,6 +136,36 @@ def _sampling(records: Sequence[Record]) -> Iterator[str]:
         yield f"Those of effects and contrasts are at {listed(levels)}."
 
 
+def _scoring(analysis: Analysis) -> Iterator[str]:
+    compared = analysis.comparison
+    rankings = [compared.ranking(c) for c, distinct in compared.distinct.items() if len(distinct) > 1]
+    if not rankings:
+        return
+    scores = pd.concat(rankings)
+    lopo = "the log predictive density of a left-out participant (lopo), where they have one, and by "
+    yield (
+        f"Models were compared by {lopo * ('lopo' in set(scores['criterion']))}WAIC and PSIS-LOO (Vehtari et "
+        "al. 2024) over whole trials, and weighted by stacking (Yao et al. 2018)."
+    )
+    if scores["dse"].notna().any():
+        yield "Standard errors were clustered by participant."
+    if len(compared.frequencies):
+        yield (
+            "Model frequencies came from random-effects selection on lopo (Stephan et al. 2009), by "
+            "importance sampling of their exact posterior. Exceedance probabilities were protected (Rigoux "
+            "et al. 2014) against the best supported tie among the leading models."
+        )
+
+
+def _checking(analysis: Analysis) -> Iterator[str]:
+    check = analysis.checks
+    compared = set(check.measures.dropna(subset="p_value")[["condition", "model"]].itertuples(False, None))
+    checked = [fit for fit in analysis if (fit.condition, fit.name) in compared and fit.has_model]
+    if checked:
+        which = f", in {len(checked)} of the {len(analysis)} fits" * (len(checked) < len(analysis))
+        yield f"Posterior predictive checks replayed every trial {check.draws:,} times{which}."
+
+
 def bayesian_methods(analysis: Analysis) -> Iterator[Block]:
     records, conditions = [fit.record for fit in analysis], list(analysis.comparison.fits)
     apart = f" to each of {counted(len(conditions), 'condition')} apart" * (len(conditions) > 1)
@@ -144,24 +176,12 @@ def bayesian_methods(analysis: Analysis) -> Iterator[Block]:
         *(text for fit in analysis for text in _assumptions(fit)),
         *_populations(records),
     ]
-    priors, scoring = list(_priors(analysis)), []
-    if analysis.has_rivals:
-        scoring.append(
-            "Models were compared by their expected log predictive density for a left-out participant "
-            "(lopo), where they have one, and by WAIC and PSIS-LOO (Vehtari et al. 2024) over whole trials. "
-            "Standard errors were clustered by participant, and weights found by stacking (Yao et al. 2018)."
-        )
-        if len(analysis.comparison.frequencies):
-            scoring.append(
-                "Model frequencies and protected exceedance probabilities came from random-effects selection "
-                "on lopo (Stephan et al. 2009; Rigoux et al. 2014)."
-            )
-    checking = f"Posterior predictive checks replayed every trial {analysis.checks.draws:,} times."
+    priors, scoring, checking = list(_priors(analysis)), _scoring(analysis), _checking(analysis)
     software = dict.fromkeys(describe_software(record.versions) for record in records)
     return with_sources(
         [
             " ".join(dict.fromkeys(models)),
             " ".join(["Priors, with normal scales as standard deviations.", *priors]) if priors else "",
-            " ".join([*_sampling(records), *scoring, checking, *software]),
+            " ".join([*_sampling(records), *scoring, *checking, *software]),
         ]
     )

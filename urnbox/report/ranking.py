@@ -13,18 +13,11 @@ _TARGETS = {"lopo": "a new person", "waic": "these people's next trials"}
 
 
 def ranking(analysis: Analysis, condition: str) -> pd.DataFrame:
-    """Give a condition's scores, best first: by lopo if two models have it, and else by WAIC."""
-    table = analysis.comparison.table.dropna(subset="elpd")
-    table = table[table["condition"] == condition]
-    lopo = table[table["criterion"] == "lopo"]
-    return lopo if len(lopo) > 1 else table[table["criterion"] == "waic"]
+    return analysis.comparison.ranking(condition)
 
 
 def ranked_fits(analysis: Analysis, condition: str) -> list[Fit]:
-    """Give a condition's fits, best first."""
-    fits = analysis.comparison.fits[condition]
-    order = [*ranking(analysis, condition)["model"], *fits] if len(fits) > 1 else fits
-    return [fits[name] for name in dict.fromkeys(order)]
+    return analysis.comparison.ranked(condition)
 
 
 def verdict_on_ranking(scores: pd.DataFrame) -> str:
