@@ -7,17 +7,14 @@ loop and compiled. Arguments stay symbolic, so a family is translated once, and 
 import functools
 import hashlib
 import importlib.metadata
-import importlib.util
-import sys
 import warnings
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
 from numba import types
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.jit import CACHE, VECTOR, address
+from urnbox.models.jit import VECTOR, address, generated_module
 from urnbox.models.links import Link
 
 DENSITY = types.void(VECTOR, VECTOR, VECTOR)
@@ -107,13 +104,5 @@ def _version() -> bytes:
 def density_address(family: str, keywords: tuple[str, ...], link: Link) -> int:
     """Give the address of a compiled ``DENSITY``; an empty keyword stands for a positional argument."""
     key = hashlib.sha256(_version() + repr((family, keywords, link)).encode()).hexdigest()[:16]
-    path = CACHE / "densities" / f"density_{key}.py"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.parent / "lock"):
-        if not path.exists():
-            path.with_suffix(".part").write_text(_source(family, keywords, link), encoding="utf-8")
-            path.with_suffix(".part").replace(path)
-    spec: Any = importlib.util.spec_from_file_location(f"urnbox.{path.stem}", path)
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    module = generated_module(f"density_{key}", lambda: _source(family, keywords, link))
     return address(module.density, DENSITY)

@@ -1,0 +1,60 @@
+"""The cache only saves time: whatever state it is in, code is compiled and gives the right answer."""
+
+import sys
+
+import pytest
+from numba import types
+from numba.core.codegen import CPUCodegen
+
+from urnbox.models import jit
+
+SOURCE = "from urnbox.models.jit import jit\n@jit\ndef double(x):\n    return 2 * x\ndef idle(x):\n    pass\n"
+
+
+@pytest.fixture
+def session(tmp_path, monkeypatch):
+    """Do what a new process would, and count the sources written and the functions compiled."""
+    monkeypatch.setattr(jit, "CACHE", tmp_path / "cache")
+
+    def run():
+        written = []
+        module = jit.generated_module("doubling", lambda: written.append(1) or SOURCE)
+        del sys.modules[module.__name__]
+        with monkeypatch.context() as patch:
+            patch.setitem(sys.modules, module.__name__, module)
+            assert (module.double(2), module.double(0.25)) == (4, 0.5)
+            assert jit.address(module.idle, types.void(types.int64))
+        return len(written), module.double.stats.cache_misses.total()
+
+    return run
+
+
+@pytest.mark.parametrize("size", [0, 80, -5])
+def test_truncated_files_are_made_again(session, size):
+    assert (session(), session()) == ((1, 2), (0, 0))
+    for path in filter(lambda path: path.is_file(), jit.CACHE.rglob("*")):
+        path.write_bytes(path.read_bytes()[:size])
+    assert (session(), session()) == ((1, 2), (0, 0))
+
+
+def test_a_cache_that_cannot_be_made_is_done_without(session):
+    jit.CACHE.write_text("a file")
+    assert session() == session() == (1, 2)
+
+
+def test_a_read_only_cache_is_still_read(session, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    session()
+    next(jit.CACHE.rglob("double-*")).write_bytes(b"")
+    monkeypatch.setattr(jit.Path, "write_bytes", refuse)
+    assert session() == session() == (0, 1)
+
+
+def test_processors_keep_their_code_apart(session, monkeypatch):
+    session()
+    with monkeypatch.context() as patch:
+        patch.setattr(CPUCodegen, "magic_tuple", lambda _: ("another", "processor", ""))
+        assert session() == (0, 2)
+    assert session() == (0, 0)
