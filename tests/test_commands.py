@@ -105,6 +105,13 @@ def test_an_unconverged_fit_has_its_own_status():
     assert urnbox.load("a").fit.name == "weighting:pooled"
 
 
+def test_the_demo_keeps_its_results_and_its_data(monkeypatch, tmp_path):
+    monkeypatch.setattr("urnbox.examples._DEMO_MODELS", {"urn": "bayes"})
+    monkeypatch.setattr("urnbox.examples.example", lambda _: urn_study())
+    assert main(["demo", "--out", "out"]) == main(["demo", "--out", "out"]) == 0
+    assert {"report.html", "fits", "simulated_data.csv"} <= {path.name for path in tmp_path.glob("out/urn/*")}
+
+
 def test_a_simulated_study_is_fitted_in_its_own_folder(tmp_path, capsys):
     study = tmp_path / "urnbox-results" / "simulated.csv"
     assert main(["simulate", "urn.csv", "--model", "bayes"]) == 0
@@ -122,7 +129,7 @@ def test_a_terminal_without_our_signs_gets_the_message(monkeypatch):
     assert main(["check", "late.csv"]) == main(["check", "foreign.csv"]) == 1
     terminal.seek(0)
     text = terminal.read()
-    assert "stop_after" in text and "\\u5de6" in text
+    assert "n_boxes - 1" in text and "\\u5de6" in text
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on the size of files")
