@@ -14,8 +14,8 @@ from threadpoolctl import threadpool_limits
 
 import urnbox
 from urnbox.frequentist.fits import mle
-from urnbox.inference.frequentist.bootstrap import replayed
-from urnbox.inference.frequentist.estimates import maximise
+from urnbox.inference.mle.bootstrap import replayed
+from urnbox.inference.mle.estimates import maximise
 from urnbox.inference.parallel import one_core
 from urnbox.models.tasks.stopping import HAZARD, LOSS_BLUE, LOSS_RED, P_NEXT_RED, state_index
 from urnbox.models.trials import Counts

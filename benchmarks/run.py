@@ -10,7 +10,7 @@ import pandas as pd
 import samplers
 import scaling
 
-from urnbox.display import readable
+from urnbox.results.display import readable
 
 PARTS = ("samplers", "commands", "models", "growth", "lopo", "bootstrap", "real")
 

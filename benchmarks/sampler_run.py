@@ -34,7 +34,7 @@ def judge(task: str, posterior: Any) -> dict[str, Any]:
     """Diagnose every engine's draws by the same code."""
     import numpy as np
 
-    from urnbox.inference.diagnostics import diagnose
+    from urnbox.inference.mcmc.diagnostics import diagnose
 
     columns = [np.atleast_3d(np.asarray(posterior[name])) for name in POPULATION[task] + PEOPLE[task]]
     found = diagnose(np.concatenate(columns, axis=2))

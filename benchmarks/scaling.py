@@ -9,8 +9,8 @@ import numpy as np
 from studies import box_study, urn_study
 
 import urnbox
-from urnbox.inference.lopo import lopo_scores
-from urnbox.inference.sampling import sample
+from urnbox.inference.mcmc.sampling import sample
+from urnbox.inference.scoring.lopo import lopo_scores
 
 CASES = ((urn_study, "weighting"), (box_study, "softmax"))
 

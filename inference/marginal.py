@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from urnbox.models.likelihood import by_trial, compiled
+from urnbox.inference.kernels.likelihood import by_trial, compiled
+from urnbox.inference.kernels.population_density import log_densities
 from urnbox.models.model import Model
-from urnbox.models.population_density import log_densities
 
 _NODES, _TAILS = 500, 4.0
 _TINY = 1e-300
@@ -21,12 +21,12 @@ class Marginal:
     """One participant's integrals. ``posterior`` is her draws from the whole fit, as draw × effect."""
 
     def __init__(
-        self, model: Model, unit: int, rows: np.ndarray, count: np.ndarray, posterior: np.ndarray
+        self, model: Model, participant: int, rows: np.ndarray, count: np.ndarray, posterior: np.ndarray
     ) -> None:
-        self.population, self.unit, self.count = model.population, unit, count
+        self.population, self.participant, self.count = model.population, participant, count
         self.cells, cell = np.unique(model.cell[rows], return_inverse=True)
         self.rule, self.counts = compiled(model.rule), model.trials.select(rows, cell).counts
-        self.density = model.population.density([unit])
+        self.density = model.population.density([participant])
         self.centre = posterior.mean(axis=0)
         self.root = np.linalg.cholesky(np.cov(posterior.T) + 1e-10 * np.eye(self.centre.size))
 
@@ -40,21 +40,27 @@ class Marginal:
             constant - np.log(self.root.diagonal()).sum() - (_TAILS + size) / 2 * np.log1p(distance / _TAILS)
         )
 
-    def integrate(self, shared: np.ndarray, paired: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def integrate(
+        self, hyperparameters: np.ndarray, paired: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
         """Give log-probabilities as draw × (all her trials together, then each alone).
 
         ``paired`` has her effects in the first of these draws, those that come from the whole fit.
         """
-        repeats, n_student = -(-_NODES // len(shared)), _NODES * max(1, self.centre.size // 2)
-        drawn = self.population.draw(shared, np.full(repeats, self.unit), rng).swapaxes(1, 2)
+        repeats, n_student = -(-_NODES // len(hyperparameters)), _NODES * max(1, self.centre.size // 2)
+        drawn = self.population.draw(hyperparameters, np.full(repeats, self.participant), rng).swapaxes(1, 2)
         spread = np.sqrt(_TAILS / rng.chisquare(_TAILS, (n_student, 1)))
         student = self.centre + rng.standard_normal((n_student, self.centre.size)) @ self.root.T * spread
         nodes = np.concatenate([paired, drawn.reshape(-1, self.centre.size), student])
-        linked = self.population.linked(nodes[:, :, None], self.cells, np.zeros_like(self.cells))
+        unconstrained = self.population.unconstrained(
+            nodes[:, :, None], self.cells, np.zeros_like(self.cells)
+        )
         # Far-out nodes can overflow a rule or a density. They carry no weight.
-        by_node = np.fmax(by_trial(self.rule, self.counts, linked), -1e200)
+        by_node = np.fmax(by_trial(self.rule, self.counts, unconstrained), -1e200)
         joint = by_node @ self.count
-        density = log_densities(self.density, np.ascontiguousarray(shared), np.ascontiguousarray(nodes.T))
+        density = log_densities(
+            self.density, np.ascontiguousarray(hyperparameters), np.ascontiguousarray(nodes.T)
+        )
         log_student = self._log_student(nodes)
         top = np.fmax(np.fmax.reduce(density, axis=0), log_student)
         density -= top

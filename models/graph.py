@@ -6,10 +6,10 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from urnbox.models.distributions import distribution
 from urnbox.models.links import IDENTITY
-from urnbox.models.priors import Prior
-from urnbox.models.regression import Regression, correlation_root
+from urnbox.models.populations.distributions import distribution
+from urnbox.models.populations.priors import Prior
+from urnbox.models.populations.regression import Regression, correlation_root
 from urnbox.models.trial_distribution import TrialOutcome
 from urnbox.models.trials import outcome_code
 
@@ -23,36 +23,40 @@ def _variable(name: str, prior: Prior, values: Any, dims: Any) -> Any:
     return distribution(prior.family)(name, *(v for key, v in pairs if not key), **named, dims=dims or None)
 
 
-def _shared(model: "Model") -> dict[str, Any]:
+def _hyperparameters(model: "Model") -> dict[str, Any]:
     variables = {}
-    for name, first in {s.variable: s for s in model.population.shared}.items():
-        values = np.array([s.prior.values for s in model.population.shared if s.variable == name]).T
+    for name, first in {s.variable: s for s in model.population.hyperparameters}.items():
+        values = np.array([s.prior.values for s in model.population.hyperparameters if s.variable == name]).T
         variables[name] = _variable(name, first.prior, values if first.dim else values[:, 0], first.dim)
     return variables
 
 
-def _independent(model: "Model", shared: dict[str, Any]) -> list[Any]:
-    linked = []
+def _independent(model: "Model", hyperparameters: dict[str, Any]) -> list[Any]:
+    unconstrained = []
     for effect in model.population.effects:
         p, prior, dims = effect.parameter, effect.distribution, model.cell_dims
-        learnt = [shared[name] for name, _, _ in effect.family.hyperparameters] if effect.family else []
+        learnt = (
+            [hyperparameters[name] for name, _, _ in effect.family.hyperparameters] if effect.family else []
+        )
         values = [*learnt, *prior.values[len(learnt) :]]
         if prior.scale == IDENTITY:
-            linked.append(_variable(p.link_name, prior, values, dims))
+            unconstrained.append(_variable(p.link_name, prior, values, dims))
         else:
-            natural = _variable(p.name, prior, values, dims)
-            linked.append(pm.Deterministic(p.link_name, p.link.linked(natural, pt), dims=dims or None))
-    return linked
+            constrained = _variable(p.name, prior, values, dims)
+            unconstrained.append(
+                pm.Deterministic(p.link_name, p.link.unconstrain(constrained, pt), dims=dims or None)
+            )
+    return unconstrained
 
 
-def _regression(model: "Model", population: Regression, shared: dict[str, Any]) -> list[Any]:
+def _regression(model: "Model", population: Regression, hyperparameters: dict[str, Any]) -> list[Any]:
     parameters, size = model.rule.free, len(population.effects)
-    coefficients = pt.concatenate([population.coefficients(shared, p, pt) for p in parameters])
+    coefficients = pt.concatenate([population.coefficients(hyperparameters, p, pt) for p in parameters])
     mean = pt.tensordot(coefficients, pm.Data("predictors", population.weights), 1).T
-    scales = pt.concatenate([pt.atleast_1d(shared[f"sigma_{p.link_name}"]) for p in parameters])
-    root = scales[:, None] * (correlation_root(shared["lkj"], size, pt) if size > 1 else 1)
+    scales = pt.concatenate([pt.atleast_1d(hyperparameters[f"sigma_{p.link_name}"]) for p in parameters])
+    root = scales[:, None] * (correlation_root(hyperparameters["lkj"], size, pt) if size > 1 else 1)
     effects = pm.MvNormal("participant_effects", mean, chol=root, dims=("participant", "effect"))
-    parts = effects[population.unit_of_cell].T * population.loading
+    parts = effects[population.participant_of_cell].T * population.loading
     return [
         pm.Deterministic(
             p.link_name,
@@ -68,23 +72,25 @@ def build_graph(model: "Model") -> pm.Model:
     trials, population = model.trials, model.population
     coords = model.coords | {"trial": np.arange(len(trials)), "column": model.task.columns}
     with pm.Model(coords=coords) as graph:
-        shared = _shared(model)
+        hyperparameters = _hyperparameters(model)
         if isinstance(population, Regression):
-            linked = _regression(model, population, shared)
+            unconstrained = _regression(model, population, hyperparameters)
         else:
-            linked = _independent(model, shared)
-        for p, values in zip(model.rule.free, linked, strict=True):
+            unconstrained = _independent(model, hyperparameters)
+        for p, values in zip(model.rule.free, unconstrained, strict=True):
             if p.name not in graph.named_vars:
-                pm.Deterministic(p.name, p.link.natural(values, pt), dims=model.cell_dims or None)
+                pm.Deterministic(p.name, p.link.constrain(values, pt), dims=model.cell_dims or None)
         TrialOutcome(
             "outcome",
             model.rule,
-            pt.stack([pt.atleast_1d(values) for values in linked]) if linked else np.zeros((0, 1)),
+            pt.stack([pt.atleast_1d(values) for values in unconstrained])
+            if unconstrained
+            else np.zeros((0, 1)),
             pm.Data("tables", trials.tables, dims=("setting", "column", "state")),
             pm.Data("setting_of_trial", trials.setting, dims="trial"),
             pm.Data("cell_of_trial", trials.cell, dims="trial"),
             pm.Data("path", trials.path, dims=("trial", "step")),
-            pm.Data("limit", model.deal.limit, dims="trial"),
+            pm.Data("limit", model.stimuli.limit, dims="trial"),
             pm.Data("unrecorded", model.task.unrecorded.astype(np.int64), dims="trial"),
             observed=pm.Data("observed_outcome", outcome_code(trials.steps, trials.last), dims="trial"),
             dims="trial",

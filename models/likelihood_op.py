@@ -9,9 +9,9 @@ from pytensor.gradient import DisconnectedType, disconnected_type
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
 
-from urnbox.models.jit import jit
-from urnbox.models.likelihood import Compiled, by_trial, compiled
-from urnbox.models.rule import Rule
+from urnbox.inference.kernels.jit import jit
+from urnbox.inference.kernels.likelihood import Compiled, by_trial, compiled
+from urnbox.models.rules.rule import Rule
 from urnbox.models.trials import tally
 
 _STEP = 1e-6
@@ -20,7 +20,7 @@ _STEP = 1e-6
 @jit
 def _value_and_gradient(
     rule: Compiled,
-    linked: np.ndarray,
+    unconstrained: np.ndarray,
     tables: np.ndarray,
     setting: np.ndarray,
     cell: np.ndarray,
@@ -28,12 +28,12 @@ def _value_and_gradient(
     outcome: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Central differences give every rule a gradient. Its error, about 1e-9, cannot bias NUTS."""
-    size = linked.shape[0]
-    points = np.empty((2 * size + 1, size, linked.shape[1]))
+    size = unconstrained.shape[0]
+    points = np.empty((2 * size + 1, size, unconstrained.shape[1]))
     for k in range(2 * size + 1):
         for p in range(size):
-            for c in range(linked.shape[1]):
-                points[k, p, c] = linked[p, c] + _STEP * ((k == p) - (k == size + p))
+            for c in range(unconstrained.shape[1]):
+                points[k, p, c] = unconstrained[p, c] + _STEP * ((k == p) - (k == size + p))
     values = by_trial(rule, tally(tables, setting, cell, path, outcome // 5, outcome % 5), points)
     return values[-1].copy(), (values[:size] - values[size:-1]) / (2 * _STEP)
 
@@ -76,10 +76,16 @@ def _compile(op: TrialLogLikelihood, node: Apply, **_: Any) -> tuple[Any, None]:
     logits, has_lapse, held, free, lower, upper = compiled(op.rule)
 
     @numba.njit
-    def evaluate(linked: Any, tables: Any, setting: Any, cell: Any, path: Any, outcome: Any) -> Any:
+    def evaluate(unconstrained: Any, tables: Any, setting: Any, cell: Any, path: Any, outcome: Any) -> Any:
         rule = Compiled(logits, bool(has_lapse), held.copy(), free.copy(), lower.copy(), upper.copy())
         return _value_and_gradient(
-            rule, linked.copy(), tables.copy(), setting.copy(), cell.copy(), path.copy(), outcome.copy()
+            rule,
+            unconstrained.copy(),
+            tables.copy(),
+            setting.copy(),
+            cell.copy(),
+            path.copy(),
+            outcome.copy(),
         )
 
     # No cache key: the rule's address holds only in this process.

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from urnbox.models.jit import inline
-from urnbox.models.vector_math import exp, sigmoid
+from urnbox.inference.kernels.jit import inline
+from urnbox.inference.kernels.vector_math import exp, sigmoid
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Link:
         """Name a parameter on this link's scale, such as ``log_alpha``."""
         return parameter if self.name == "identity" else f"{self.name}_{parameter}"
 
-    def natural(self, x: Any, ops: Any = np) -> Any:
+    def constrain(self, x: Any, ops: Any = np) -> Any:
         """Map from the real line to the range; ``ops`` is NumPy or ``pytensor.tensor``."""
         if self.name == "identity":
             return x
@@ -35,7 +35,7 @@ class Link:
             share = 1 / (1 + np.exp(-x)) if ops is np else ops.sigmoid(x)
         return self.lower + (self.upper - self.lower) * share
 
-    def linked(self, value: Any, ops: Any = np) -> Any:
+    def unconstrain(self, value: Any, ops: Any = np) -> Any:
         """Map from the range to the real line."""
         if self.name == "identity":
             return value
@@ -48,8 +48,8 @@ IDENTITY, LOG, LOGIT = Link(), Link(0.0), Link(0.0, 1.0)
 
 
 @inline
-def natural(x: float, lower: float, upper: float) -> float:
-    """``Link.natural`` for compiled code."""
+def constrain(x: float, lower: float, upper: float) -> float:
+    """``Link.constrained`` for compiled code."""
     if lower == -math.inf:
         return x
     return lower + exp(x) if upper == math.inf else lower + (upper - lower) * sigmoid(x)

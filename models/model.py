@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from urnbox.inference.kernels.likelihood import by_trial, compiled, theta_from_unconstrained
 from urnbox.models.errors import UrnboxError
-from urnbox.models.expansion import expand, omissions
-from urnbox.models.likelihood import by_trial, compiled, theta_from_links
-from urnbox.models.population import Independent, Population, PriorChoice, Variables
-from urnbox.models.predictors import Averaging, with_baselines
-from urnbox.models.regression import Regression, level_labels, varying_within
+from urnbox.models.populations.expansion import expand, omissions
+from urnbox.models.populations.population import Independent, Population, PriorChoice, Variables
+from urnbox.models.populations.predictors import Averaging, with_baselines
+from urnbox.models.populations.regression import Regression, level_labels, varying_within
 from urnbox.models.replay import ChoiceProbabilities, play
-from urnbox.models.rule_check import check_rule
+from urnbox.models.rules.rule_check import check_rule
 from urnbox.models.spec import Spec
 from urnbox.models.tasks import make_task
-from urnbox.models.tasks.task import Deal, Outcome
+from urnbox.models.tasks.task import Outcome, Stimuli
 from urnbox.models.trials import Trials
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ class Model:
         )
         self.priors, self.prior_names = priors.chosen, priors.names
         if not str(self.rule.logits.__module__).startswith("urnbox."):
-            check_rule(self.rule, self.task, self.deal.path)
+            check_rule(self.rule, self.task, self.stimuli.path)
 
     def __repr__(self) -> str:
         return f"<Model {self.name}: {len(self.participants)} participants, {len(self.table)} trials>"
@@ -101,21 +101,21 @@ class Model:
         """What users should be told with this model's results."""
         notes = [*self.rule.notes, *omissions(self.formulas)]
         if self.formulas and any(p.family for p in self.rule.free):
-            linked = " and ".join(p.link_name for p in self.rule.free)
+            unconstrained = " and ".join(p.link_name for p in self.rule.free)
             notes.append(
-                f"With formulas, the population of {self.rule.name} is Gaussian on {linked}. That is another "
+                f"With formulas, the population of {self.rule.name} is Gaussian on {unconstrained}. That is another "
                 f"model than {self.name} without formulas."
             )
         return notes
 
     @cached_property
-    def deal(self) -> Deal:
+    def stimuli(self) -> Stimuli:
         """The recorded paths, with one fixed completion of what is not recorded."""
-        return self.task.deal(np.random.default_rng(0))
+        return self.task.draw_stimuli(np.random.default_rng(0))
 
     @cached_property
     def trials(self) -> Trials:
-        return Trials(self.task.tables, self.task.setting, self.cell, self.deal.path, *self.task.outcome())
+        return Trials(self.task.tables, self.task.setting, self.cell, self.stimuli.path, *self.task.outcome())
 
     def without(self, participant: int) -> "Model":
         """Give the same model, blind to one participant's trials. It is for sampling only."""
@@ -146,56 +146,62 @@ class Model:
         ]
         return {"participant": self.participants, "cell": cells} | self.population.coords
 
-    def variables(self, shared: np.ndarray, x: np.ndarray) -> Variables:
-        """Name draws of the unknowns, draw × shared and draw × effect × unit, as the graph does."""
-        variables = self.population.named(shared)
+    def variables(self, hyperparameters: np.ndarray, random_effects: np.ndarray) -> Variables:
+        """Name draws of the unknowns, draw × hyperparameter and draw × effect × participant, as the graph does."""
+        variables = self.population.named(hyperparameters)
         variables |= self.population.derived({name: values for name, (_, values) in variables.items()})
-        linked = x
+        unconstrained = random_effects
         if isinstance(self.population, Regression):
-            variables["participant_effects"] = (("participant", "effect"), x.swapaxes(1, 2))
-            linked = self.population.linked(x)
+            variables["participant_effects"] = (("participant", "effect"), random_effects.swapaxes(1, 2))
+            unconstrained = self.population.unconstrained(random_effects)
         for k, p in enumerate(self.rule.free):
-            values = linked[:, k] if self.cell_dims else linked[:, k, 0]
-            variables[p.name] = (self.cell_dims, p.link.natural(values))
+            values = unconstrained[:, k] if self.cell_dims else unconstrained[:, k, 0]
+            variables[p.name] = (self.cell_dims, p.link.constrain(values))
             variables[p.link_name] = (self.cell_dims, values)
         return variables
 
     def unknowns(self, draws: Mapping[Any, Any], size: int) -> tuple[np.ndarray, np.ndarray]:
         """Undo ``variables``, for ``size`` draws on any leading axes."""
         population = self.population
-        links = {s.variable: s.link for s in population.shared}
+        links = {s.variable: s.link for s in population.hyperparameters}
         columns = [
-            link.linked(np.reshape(np.asarray(draws[name]), (size, -1))) for name, link in links.items()
+            link.unconstrain(np.reshape(np.asarray(draws[name]), (size, -1))) for name, link in links.items()
         ]
-        shared = np.concatenate([np.empty((size, 0)), *columns], axis=1)
+        hyperparameters = np.concatenate([np.empty((size, 0)), *columns], axis=1)
         if isinstance(population, Regression):
-            x = np.asarray(draws["participant_effects"]).reshape(size, population.n_units, -1).swapaxes(1, 2)
-            return shared, np.ascontiguousarray(x)
-        x = np.empty((size, len(population.effects), population.n_units))
+            random_effects = (
+                np.asarray(draws["participant_effects"])
+                .reshape(size, population.n_participants, -1)
+                .swapaxes(1, 2)
+            )
+            return hyperparameters, np.ascontiguousarray(random_effects)
+        random_effects = np.empty((size, len(population.effects), population.n_participants))
         for k, p in enumerate(self.rule.free):
-            x[:, k] = np.asarray(draws[p.link_name]).reshape(size, -1)
-        return shared, x
+            random_effects[:, k] = np.asarray(draws[p.link_name]).reshape(size, -1)
+        return hyperparameters, random_effects
 
     def draw_prior(self, rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray]:
-        """Draw the unknowns from the prior, as draw × shared and draw × effect × unit."""
-        shared = self.population.draw_shared(rng, size)
-        return shared, self.population.draw(shared, np.arange(self.population.n_units), rng)
+        """Draw the unknowns from the prior, as draw × hyperparameter and draw × effect × participant."""
+        hyperparameters = self.population.draw_hyperparameters(rng, size)
+        return hyperparameters, self.population.draw(
+            hyperparameters, np.arange(self.population.n_participants), rng
+        )
 
-    def log_likelihood(self, x: np.ndarray, rows: Any = slice(None)) -> np.ndarray:
-        """Give the log-likelihood of some trials, as draw × trial, from draw × effect × unit."""
+    def log_likelihood(self, random_effects: np.ndarray, rows: Any = slice(None)) -> np.ndarray:
+        """Give the log-likelihood of some trials, as draw × trial, from draw × effect × participant."""
         cells, cell = np.unique(self.cell[rows], return_inverse=True)
         counts = self.trials.select(rows, cell).counts
-        return by_trial(compiled(self.rule), counts, self.population.linked(x, cells))
+        return by_trial(compiled(self.rule), counts, self.population.unconstrained(random_effects, cells))
 
-    def theta(self, x: np.ndarray) -> np.ndarray:
-        """Give the rule's parameters, cell × parameter, from one draw of effect × unit."""
-        return theta_from_links(self.rule, self.population.linked(x[None])[0])
+    def theta(self, random_effects: np.ndarray) -> np.ndarray:
+        """Give the rule's parameters, cell × parameter, from one draw of effect × participant."""
+        return theta_from_unconstrained(self.rule, self.population.unconstrained(random_effects[None])[0])
 
-    def choice_probabilities(self, deal: Deal) -> ChoiceProbabilities:
+    def choice_probabilities(self, stimuli: Stimuli) -> ChoiceProbabilities:
         """Give the chances of the actions along the dealt paths, as a function of ``theta``."""
-        return ChoiceProbabilities(self.rule, self.task.tables, self.task.setting, self.cell, deal.path)
+        return ChoiceProbabilities(self.rule, self.task.tables, self.task.setting, self.cell, stimuli.path)
 
-    def replay(self, theta: np.ndarray, rng: np.random.Generator) -> tuple[Deal, Outcome]:
+    def replay(self, theta: np.ndarray, rng: np.random.Generator) -> tuple[Stimuli, Outcome]:
         """Play every trial afresh. ``task.record`` and ``task.measures`` take the result."""
-        deal = self.task.deal(rng)
-        return deal, play(self.choice_probabilities(deal)(theta), deal.limit, rng)
+        stimuli = self.task.draw_stimuli(rng)
+        return stimuli, play(self.choice_probabilities(stimuli)(theta), stimuli.limit, rng)

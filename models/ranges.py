@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from urnbox.models.rule import Parameter
+from urnbox.models.rules.rule import Parameter
 from urnbox.models.rules.softmax import ETA
 
 
@@ -12,6 +12,6 @@ def likelihood_range(parameter: Parameter) -> tuple[float, float]:
 
     Priors keep η positive, but its maximum is sought on the whole real line, as in Skogvang (2021).
     """
-    if parameter.stays_linked or replace(parameter, fixed=None) == ETA:
+    if parameter.stays_unconstrained or replace(parameter, fixed=None) == ETA:
         return -math.inf, math.inf
     return parameter.link.lower, parameter.link.upper

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from urnbox.models.likelihood import by_entry, compiled
-from urnbox.models.rule import Rule
+from urnbox.inference.kernels.likelihood import by_entry, compiled
+from urnbox.models.rules.rule import Rule
 from urnbox.models.tasks.task import CONTINUE, Outcome
 from urnbox.models.trials import tally
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.rule import Rule
 from urnbox.models.rules import RULES
+from urnbox.models.rules.rule import Rule
 from urnbox.models.tasks.task import TaskOptions
 
 POOLINGS = ("pooled", "unpooled", "hierarchical")

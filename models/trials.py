@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from urnbox.models.jit import jit
+from urnbox.inference.kernels.jit import jit
 from urnbox.models.tasks.task import CAN_CONTINUE, CONTINUE, DECIDED, UNKNOWN
 
 

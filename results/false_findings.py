@@ -17,7 +17,7 @@ from scipy import stats
 
 import urnbox
 from urnbox import inference, models
-from urnbox.models.jit import CACHE
+from urnbox.inference.kernels.jit import CACHE
 
 OUT, WORK = Path(__file__).with_name("trust") / "false_findings.csv", CACHE / "false_findings"
 NOMINAL = 0.05

@@ -15,10 +15,10 @@ import numpy as np
 import pandas as pd
 
 import urnbox
-from urnbox.inference.diagnostics import Diagnostics
-from urnbox.inference.experiments.truths import named_population
-from urnbox.inference.sampling import Posterior
-from urnbox.models.jit import CACHE
+from urnbox.inference.kernels.jit import CACHE
+from urnbox.inference.mcmc.diagnostics import Diagnostics
+from urnbox.inference.mcmc.sampling import Posterior
+from urnbox.inference.simulation.truths import named_population
 from urnbox.models.rules import RULES
 from urnbox.plots.calibration import calibration_ranks
 
@@ -84,8 +84,8 @@ WRONG_JACOBIAN = with_move(urnbox.Move("keep_intercept", ("gamma", "p0"), _keep_
 
 def ignore_the_data(model: urnbox.Model, rng: np.random.Generator) -> Posterior:
     """Give the prior for the posterior. Every parameter's ranks are then uniform."""
-    shared, x = model.draw_prior(rng, 100)
-    return Posterior(shared[None], x[None], Diagnostics(*np.empty((3, 0))), 0, 0)
+    hyperparameters, x = model.draw_prior(rng, 100)
+    return Posterior(hyperparameters[None], x[None], Diagnostics(*np.empty((3, 0))), 0, 0)
 
 
 def planted() -> None:
@@ -135,7 +135,7 @@ def formulas() -> None:
         design, "weighting", set=values, replicates=200, out=WORK / "formulas", **options | SHORT
     )
     population = urnbox.build(design, "weighting", responses=False, **options).population
-    prior = named_population(population, population.draw_shared(np.random.default_rng(0), 20_000))
+    prior = named_population(population, population.draw_hyperparameters(np.random.default_rng(0), 20_000))
     table = result.table[result.table["parameter"].isin(truth) | result.table["parameter"].str.match("corr")]
     first = result.estimates.query("replicate < 100").set_index("parameter")
     covered = first["true"].between(first["lower"], first["upper"])

@@ -48,8 +48,8 @@ def pooled_modes(analysis: urnbox.Analysis) -> pd.DataFrame:
 def side_by_side(two_step: pd.DataFrame, joint: pd.DataFrame) -> pd.DataFrame:
     """Give the effect of uncertain likelihood, at the certain prior, on each parameter's own scale."""
     names = {"contrast_median": "estimate", "contrast_lower": "lower", "contrast_upper": "upper"}
-    natural = joint[["parameter", "term", *names, "p_positive", "converged"]].rename(columns=names)
-    both = pd.concat([two_step.assign(method="two-step"), natural.assign(method="joint")])
+    constrained = joint[["parameter", "term", *names, "p_positive", "converged"]].rename(columns=names)
+    both = pd.concat([two_step.assign(method="two-step"), constrained.assign(method="joint")])
     columns = [
         "parameter",
         "method",

@@ -12,11 +12,11 @@ import urnbox
 from urnbox import UrnboxError
 from urnbox.frequentist.fits import mle
 from urnbox.frequentist.ratios import likelihood_ratio
-from urnbox.inference.frequentist.bootstrap import percentile_limits, replayed
-from urnbox.inference.frequentist.estimates import Values, maximise, values_of
-from urnbox.inference.frequentist.maximiser import NEVER_ERRS
-from urnbox.models.observer import induct
+from urnbox.inference.mle.bootstrap import percentile_limits, replayed
+from urnbox.inference.mle.estimates import Values, maximise, values_of
+from urnbox.inference.mle.maximiser import NEVER_ERRS
 from urnbox.models.replay import outcome_probabilities
+from urnbox.models.rules.observer import induct
 from urnbox.models.tasks.stopping import LOSS_NAMING, P_RED
 
 THESIS = pd.read_csv(Path(__file__).parent / "data" / "box_thesis_individuals.csv")
@@ -29,7 +29,7 @@ def test_individual_61_against_her_exact_bootstrap_distribution():
     model = urnbox.build(data, "softmax:unpooled")
     fit, table = maximise(model), model.task.tables[0]
     theta = model.rule.theta(dict(zip(("alpha", "eta"), fit.values.estimate.T, strict=True)))
-    ends = outcome_probabilities(model.choice_probabilities(model.deal)(theta), model.deal.limit)
+    ends = outcome_probabilities(model.choice_probabilities(model.stimuli)(theta), model.stimuli.limit)
     steps, last = np.divmod(np.array(list(product(range(26), repeat=3))), 2)
     weight = ends[last, np.arange(3), steps].prod(axis=1)
     trials = model.trials.select(np.tile(np.arange(3), len(weight)), np.repeat(np.arange(len(weight)), 3))
@@ -42,8 +42,8 @@ def test_individual_61_against_her_exact_bootstrap_distribution():
     for alpha in np.geomspace(1e-4, 1, 300):
         loss_open, value = np.zeros((2, table.shape[1]))
         induct(table, alpha, 0.0, 0.0, loss_open, value)
-        stops = (loss_open >= table[LOSS_NAMING])[model.deal.path].argmax(axis=1)
-        flawless.add((tuple(stops), tuple(1 * (table[P_RED, model.deal.path[range(3), stops]] > 0.5))))
+        stops = (loss_open >= table[LOSS_NAMING])[model.stimuli.path].argmax(axis=1)
+        flawless.add((tuple(stops), tuple(1 * (table[P_RED, model.stimuli.path[range(3), stops]] > 0.5))))
     share = sum(ends[colours, range(3), stops].prod() for stops, colours in flawless)
     assert weight.sum() == pytest.approx(1)
     assert weight[maxima.kind == NEVER_ERRS].sum() == pytest.approx(share, abs=1e-8)

@@ -6,9 +6,9 @@ import pytest
 from numba import types
 from numba.core.codegen import CPUCodegen
 
-from urnbox.models import jit
+from urnbox.inference.kernels import jit
 
-SOURCE = "from urnbox.models.jit import jit\n@jit\ndef double(x):\n    return 2 * x\ndef idle(x):\n    pass\n"
+SOURCE = "from urnbox.inference.kernels.jit import jit\n@jit\ndef double(x):\n    return 2 * x\ndef idle(x):\n    pass\n"
 
 
 @pytest.fixture

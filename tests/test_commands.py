@@ -9,7 +9,7 @@ from small_studies import group_study, stopping_study, urn_study
 
 import urnbox
 from urnbox.cli import main
-from urnbox.fits import Fit
+from urnbox.results.fit import Fit
 
 COLUMNS = {
     "summary": "condition model parameter participant mean median sd lower upper r_hat ess_bulk ess_tail",

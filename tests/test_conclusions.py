@@ -10,8 +10,8 @@ from scipy import special, stats
 from small_studies import urn_study
 
 import urnbox
-from urnbox.inference.quantities import flat
-from urnbox.inference.trial_scores import trial_scores
+from urnbox.inference.posterior.quantities import flat
+from urnbox.inference.scoring.trial_scores import trial_scores
 
 spec = importlib.util.spec_from_file_location(
     "study", Path(__file__).parents[1] / "results/false_findings.py"
@@ -44,7 +44,9 @@ def test_default_priors_yield_to_steep_slopes():
     )
     assert default.summary["median"].median() == pytest.approx(5, abs=0.5)
     assert paper.summary["median"].median() < 4.3
-    ours, theirs = (trial_scores(f.model, flat(f.posterior.x))["waic"].sum() for f in (default, paper))
+    ours, theirs = (
+        trial_scores(f.model, flat(f.posterior.random_effects))["waic"].sum() for f in (default, paper)
+    )
     assert ours > theirs + 5
 
 
@@ -110,7 +112,7 @@ def test_power_allows_for_a_difference_in_every_parameter_and_tests_at_five_per_
         fitted.append(({name: formula.columns for name, formula in model.formulas.items()}, level))
         return estimates(model, posterior, level)
 
-    module = importlib.import_module("urnbox.inference.experiments.power")
+    module = importlib.import_module("urnbox.inference.simulation.power")
     estimates = module.posterior_estimates
     monkeypatch.setattr(module, "posterior_estimates", record)
     options = {"n_participants": 6, "replicates": 1, "max_iterations": 40, "executor": "threads"}

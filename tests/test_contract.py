@@ -134,7 +134,9 @@ def test_one_seed_gives_one_result_on_any_number_of_cores(monkeypatch):
     def run(cores, seed, models):
         monkeypatch.setenv("URNBOX_CORES", cores)
         fit = urnbox.analyze(urn_study(), models, seed=seed, **QUICK)["weighting:hierarchical"]
-        return np.concatenate([np.ravel(values) for values in (fit.posterior.x, *fit.scores().values())])
+        return np.concatenate(
+            [np.ravel(values) for values in (fit.posterior.random_effects, *fit.scores().values())]
+        )
 
     first = run("1", 3, "weighting")
     np.testing.assert_array_equal(run("2", 3, "bayes,weighting"), first)

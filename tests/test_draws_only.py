@@ -10,9 +10,9 @@ from pandas.testing import assert_frame_equal
 from scipy.optimize import minimize_scalar
 
 import urnbox
-from urnbox.inference.frequentist.bootstrap import replayed
-from urnbox.inference.frequentist.estimates import information_criteria, maximise
-from urnbox.inference.quantities import flat
+from urnbox.inference.mle.bootstrap import replayed
+from urnbox.inference.mle.estimates import information_criteria, maximise
+from urnbox.inference.posterior.quantities import flat
 from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks.task import CONTINUE, DECIDED
 
@@ -74,7 +74,9 @@ def test_the_posterior_is_the_exact_one_and_survives_saving(tmp_path):
     (fit,) = urnbox.fit(table, "softmax:pooled", fix={"alpha": 0.01}, prior={"log_eta": "Normal(2, 1)"})
     grid = np.linspace(-3, 7, 201)
     weight = np.exp(fit.model.log_likelihood(grid[:, None, None]).sum(axis=1) - (grid - 2) ** 2 / 2)
-    assert flat(fit.posterior.x).mean() == pytest.approx(np.average(grid, weights=weight), abs=0.1)
+    assert flat(fit.posterior.random_effects).mean() == pytest.approx(
+        np.average(grid, weights=weight), abs=0.1
+    )
     fit.save(tmp_path / "fit.nc")
     loaded = urnbox.load(tmp_path / "fit.nc")
     assert_frame_equal(loaded.table, fit.table)

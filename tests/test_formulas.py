@@ -7,8 +7,8 @@ from small_studies import group_study, stopping_study, urn_study
 
 import urnbox
 from urnbox import UrnboxError
-from urnbox.inference.quantities import flat
-from urnbox.inference.sampling import sample
+from urnbox.inference.mcmc.sampling import sample
+from urnbox.inference.posterior.quantities import flat
 from urnbox.report.findings import _of_contrasts
 
 STUDY = group_study()
@@ -135,8 +135,10 @@ def test_a_persons_sessions_are_held_out_together_and_saved(fit, tmp_path):
 def test_lopo_equals_a_real_refit_and_plain_simulation(fit):
     model, scores, rng = fit.model, fit.scores(), np.random.default_rng(0)
     who = int(scores["lopo_k"].argmax())
-    shared = flat(sample(model.without(who), rng, min_ess=1000, population_only=True).shared)
-    x = model.population.draw(np.repeat(shared, 5, axis=0), np.arange(16), rng)
+    hyperparameters = flat(
+        sample(model.without(who), rng, min_ess=1000, population_only=True).hyperparameters
+    )
+    x = model.population.draw(np.repeat(hyperparameters, 5, axis=0), np.arange(16), rng)
     likelihood = np.exp(model.log_likelihood(x, model.participant == who).sum(axis=1))
     batches = np.array([batch.mean() for batch in np.array_split(likelihood, 20)])
     error = np.hypot(stats.sem(batches) / batches.mean(), scores["lopo_mcse"][who])

@@ -7,24 +7,28 @@ import pytest
 from small_studies import group_study, stopping_study, urn_study
 
 import urnbox
-from urnbox.inference.blocked.state import make_point, make_scratch, make_target
+from urnbox.inference.mcmc.blocked.state import make_point, make_scratch, make_target
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(BLAS|object mode|[Cc]annot cache)")
 PYTHON = pytensor.compile.mode.Mode("py", None)
 
 
-def sampler_density(model, shared, x):
+def sampler_density(model, hyperparameters, x):
     target = make_target(model, np.zeros(x.shape[1], bool))
-    point = make_point(target, shared, x, make_scratch(target))
-    priors = sum(s.prior.log_density(v) for s, v in zip(model.population.shared, shared, strict=True))
+    point = make_point(target, hyperparameters, x, make_scratch(target))
+    priors = sum(
+        s.prior.log_density(v) for s, v in zip(model.population.hyperparameters, hyperparameters, strict=True)
+    )
     return priors + point.log_density.sum() + point.log_likelihood.sum()
 
 
-def graph_density(model, shared, x):
+def graph_density(model, hyperparameters, x):
     """The graph's density at each draw, moved to the link scales on which the sampler works."""
     graph = pm.model.transform.conditioning.remove_value_transforms(model.graph)
-    logp, variables = graph.compile_logp(mode=PYTHON), model.variables(shared, x)
-    links = {s.variable: s.link for s in model.population.shared} | {p.name: p.link for p in model.rule.free}
+    logp, variables = graph.compile_logp(mode=PYTHON), model.variables(hyperparameters, x)
+    links = {s.variable: s.link for s in model.population.hyperparameters} | {
+        p.name: p.link for p in model.rule.free
+    }
     for k in range(len(x)):
         point = {rv.name: variables[rv.name][1][k] for rv in graph.free_RVs}
         jacobian = 0
@@ -55,21 +59,21 @@ SESSIONS = group_study(4, 6)
 )
 def test_the_graph_and_the_sampler_have_one_density(table, name, options):
     model = urnbox.build(table, name, **options)
-    shared, x = model.draw_prior(np.random.default_rng(0), 3)
+    hyperparameters, x = model.draw_prior(np.random.default_rng(0), 3)
     x = x.clip(-4, 4)
-    expected = [sampler_density(model, *draw) for draw in zip(shared, x, strict=True)]
-    np.testing.assert_allclose(list(graph_density(model, shared, x)), expected, rtol=1e-8)
+    expected = [sampler_density(model, *draw) for draw in zip(hyperparameters, x, strict=True)]
+    np.testing.assert_allclose(list(graph_density(model, hyperparameters, x)), expected, rtol=1e-8)
 
 
 def test_a_replaced_prior_changes_both_densities():
     priors = {}, {"log_eta": "Normal(1, 1.5)"}
     default, changed = (urnbox.build(stopping_study(), "softmax", prior=prior) for prior in priors)
-    shared, x = default.draw_prior(np.random.default_rng(0), 1)
-    mean = default.variables(shared, x)["mu_log_eta"][1][0]
+    hyperparameters, x = default.draw_prior(np.random.default_rng(0), 1)
+    mean = default.variables(hyperparameters, x)["mu_log_eta"][1][0]
     shift = ((mean - 3) ** 2 - (mean - 1) ** 2) / (2 * 1.5**2)
-    before = sampler_density(default, shared[0], x[0])
-    assert sampler_density(changed, shared[0], x[0]) == pytest.approx(before + shift)
-    assert next(graph_density(changed, shared, x)) == pytest.approx(before + shift)
+    before = sampler_density(default, hyperparameters[0], x[0])
+    assert sampler_density(changed, hyperparameters[0], x[0]) == pytest.approx(before + shift)
+    assert next(graph_density(changed, hyperparameters, x)) == pytest.approx(before + shift)
 
 
 @pytest.mark.parametrize(

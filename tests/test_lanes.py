@@ -10,9 +10,9 @@ from small_studies import stopping_study, urn_study
 from test_likelihood import CASES, mixed_trials
 
 import urnbox
-from urnbox.models import vector_math
-from urnbox.models.lanes import LANES, in_lanes, lane_sum
-from urnbox.models.likelihood import by_cell_in_lanes, compiled, workspace
+from urnbox.inference.kernels import vector_math
+from urnbox.inference.kernels.lanes import LANES, in_lanes, lane_sum
+from urnbox.inference.kernels.likelihood import by_cell_in_lanes, compiled, workspace
 from urnbox.models.tasks.urn import H1, H2, LOG_ODDS
 
 

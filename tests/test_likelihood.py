@@ -29,7 +29,7 @@ def mixed_trials(task):
 
 
 def values_of(model, x, cell):
-    return {p.name: p.link.natural(x[k, cell]) for k, p in enumerate(model.rule.free)}
+    return {p.name: p.link.constrain(x[k, cell]) for k, p in enumerate(model.rule.free)}
 
 
 CASES = [("urn", rule) for rule in URN_RULES] + [(t, r) for t in ("box", "beads") for r in STOPPING_RULES]
@@ -76,7 +76,7 @@ def test_the_simulator_follows_the_likelihood(task, stop_after):
         ends, name = every_ending(task, stop_after), "urgency+lapse:pooled"
         values = {"alpha": 0.02, "beta": 0.4, "eta": 4, "rise": 0.05, "bias": 1.5, "lapse": 0.2}
     exact = urnbox.build(ends, name)
-    x = np.array([[p.link.linked(values[p.name])] for p in exact.rule.free])
+    x = np.array([[p.link.unconstrain(values[p.name])] for p in exact.rule.free])
     many = urnbox.build(ends.iloc[[0] * 5000], name)
     played = urnbox.read(many.task.record(*many.replay(many.theta(x), np.random.default_rng(0)))).table
     keys = [key for key in ("draws", "choice") if key in ends]

@@ -11,8 +11,8 @@ from small_studies import group_study, urn_study
 
 import urnbox
 from urnbox import UrnboxError, plots
-from urnbox.inference import sampling
-from urnbox.inference.blocked import tuning
+from urnbox.inference.mcmc import sampling
+from urnbox.inference.mcmc.blocked import tuning
 
 STUDY = group_study(6, 10)
 FORMULAS = ["gamma ~ group", "p0 ~ 1"]

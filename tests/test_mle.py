@@ -18,7 +18,7 @@ import urnbox
 from urnbox import UrnboxError
 from urnbox.frequentist.fits import mle
 from urnbox.frequentist.side_by_side import colour_sensitivity, mle_and_posterior
-from urnbox.inference.frequentist.estimates import STATUSES, information_criteria
+from urnbox.inference.mle.estimates import STATUSES, information_criteria
 from urnbox.models.rules import RULES
 from urnbox.models.tasks.urn import LOG_ODDS
 

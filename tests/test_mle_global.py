@@ -7,8 +7,8 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 import urnbox
-from urnbox.inference.frequentist.estimates import maximise
-from urnbox.inference.frequentist.multistart import MultiStart
+from urnbox.inference.mle.estimates import maximise
+from urnbox.inference.mle.multistart import MultiStart
 from urnbox.models.model import Model
 from urnbox.models.spec import Spec
 from urnbox.models.tasks.stopping import HAZARD, OPENED, P_NEXT_RED, P_RED

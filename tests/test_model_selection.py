@@ -6,7 +6,7 @@ from scipy import special, stats
 from small_studies import urn_study
 
 import urnbox
-from urnbox.inference.selection import select
+from urnbox.inference.scoring.frequencies import select
 
 
 def selected(scores):

@@ -7,13 +7,22 @@ from scipy import special, stats
 from small_studies import stopping_study, urn_study
 
 import urnbox
-from urnbox.inference import sampling
-from urnbox.inference.blocked.ensembles import make_ensemble
-from urnbox.inference.blocked.sampler import BlockedSampler
-from urnbox.inference.blocked.state import make_target
-from urnbox.inference.blocked.sweep import CARRYING, END, FOCUS, GUIDED, HOLDING, LAY, LEAP, OVER_NODES
-from urnbox.inference.blocked.tuning import warm_up
-from urnbox.inference.diagnostics import Diagnostics, diagnose
+from urnbox.inference.mcmc import sampling
+from urnbox.inference.mcmc.blocked.ensembles import make_ensemble
+from urnbox.inference.mcmc.blocked.sampler import BlockedSampler
+from urnbox.inference.mcmc.blocked.state import make_target
+from urnbox.inference.mcmc.blocked.sweep import (
+    CENTRED,
+    END,
+    FOCUS,
+    GUIDED,
+    INDEPENDENCE,
+    LAY,
+    NON_CENTRED,
+    OVER_NODES,
+)
+from urnbox.inference.mcmc.blocked.tuning import warm_up
+from urnbox.inference.mcmc.diagnostics import Diagnostics, diagnose
 
 STUDY = urn_study([0.3, 0.8, 1, 1.5, 3], 20, p0=0.5)
 ONE_WEIGHT = {
@@ -74,7 +83,7 @@ def test_ensembles_give_the_posterior_of_quadrature(exact, guided, layers, step)
     keep_only(sampler, GUIDED, LAY, OVER_NODES, guided=guided, layers=layers)
     for chain in sampler.chains:
         chain.step[sampler.plan.kind == OVER_NODES] = step
-    mu, log_sigma = np.moveaxis(sampler.run(20_000).shared, 2, 0)
+    mu, log_sigma = np.moveaxis(sampler.run(20_000).hyperparameters, 2, 0)
     found, error = means_and_errors(np.stack([mu, mu**2, np.exp(log_sigma), np.exp(2 * log_sigma)], axis=2))
     assert (error < 0.015 * exact).all()
     assert (abs(found - exact) < 4 * error).all()
@@ -84,10 +93,10 @@ def test_ensembles_give_the_posterior_of_quadrature(exact, guided, layers, step)
 def test_ensembles_agree_with_plain_moves_under_a_formula(guided):
     table = stopping_study(people=5, trials=6, limited=0).assign(half=lambda t: np.arange(len(t)) % 2)
     model, results = urnbox.build(table, "softmax", formula="eta ~ half"), []
-    for kinds in ((GUIDED, LEAP, HOLDING, CARRYING), (GUIDED, LAY, OVER_NODES)):
+    for kinds in ((GUIDED, INDEPENDENCE, CENTRED, NON_CENTRED), (GUIDED, LAY, OVER_NODES)):
         keep_only(sampler := tuned(model), *kinds, guided=guided)
-        shared, x = sampler.run(12_000)
-        values = np.concatenate([shared, x[..., 0]], axis=2)
+        hyperparameters, x = sampler.run(12_000)
+        values = np.concatenate([hyperparameters, x[..., 0]], axis=2)
         results.append(
             means_and_errors(np.concatenate([values, np.tanh(values - values.mean((0, 1))) ** 2], axis=2))
         )
@@ -97,11 +106,11 @@ def test_ensembles_agree_with_plain_moves_under_a_formula(guided):
 
 def test_focused_moves_leave_the_others_alone_and_keep_the_posterior():
     sampler = tuned(urnbox.build(STUDY, "weighting:unpooled"))
-    usual, usual_error = means_and_errors(sampler.run(10_000).x[..., 1])
+    usual, usual_error = means_and_errors(sampler.run(10_000).random_effects[..., 1])
     sampler.target = make_target(sampler.model, np.arange(5) == 1)
-    keep_only(sampler, LEAP, FOCUS)
+    keep_only(sampler, INDEPENDENCE, FOCUS)
     sampler.plan = sampler.plan._replace(schedule=sampler.plan.schedule[[1, 0, 0, 2]])
-    x = sampler.run(10_000).x
+    x = sampler.run(10_000).random_effects
     assert np.ptp(np.delete(x, 1, axis=3), axis=1).max() == 0
     found, error = means_and_errors(x[..., 1])
     assert (abs(found - usual) < 4 * np.hypot(error, usual_error)).all()
@@ -109,11 +118,11 @@ def test_focused_moves_leave_the_others_alone_and_keep_the_posterior():
 
 def test_no_jump_reaches_where_the_density_has_lost_its_digits():
     sampler = tuned(urnbox.build(STUDY, "weighting"))
-    outline = sampler.plan.outline
+    mixture = sampler.plan.mixture
     # So weak a bend proposes log lambda in the hundreds, where its log-gamma terms cancel to noise.
-    outline.bend[3] = -0.005
-    keep_only(sampler, LEAP, LAY, OVER_NODES, guided=True)
-    assert sampler.run(20_000).shared[..., 3].max() < 20
+    mixture.bend[3] = -0.005
+    keep_only(sampler, INDEPENDENCE, LAY, OVER_NODES, guided=True)
+    assert sampler.run(20_000).hyperparameters[..., 3].max() < 20
 
 
 def test_retuning_and_starting_over_keep_the_posterior(exact, monkeypatch):
@@ -131,6 +140,6 @@ def test_retuning_and_starting_over_keep_the_posterior(exact, monkeypatch):
     posterior = sampling.sample(model, np.random.default_rng(0))
     assert posterior.converged
     assert calls == ["settle", "retune"]
-    mu, sigma = posterior.shared[..., 0], np.exp(posterior.shared[..., 1])
+    mu, sigma = posterior.hyperparameters[..., 0], np.exp(posterior.hyperparameters[..., 1])
     found, error = means_and_errors(np.stack([mu, mu**2, sigma, sigma**2], axis=2))
     assert (abs(found - exact) < 4 * error).all()

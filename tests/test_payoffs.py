@@ -6,8 +6,8 @@ import pytest
 from small_studies import stopping_study
 
 import urnbox
-from urnbox.models.assumptions import task_assumptions
 from urnbox.models.errors import UrnboxError
+from urnbox.models.tasks.assumptions import task_assumptions
 
 PAYOFFS = {"reward_correct": 1, "reward_error": 0, "cost_per_draw": 0.1}
 TRIAL = {"participant": "a", "sequence": "RRB", "draws": 2, "choice": "R"} | PAYOFFS

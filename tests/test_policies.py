@@ -7,9 +7,9 @@ from scipy.optimize import nnls
 
 import urnbox
 from urnbox.frequentist.fits import mle
-from urnbox.models import policies as module
-from urnbox.models.observer import induct
-from urnbox.models.policies import policies
+from urnbox.models.rules import policies as module
+from urnbox.models.rules.observer import induct
+from urnbox.models.rules.policies import policies
 
 TRIAL = {"participant": "a", "sequence": "RRB", "draws": 2, "choice": "R"}
 PAYOFFS = {"reward_correct": 250, "reward_error": -100, "cost_per_draw": 10}

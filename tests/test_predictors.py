@@ -9,7 +9,7 @@ from small_studies import group_study
 
 import urnbox
 from urnbox import UrnboxError
-from urnbox.inference.effects import default_contrasts, observed
+from urnbox.inference.posterior.effects import default_contrasts, observed
 from urnbox.models.model import Model
 
 STUDY = group_study(people=6, trials=20)

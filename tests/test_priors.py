@@ -5,10 +5,10 @@ import pytest
 from scipy import special, stats
 
 from urnbox import UrnboxError
-from urnbox.models import vector_math
-from urnbox.models.families import CROSSOVERS, SLOPES
+from urnbox.inference.kernels import vector_math
 from urnbox.models.links import IDENTITY, LOG, LOGIT, Link
-from urnbox.models.priors import Prior
+from urnbox.models.populations.families import CROSSOVERS, SLOPES
+from urnbox.models.populations.priors import Prior
 
 WIDE = np.concatenate([np.linspace(-700, 700, 1401), np.random.default_rng(0).normal(0, 3, 2000)])
 POSITIVE = np.exp(WIDE)
@@ -56,12 +56,12 @@ def test_vector_math_at_the_edges():
 )
 def test_densities_and_quantiles_are_scipys(text, link, exact):
     prior, shares = Prior.parse(text, link), np.array([0.01, 0.2, 0.5, 0.8, 0.99])
-    x = link.linked(exact.ppf(shares))
-    slope = (link.natural(x + 1e-5) - link.natural(x - 1e-5)) / 2e-5
+    x = link.unconstrain(exact.ppf(shares))
+    slope = (link.constrain(x + 1e-5) - link.constrain(x - 1e-5)) / 2e-5
     np.testing.assert_allclose(
         prior.log_density(x), exact.logpdf(exact.ppf(shares)) + np.log(slope), atol=1e-7
     )
-    np.testing.assert_allclose(exact.cdf(link.natural(prior.quantile(shares))), shares, atol=1e-3)
+    np.testing.assert_allclose(exact.cdf(link.constrain(prior.quantile(shares))), shares, atol=1e-3)
     assert Prior.parse(str(prior), link) == prior
 
 

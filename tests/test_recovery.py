@@ -10,11 +10,11 @@ from small_studies import urn_study
 
 import urnbox
 from urnbox.cli import main
-from urnbox.inference.experiments.calibration import RANKS, uniformity
-from urnbox.inference.experiments.power import power_table
-from urnbox.inference.experiments.recovery import accuracy, confusion
-from urnbox.inference.quantities import flat
-from urnbox.inference.sensitivity import log_prior
+from urnbox.inference.posterior.quantities import flat
+from urnbox.inference.posterior.sensitivity import log_prior
+from urnbox.inference.simulation.calibration import RANKS, uniformity
+from urnbox.inference.simulation.power import power_table
+from urnbox.inference.simulation.recovery import accuracy, confusion
 
 spec = importlib.util.spec_from_file_location("trust", Path(__file__).parents[1] / "results" / "trust.py")
 spec.loader.exec_module(trust := importlib.util.module_from_spec(spec))
@@ -162,4 +162,10 @@ def test_the_scaled_prior_is_the_one_stated():
     expected = stats.norm(1, 1).logpdf(draws["mu_gamma"]) + stats.pareto(1.5, scale=0.1).logpdf(
         draws["lambda"]
     )
-    assert np.ptp(log_prior(fit.model, flat(fit.posterior.shared), flat(fit.posterior.x)) - expected) < 1e-6
+    assert (
+        np.ptp(
+            log_prior(fit.model, flat(fit.posterior.hyperparameters), flat(fit.posterior.random_effects))
+            - expected
+        )
+        < 1e-6
+    )

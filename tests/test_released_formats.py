@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import urnbox
-from urnbox.inference.quantities import flat
-from urnbox.inference.trial_scores import trial_scores
-from urnbox.storage import FORMAT_VERSION
+from urnbox.inference.posterior.quantities import flat
+from urnbox.inference.scoring.trial_scores import trial_scores
+from urnbox.results.storage import FORMAT_VERSION
 
 DATA = Path(__file__).with_name("data")
 
@@ -26,7 +26,9 @@ def test_an_old_fit_opens_whole(path):
     assert len(fit.predict(2)) == 2 * len(fit.table)
     assert urnbox.compare(fit, fit).table.query("criterion == 'lopo'")["elpd_diff"].tolist() == [0, 0]
     # The model rebuilt today gives the stored draws the scores that they had then.
-    np.testing.assert_allclose(trial_scores(fit.model, flat(fit.posterior.x))["waic"], fit.scores()["waic"])
+    np.testing.assert_allclose(
+        trial_scores(fit.model, flat(fit.posterior.random_effects))["waic"], fit.scores()["waic"]
+    )
     if fit.record.formulas:
         stored = wide.query("parameter.str.startswith('effect_')")
         np.testing.assert_allclose(fit.effects["mean"], stored["mean"])

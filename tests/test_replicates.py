@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import urnbox
-from urnbox.inference.experiments.checkpoints import Checkpoints
-from urnbox.inference.experiments.replicates import run_replicates
+from urnbox.inference.simulation.checkpoints import Checkpoints
+from urnbox.inference.simulation.replicates import run_replicates
 
 SETUP = """
 import pandas as pd
@@ -86,7 +86,7 @@ ENDLESS = """
 import signal, time
 from dataclasses import dataclass
 import pandas as pd
-from urnbox.inference.experiments.replicates import run_replicates
+from urnbox.inference.simulation.replicates import run_replicates
 from urnbox.inference.parallel import stream, thread_map
 
 @dataclass(frozen=True)

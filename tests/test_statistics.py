@@ -6,11 +6,11 @@ import pytest
 import xarray as xr
 from scipy import signal, special, stats
 
-from urnbox.inference.comparison import stacking_weights
-from urnbox.inference.diagnostics import diagnose
-from urnbox.inference.psis import smooth
-from urnbox.inference.quantities import describe
-from urnbox.inference.selection import select
+from urnbox.inference.mcmc.diagnostics import diagnose
+from urnbox.inference.posterior.quantities import describe
+from urnbox.inference.scoring.comparison import stacking_weights
+from urnbox.inference.scoring.frequencies import select
+from urnbox.inference.scoring.psis import smooth
 
 
 @pytest.mark.parametrize("length", [50, 301, 1000])

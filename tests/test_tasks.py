@@ -8,7 +8,7 @@ from scipy.special import beta as beta_function
 from slow_models import Observer, box_beliefs
 
 import urnbox
-from urnbox.models.observer import loss_table
+from urnbox.models.rules.observer import loss_table
 from urnbox.models.tasks import make_task
 from urnbox.models.tasks.box import majority_beliefs
 from urnbox.models.tasks.stopping import N_RED, state_index
@@ -102,8 +102,8 @@ def test_the_losses_that_the_thesis_prints(reference):
 
 def dealt(row, count=4000):
     task = task_of({"participant": "a", "choice": "R"} | row, count)
-    deal = task.deal(np.random.default_rng(0))
-    return task, deal, task.tables[0, N_RED, deal.path].astype(int)
+    stimuli = task.draw_stimuli(np.random.default_rng(0))
+    return task, stimuli, task.tables[0, N_RED, stimuli.path].astype(int)
 
 
 def assert_drawn_from(values, chances):
@@ -116,22 +116,22 @@ def assert_drawn_from(values, chances):
 
 
 def test_the_rest_of_a_real_board_is_shuffled():
-    task, deal, red = dealt({"n_boxes": 9, "sequence": "RRB", "draws": 3, "truth": "B", "n_majority": 5})
+    task, stimuli, red = dealt({"n_boxes": 9, "sequence": "RRB", "draws": 3, "truth": "B", "n_majority": 5})
     assert (red[:, :4] == [0, 1, 2, 2]).all()
     assert (red[:, -1] == 4).all()
-    assert not deal.truth.any()
+    assert not stimuli.truth.any()
     assert_drawn_from(red[:, 6] - 2, stats.hypergeom(6, 2, 3).pmf(range(4)))
-    assert "shuffled" in task.replay_notes[0]
+    assert "shuffled" in task.simulation_notes[0]
 
 
 @pytest.mark.parametrize("truth", ["", "R", "B"])
 def test_an_unknown_board_comes_from_the_prior_given_what_is_recorded(truth):
-    task, deal, red = dealt({"n_boxes": 8, "sequence": "RRB", "draws": 3, "truth": truth})
+    task, stimuli, red = dealt({"n_boxes": 8, "sequence": "RRB", "draws": 3, "truth": truth})
     total = np.arange(9)
     allowed = {"": total != 4, "R": total > 4, "B": total < 4}[truth]
     assert_drawn_from(red[:, -1], stats.betabinom(5, 3, 2).pmf(total - 2) * allowed)
-    assert (deal.truth == (red[:, -1] > 4)).all()
-    assert "prior" in task.replay_notes[0]
+    assert (stimuli.truth == (red[:, -1] > 4)).all()
+    assert "prior" in task.simulation_notes[0]
 
 
 def test_beads_come_from_the_stated_jar():
@@ -141,11 +141,11 @@ def test_beads_come_from_the_stated_jar():
 
 def test_an_unknown_stop_is_drawn_from_the_hazard_given_what_happened():
     row = {"n_boxes": 8, "sequence": "RRB", "draws": 3, "limited": 1}
-    task, deal, _ = dealt(row)
-    assert_drawn_from(deal.limit, [0, 0, 0, 1, 1, 1, 1, 1])
-    assert "hazard" in task.replay_notes[-1]
+    task, stimuli, _ = dealt(row)
+    assert_drawn_from(stimuli.limit, [0, 0, 0, 1, 1, 1, 1, 1])
+    assert "hazard" in task.simulation_notes[-1]
     stopped = make_task("box", task.table.assign(choice=""))
-    assert (stopped.deal(np.random.default_rng(0)).limit == 3).all()
+    assert (stopped.draw_stimuli(np.random.default_rng(0)).limit == 3).all()
 
 
 def test_model_free_measures():
@@ -166,5 +166,5 @@ def test_model_free_measures():
 
 @pytest.mark.parametrize("truth", ["", "R"])
 def test_a_replayed_study_can_be_read_again(truth):
-    task, deal, _ = dealt({"n_boxes": 5, "sequence": "R", "draws": 1, "n_majority": 3, "truth": truth}, 50)
-    assert len(urnbox.read(task.record(deal, task.outcome())).table) == 50
+    task, stimuli, _ = dealt({"n_boxes": 5, "sequence": "R", "draws": 1, "n_majority": 3, "truth": truth}, 50)
+    assert len(urnbox.read(task.record(stimuli, task.outcome())).table) == 50

@@ -5,22 +5,22 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from urnbox.analysis import Analysis
-from urnbox.comparing import check_grouping
-from urnbox.display import Folder
-from urnbox.effect_tables import check_contrasts
-from urnbox.fits import Fit
 from urnbox.fitting import fit_model, take_sampler
-from urnbox.gathering import gather
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
-from urnbox.models.rule import Rule
+from urnbox.models.rules.rule import Rule
 from urnbox.models.tasks import TASKS
 from urnbox.options import EFFECT_LEVEL, SUMMARY_LEVEL, ModelOptions, check_level, take
 from urnbox.output import check_folder
 from urnbox.planning import ModelName, plan, rules_in
 from urnbox.reading import read
-from urnbox.storage import read_index
+from urnbox.results.analysis import Analysis
+from urnbox.results.comparison import check_grouping
+from urnbox.results.display import Folder
+from urnbox.results.effect_tables import check_contrasts
+from urnbox.results.fit import Fit
+from urnbox.results.gathering import gather
+from urnbox.results.storage import read_index
 
 
 @tracks_inputs

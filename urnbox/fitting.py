@@ -8,27 +8,27 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from urnbox.at_bounds import with_bounds
-from urnbox.display import progress_bar
-from urnbox.fits import Fit
+from urnbox.inference.mcmc.samplers import Sampler
+from urnbox.inference.mcmc.sampling import Posterior
 from urnbox.inference.parallel import stream
-from urnbox.inference.quantities import flat, summarise
-from urnbox.inference.samplers import Sampler
-from urnbox.inference.sampling import Posterior
-from urnbox.inference.sensitivity import conflicts
+from urnbox.inference.posterior.quantities import flat, summarise
+from urnbox.inference.posterior.sensitivity import conflicts
 from urnbox.models.model import Model
 from urnbox.models.rules import RULES
 from urnbox.models.trials import outcome_code
 from urnbox.options import SamplingOptions, take
 from urnbox.planning import JOINT
-from urnbox.record import Record, versions
-from urnbox.study import Study
+from urnbox.reading.study import Study
+from urnbox.results.at_bounds import with_bounds
+from urnbox.results.display import progress_bar
+from urnbox.results.fit import Fit
+from urnbox.results.record import Record, versions
 from urnbox.words import AT_BOUND, CONFLICT, LEANS, left_out
 
 
 def _tree(model: Model, posterior: Posterior) -> xr.DataTree:
-    sample_dims, shape = ("chain", "draw"), posterior.x.shape[:2]
-    variables = model.variables(flat(posterior.shared), flat(posterior.x))
+    sample_dims, shape = ("chain", "draw"), posterior.random_effects.shape[:2]
+    variables = model.variables(flat(posterior.hyperparameters), flat(posterior.random_effects))
     used = {dim for dims, _ in variables.values() for dim in dims}
     counters = {dim: np.arange(size) for dim, size in zip(sample_dims, shape, strict=True)}
     draws = {
@@ -49,13 +49,16 @@ def _tree(model: Model, posterior: Posterior) -> xr.DataTree:
 
 def _leaning_on_bounds(model: Model, posterior: Posterior) -> Iterator[str]:
     """Find scales whose posterior reaches the hard upper end of their prior."""
-    for k, shared in enumerate(model.population.shared):
-        end = float(shared.prior.quantile(1 - 1e-9))
-        if shared.link.name == "log" and shared.prior.log_density(np.array([end + 0.05]))[0] == -np.inf:
-            share = np.mean(posterior.shared[..., k] > end + np.log(0.8))
+    for k, hyperparameters in enumerate(model.population.hyperparameters):
+        end = float(hyperparameters.prior.quantile(1 - 1e-9))
+        if (
+            hyperparameters.link.name == "log"
+            and hyperparameters.prior.log_density(np.array([end + 0.05]))[0] == -np.inf
+        ):
+            share = np.mean(posterior.hyperparameters[..., k] > end + np.log(0.8))
             if share > 0.02:
                 yield (
-                    f"{shared.variable}{LEANS}, {shared.prior}: {share:.0%} "
+                    f"{hyperparameters.variable}{LEANS}, {hyperparameters.prior}: {share:.0%} "
                     "of its draws lie in the top fifth of the range, so the bound shapes its estimate."
                 )
 
@@ -64,7 +67,9 @@ def _conflicts(model: Model, posterior: Posterior, summary: pd.DataFrame) -> Ite
     rows = summary.query("participant == '' and bound_of != ''")
     pressed = dict(zip(rows["variable"], rows["bound_of"], strict=True))
     pressed |= {p.link_name: p.name for p in model.rule.free if p.name in pressed}
-    for name, above in dict.fromkeys(conflicts(model, flat(posterior.shared), flat(posterior.x))):
+    for name, above in dict.fromkeys(
+        conflicts(model, flat(posterior.hyperparameters), flat(posterior.random_effects))
+    ):
         advice = (
             f"No prior will mend that while {pressed[name]} is {AT_BOUND}."
             if name in pressed
@@ -121,8 +126,10 @@ def fit_model(
     rng, title = stream(seed, condition, model.name), f"{condition}: sampling {model.name}"
     with progress_bar(title, progress if model.rule.free else False) as tick:
         posterior = sampler(model, rng, tick)
-    summary = summarise(model, posterior.shared, posterior.x, posterior.diagnostics, level)
-    summary = with_bounds(summary, model, posterior.x)
+    summary = summarise(
+        model, posterior.hyperparameters, posterior.random_effects, posterior.diagnostics, level
+    )
+    summary = with_bounds(summary, model, posterior.random_effects)
     built_in = RULES.get(model.rule.name.removesuffix("+lapse"))
     record = Record(
         task=study.task,

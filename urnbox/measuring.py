@@ -14,7 +14,7 @@ from urnbox.reading import read
 
 def participant_measures(task_name: str, table: pd.DataFrame, options: TaskOptions) -> pd.DataFrame:
     task = make_task(task_name, table, options)
-    by_trial = pd.DataFrame(task.measures(task.deal(np.random.default_rng(0)), task.outcome()))
+    by_trial = pd.DataFrame(task.measures(task.draw_stimuli(np.random.default_rng(0)), task.outcome()))
     keys = [task.table[name] for name in ("condition", "session", "participant") if name in table]
     groups = by_trial.groupby(keys, sort=False, dropna=False)
     return pd.concat([groups.size().rename("trials"), groups.mean()], axis=1).reset_index()

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from urnbox.display import Folder, Result
 from urnbox.models.errors import UrnboxError
-from urnbox.models.observer import loss_table
-from urnbox.models.payoffs import ALWAYS, IF_CORRECT, PAYS_TO_ERR, WHICH_COST, pays_to_err
+from urnbox.models.rules.observer import loss_table
 from urnbox.models.tasks import TASKS
+from urnbox.models.tasks.payoffs import ALWAYS, IF_CORRECT, PAYS_TO_ERR, WHICH_COST, pays_to_err
 from urnbox.models.tasks.stopping import HAZARD, PAYOFFS, state_index
 from urnbox.models.tasks.task import TaskOptions
 from urnbox.options import numbers
 from urnbox.reading.options import MAX_BOXES
+from urnbox.results.display import Folder, Result
 from urnbox.words import counted
 
 _ENDINGS = {

@@ -9,17 +9,17 @@ from typing import Any
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.expansion import EVERY
-from urnbox.models.formulas import parse_formula
 from urnbox.models.model import Model
-from urnbox.models.rule import Rule
+from urnbox.models.populations.expansion import EVERY
+from urnbox.models.populations.formulas import parse_formula
 from urnbox.models.rules import RULES
+from urnbox.models.rules.rule import Rule
 from urnbox.models.rules.weighting import PAPER_PRIORS
 from urnbox.models.spec import Spec
 from urnbox.models.tasks.task import TaskOptions
 from urnbox.options import ModelOptions, named_numbers, numbers, pairs, take
 from urnbox.reading import read
-from urnbox.study import Study
+from urnbox.reading.study import Study
 
 JOINT = "joint"
 PAPER = "paper"

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from urnbox.models.orthants import grether_cones
-from urnbox.models.rule import Parameter, Rule, rule
+from urnbox.models.rules.geometry import grether_cones
+from urnbox.models.rules.rule import Parameter, Rule, rule
 from urnbox.models.tasks.task import Task
 from urnbox.models.tasks.urn import EVIDENCE, H1, H2, PRIOR_LOG_ODDS
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from urnbox.models.jit import inline
-from urnbox.models.rule import Parameter, Rule, rule
+from urnbox.inference.kernels.jit import inline
+from urnbox.inference.kernels.vector_math import log, softplus
+from urnbox.models.rules.rule import Parameter, Rule, rule
 from urnbox.models.rules.softmax import ETA
 from urnbox.models.tasks.stopping import (
     BLUE,
@@ -18,7 +19,6 @@ from urnbox.models.tasks.stopping import (
     SIZE,
 )
 from urnbox.models.tasks.task import Task
-from urnbox.models.vector_math import log, softplus
 
 
 @inline

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from urnbox.models.rule import rule
+from urnbox.models.rules.rule import rule
 from urnbox.models.tasks.urn import EVIDENCE, H1, H2, LOG_ODDS
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from urnbox.models.jit import inline
-from urnbox.models.observer import induct
-from urnbox.models.policies import softmax_cones
-from urnbox.models.rule import Parameter, Rule, rule
+from urnbox.inference.kernels.jit import inline
+from urnbox.models.rules.observer import induct
+from urnbox.models.rules.policies import softmax_cones
+from urnbox.models.rules.rule import Parameter, Rule, rule
 from urnbox.models.tasks.stopping import BLUE, HAZARD, LOSS_BLUE, LOSS_RED, OPEN, RED
 from urnbox.models.tasks.task import Task
 

@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
-from urnbox.models.families import CROSSOVERS, SLOPES
-from urnbox.models.orthants import weighting_cones
-from urnbox.models.rule import Move, Parameter, rule
+from urnbox.inference.kernels.vector_math import exp, log
+from urnbox.models.populations.families import CROSSOVERS, SLOPES
+from urnbox.models.rules.geometry import weighting_cones
+from urnbox.models.rules.rule import Move, Parameter, rule
 from urnbox.models.tasks.urn import H1, H2, LOG_ODDS
-from urnbox.models.vector_math import exp, log
 
 PAPER_PRIORS = {
     "gamma": "TruncatedNormal(1, 1, lower=0)",
@@ -51,7 +51,7 @@ def _reflect(x: np.ndarray, step: np.ndarray, log_jacobian: np.ndarray) -> None:
 @rule(
     "urn",
     Parameter("gamma", "log", "Normal(0, 1)", "HalfCauchy(2)", SLOPES),
-    Parameter("p0", "logit", "Normal(0, 1.5)", "Beta(1, 1)", CROSSOVERS, stays_linked=True),
+    Parameter("p0", "logit", "Normal(0, 1.5)", "Beta(1, 1)", CROSSOVERS, stays_unconstrained=True),
     moves=(
         Move("keep_intercept", ("gamma", "p0"), _keep_intercept),
         Move("rescale", ("gamma", "p0"), _rescale),

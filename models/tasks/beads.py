@@ -16,6 +16,6 @@ class BeadsTask(StoppingTask):
     def beliefs(self, setting: pd.Series, opened: np.ndarray, red: np.ndarray) -> tuple[np.ndarray, ...]:
         # Answers name the jar's main colour, so 0.15 and 0.85 describe the same pair of jars.
         ratio = max(setting["ratio"], 1 - setting["ratio"])
-        log_odds = (2 * red - opened) * LOGIT.linked(ratio)
-        p_blue, p_red = LOGIT.natural(-log_odds), LOGIT.natural(log_odds)
+        log_odds = (2 * red - opened) * LOGIT.unconstrain(ratio)
+        p_blue, p_red = LOGIT.constrain(-log_odds), LOGIT.constrain(log_odds)
         return p_blue, p_red, p_red * ratio + p_blue * (1 - ratio)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.tasks.stopping import RED, StoppingTask, state_index
-from urnbox.models.tasks.task import Deal, Outcome
+from urnbox.models.tasks.task import Outcome, Stimuli
 
 
 @functools.lru_cache(maxsize=32)
@@ -44,9 +44,9 @@ class BoxTask(StoppingTask):
         shuffled = (total - red) / np.maximum(self.size - opened, 1)
         return np.where(np.isnan(total), super().chance_of_red(opened, red), shuffled)
 
-    def record(self, deal: Deal, outcome: Outcome) -> pd.DataFrame:
+    def record(self, stimuli: Stimuli, outcome: Outcome) -> pd.DataFrame:
         # Without truth, the board was drawn afresh, so a stated n_majority no longer describes it.
-        return super().record(deal, outcome).assign(n_majority=self._majority)
+        return super().record(stimuli, outcome).assign(n_majority=self._majority)
 
     @functools.cached_property
     def _majority(self) -> np.ndarray:

@@ -11,8 +11,17 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.payoffs import naming_loss
-from urnbox.models.tasks.task import CONTINUE, DECIDED, UNKNOWN, Deal, Outcome, Task, TaskOptions, as_recorded
+from urnbox.models.tasks.payoffs import naming_loss
+from urnbox.models.tasks.task import (
+    CONTINUE,
+    DECIDED,
+    UNKNOWN,
+    Outcome,
+    Stimuli,
+    Task,
+    TaskOptions,
+    as_recorded,
+)
 
 BLUE, RED, OPEN = 0, 1, CONTINUE
 SIZE, OPENED, N_RED, P_BLUE, P_RED, P_NEXT_RED, LOSS_BLUE, LOSS_RED, LOSS_NAMING, HAZARD = range(1, 11)
@@ -128,7 +137,7 @@ class StoppingTask(Task):
         never = decided.any() and not np.isin(self._choice, (BLUE, RED)).any()
         return decided | (never & (self.column("draws") == self._stop_after))
 
-    def deal(self, rng: np.random.Generator) -> Deal:
+    def draw_stimuli(self, rng: np.random.Generator) -> Stimuli:
         count, longest = self.colours.shape
         red = np.zeros((count, longest + 1), dtype=np.int64)
         for i, recorded in enumerate(self.colours.T):
@@ -145,7 +154,9 @@ class StoppingTask(Task):
         limit[unknown] = np.where(stops.any(axis=1), stops.argmax(axis=1), longest + 1)
         drawn = rng.random(count) < self.tables[self.setting, P_RED, path[:, -1]]
         truth = np.where(self.truth < 0, drawn, self.truth)
-        return Deal(np.ascontiguousarray(path[:, self.start :]), limit.astype(np.int64) - self.start, truth)
+        return Stimuli(
+            np.ascontiguousarray(path[:, self.start :]), limit.astype(np.int64) - self.start, truth
+        )
 
     def outcome(self) -> Outcome:
         draws = self.table["draws"].to_numpy(np.int64)
@@ -158,24 +169,24 @@ class StoppingTask(Task):
         unanswered = np.where(draws == self._stop_after, CONTINUE, UNKNOWN)
         return Outcome(draws - self.start, np.where(self._choice < 0, unanswered, self._choice))
 
-    def record(self, deal: Deal, outcome: Outcome) -> pd.DataFrame:
-        red = self.tables[self.setting[:, None], N_RED, deal.path]
+    def record(self, stimuli: Stimuli, outcome: Outcome) -> pd.DataFrame:
+        red = self.tables[self.setting[:, None], N_RED, stimuli.path]
         is_red = np.diff(red, axis=1, prepend=0)[:, 1 - self.start :] > 0
         codes = np.where(is_red, ord("R"), ord("B")) * (np.arange(is_red.shape[1]) < self.size[:, None])
-        limit = deal.limit + self.start
+        limit = stimuli.limit + self.start
         return self.table.assign(
             sequence=np.ascontiguousarray(codes, np.uint8).view(f"S{codes.shape[1]}")[:, 0].astype(str),
             stop_after=np.where(limit < self.size, limit, np.nan),
-            truth=np.array(["B", "R"])[deal.truth],
+            truth=np.array(["B", "R"])[stimuli.truth],
             draws=outcome.steps + self.start,
             choice=np.array(["B", "R", "", "", "?"])[as_recorded(outcome.last, self.unrecorded)],
         )
 
-    def measures(self, deal: Deal, outcome: Outcome) -> dict[str, np.ndarray]:
+    def measures(self, stimuli: Stimuli, outcome: Outcome) -> dict[str, np.ndarray]:
         draws, last = outcome.steps + self.start, as_recorded(outcome.last, self.unrecorded)
         answered = last < CONTINUE
         decided = answered | (last == DECIDED)
-        state = deal.path[np.arange(len(deal.path)), outcome.steps]
+        state = stimuli.path[np.arange(len(stimuli.path)), outcome.steps]
         p_correct = self.tables[self.setting, np.where(outcome.last == RED, P_RED, P_BLUE), state]
         # Accuracy needs the real answer: one that is stated, or that the recorded colours settle.
         recorded = state_index((self.colours >= 0).sum(axis=1), (self.colours == RED).sum(axis=1))
@@ -186,14 +197,14 @@ class StoppingTask(Task):
             "draws_to_decision": np.where(decided, draws, np.nan),
             "at_most_two_draws": np.where(decided, draws <= 2, np.nan),
             "accuracy": np.where(
-                answered & (settled | (self.truth >= 0)), outcome.last == deal.truth, np.nan
+                answered & (settled | (self.truth >= 0)), outcome.last == stimuli.truth, np.nan
             ),
             "p_correct": np.where(answered, p_correct, np.nan),
             "stopped": np.where(self.column("limited") == 1, outcome.last == CONTINUE, np.nan),
         }
 
     @property
-    def replay_notes(self) -> tuple[str, ...]:
+    def simulation_notes(self) -> tuple[str, ...]:
         short = (self.colours >= 0).sum(axis=1) < np.fmin(self.size, self._stop_after)
         board = ~np.isnan(self.column("n_majority")) & (self.truth >= 0)
         cases = {

@@ -47,7 +47,7 @@ class TaskOptions:
         object.__setattr__(self, "hazard", None if self.hazard is None else tuple(map(float, self.hazard)))
 
 
-class Deal(NamedTuple):
+class Stimuli(NamedTuple):
     """What chance holds in store for each trial, whatever the participant does."""
 
     path: np.ndarray  # trial × step: states, padded with the last one
@@ -90,7 +90,7 @@ class Task(ABC):
         self.table, self.options = table.reset_index(drop=True), options
 
     @abstractmethod
-    def deal(self, rng: np.random.Generator) -> Deal:
+    def draw_stimuli(self, rng: np.random.Generator) -> Stimuli:
         """Keep what the table records of each trial's path, and draw the rest given that."""
 
     @abstractmethod
@@ -98,11 +98,11 @@ class Task(ABC):
         """Read the responses."""
 
     @abstractmethod
-    def record(self, deal: Deal, outcome: Outcome) -> pd.DataFrame:
+    def record(self, stimuli: Stimuli, outcome: Outcome) -> pd.DataFrame:
         """Give the table with these responses, as a valid input."""
 
     @abstractmethod
-    def measures(self, deal: Deal, outcome: Outcome) -> dict[str, np.ndarray]:
+    def measures(self, stimuli: Stimuli, outcome: Outcome) -> dict[str, np.ndarray]:
         """Describe each trial's behaviour without a model; NaN where a measure does not apply.
 
         The outcome may have leading axes before that of the trials.
@@ -114,6 +114,6 @@ class Task(ABC):
         return np.zeros(len(self.table), dtype=bool)
 
     @property
-    def replay_notes(self) -> tuple[str, ...]:
-        """Say how ``deal`` fills in what the table does not record."""
+    def simulation_notes(self) -> tuple[str, ...]:
+        """Say how ``stimuli`` fills in what the table does not record."""
         return ()

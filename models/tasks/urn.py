@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from urnbox.models.tasks.task import Deal, Outcome, Task, TaskOptions
+from urnbox.models.tasks.task import Outcome, Stimuli, Task, TaskOptions
 
 H2, H1 = 0, 1
 PRIOR_LOG_ODDS, EVIDENCE, LOG_ODDS = 1, 2, 3
@@ -49,16 +49,16 @@ class UrnTask(Task):
         """Each trial's posterior log-odds of H1."""
         return self.tables[0, LOG_ODDS, self.state]
 
-    def deal(self, rng: np.random.Generator) -> Deal:
+    def draw_stimuli(self, rng: np.random.Generator) -> Stimuli:
         truth = (rng.logistic(size=self.state.size) < self.log_odds).astype(np.int64)
-        return Deal(self.state[:, None], np.ones_like(self.state), truth)
+        return Stimuli(self.state[:, None], np.ones_like(self.state), truth)
 
     def outcome(self) -> Outcome:
         return Outcome(np.zeros_like(self.state), self.table["choice"].to_numpy(np.int64, copy=True))
 
-    def record(self, deal: Deal, outcome: Outcome) -> pd.DataFrame:
+    def record(self, stimuli: Stimuli, outcome: Outcome) -> pd.DataFrame:
         return self.table.assign(choice=outcome.last)
 
-    def measures(self, deal: Deal, outcome: Outcome) -> dict[str, np.ndarray]:
+    def measures(self, stimuli: Stimuli, outcome: Outcome) -> dict[str, np.ndarray]:
         for_choice = np.where(outcome.last == H1, self.log_odds, -self.log_odds)
         return {"share_h1": 1.0 * (outcome.last == H1), "p_correct": (1 + np.tanh(for_choice / 2)) / 2}

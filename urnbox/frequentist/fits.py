@@ -8,10 +8,9 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from urnbox.display import Folder, Result, progress_bar
-from urnbox.frequentist.planning import check_replicates, common_notes, plan_fits
-from urnbox.inference.frequentist import bootstrap as resampling
-from urnbox.inference.frequentist.estimates import STATUSES, Estimates, Values, maximise, stack, values_of
+from urnbox.frequentist.common import check_replicates, common_notes, plan_fits
+from urnbox.inference.mle import bootstrap as resampling
+from urnbox.inference.mle.estimates import STATUSES, Estimates, Values, maximise, stack, values_of
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
@@ -19,6 +18,7 @@ from urnbox.options import ModelOptions, check_level, take
 from urnbox.output import check_folder
 from urnbox.planning import ModelName
 from urnbox.reading import read
+from urnbox.results.display import Folder, Result, progress_bar
 
 COLUMNS = [
     *("condition", "participant", "model", "parameter", "estimate", "status", "loglik", "aic", "bic"),

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from urnbox.display import Folder, Result, progress_bar
-from urnbox.frequentist.planning import check_replicates, common_notes, plan_fits, with_pooling
-from urnbox.inference.frequentist.bootstrap import null_statistics
-from urnbox.inference.frequentist.estimates import Estimates, maximise
+from urnbox.frequentist.common import check_replicates, common_notes, plan_fits, with_pooling
+from urnbox.inference.mle.bootstrap import null_statistics
+from urnbox.inference.mle.estimates import Estimates, maximise
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
@@ -20,7 +19,8 @@ from urnbox.options import ModelOptions, named_numbers, take
 from urnbox.output import check_folder
 from urnbox.planning import ModelName
 from urnbox.reading import read
-from urnbox.study import Study
+from urnbox.reading.study import Study
+from urnbox.results.display import Folder, Result, progress_bar
 
 _FILE = "likelihood_ratio.csv"
 _SPECIAL_CASES = {

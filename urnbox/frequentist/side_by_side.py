@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from urnbox.display import Folder
 from urnbox.frequentist.fits import LikelihoodFit, mle
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
@@ -15,6 +14,7 @@ from urnbox.options import ModelOptions, numbers
 from urnbox.output import check_folder
 from urnbox.planning import ModelName
 from urnbox.reading import ReadOptions, read
+from urnbox.results.display import Folder
 
 _FILES = ("colour_sensitivity.csv", "colour_replicates.csv")
 

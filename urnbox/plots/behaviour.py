@@ -7,9 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from urnbox.analysis import Analysis
-from urnbox.fits import Fit
-from urnbox.inference.quantities import flat
+from urnbox.inference.posterior.quantities import flat
 from urnbox.models.errors import UrnboxError
 from urnbox.models.links import LOGIT
 from urnbox.models.tasks.urn import H1, log_odds
@@ -30,6 +28,8 @@ from urnbox.plots.canvas import (
     series,
 )
 from urnbox.plots.sources import notes_of, pick, study_of
+from urnbox.results.analysis import Analysis
+from urnbox.results.fit import Fit
 
 _MOST_PANELS = 40
 
@@ -77,9 +77,9 @@ def _log_odds(trials: pd.DataFrame) -> np.ndarray:
 
 def _predicted_shares(fit: Fit) -> pd.Series:
     """Give each trial's posterior mean probability of H1."""
-    model, x = fit.model, flat(fit.posterior.x)
+    model, x = fit.model, flat(fit.posterior.random_effects)
     draws = x[:: max(1, len(x) // 100)]
-    chances = model.choice_probabilities(model.deal)
+    chances = model.choice_probabilities(model.stimuli)
     total = sum(chances(model.theta(one))[H1, :, 0] for one in draws)
     return pd.Series(total / len(draws))
 
@@ -105,7 +105,7 @@ def choice_shares(data: Any, **options: Any) -> Figure:
     for ax, (condition, trials) in zip(axes, study.table.groupby("condition", sort=False), strict=True):
         shares = trials["choice"].groupby(_log_odds(trials)).mean()
         grid = np.linspace(shares.index.min() - 0.5, shares.index.max() + 0.5, 80)
-        ax.plot(grid, LOGIT.natural(grid), color=GREY, linewidth=0.8, label="Bayes' rule")
+        ax.plot(grid, LOGIT.constrain(grid), color=GREY, linewidth=0.8, label="Bayes' rule")
         for fit, chance in predicted.items():
             if (rows := (fit.table["condition"] == condition).to_numpy()).any():
                 name = marked(plain(fit.name), fit.converged)
@@ -121,7 +121,7 @@ def _slopes_and_intercepts(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
     """Average γ and (1 − γ)·logit p0. The mean of p0 would mislead where the posterior has two modes."""
     draws, fixed = fit.tree["posterior"], fit.record.fix
     gamma = fixed["gamma"] if "gamma" in fixed else flat(draws["gamma"].to_numpy())
-    crossover = LOGIT.linked(fixed["p0"]) if "p0" in fixed else flat(draws["logit_p0"].to_numpy())
+    crossover = LOGIT.unconstrain(fixed["p0"]) if "p0" in fixed else flat(draws["logit_p0"].to_numpy())
     slope, intercept = np.broadcast_arrays(gamma, (1 - gamma) * crossover)
     average = np.median if fit.record.pooling == "unpooled" and fit.record.lacks_mean("gamma") else np.mean
     return np.atleast_1d(average(slope, axis=0)), np.atleast_1d(average(intercept, axis=0))
@@ -145,12 +145,12 @@ def weighting_curves(fits: Any, model: str | None = None) -> Figure:
     x = np.sinh(np.linspace(-4.5, 4.5, 101))  # Flat curves reach their ends only at extreme log-odds.
     for ax, fit in zip(axes, chosen, strict=True):
         slope, intercept = _slopes_and_intercepts(fit)
-        curves = LOGIT.natural(x[:, None] * slope + intercept)
+        curves = LOGIT.constrain(x[:, None] * slope + intercept)
         style: Style = {
             "alpha": max(slope.size**-0.3 * min(1, 50 / slope.size), 0.02),
             "rasterized": slope.size > MANY,
         }
-        ax.plot(LOGIT.natural(x), curves, color=BLUE, linewidth=1.2, **style)
+        ax.plot(LOGIT.constrain(x), curves, color=BLUE, linewidth=1.2, **style)
         ax.plot([0, 1], [0, 1], color=INK, linewidth=0.7, linestyle="--", label="no weighting")
         ax.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
         label(ax, fit.condition, fit.name, x="probability of H1", y="weight", converged=fit.converged)

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
-from urnbox.inference.experiments.calibration import RANKS, uniform_band
+from urnbox.inference.simulation.calibration import RANKS, uniform_band
 from urnbox.plots.canvas import BLUE, PALE, RED, finish, label, panels
-from urnbox.study import SIMULATED
+from urnbox.reading.study import SIMULATED
 
 if TYPE_CHECKING:
     from urnbox.simulating.calibration import Calibration

@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from urnbox.study import SIMULATED
+from urnbox.reading.study import SIMULATED
 
 type Style = dict[str, Any]
 """Keyword arguments for a matplotlib artist."""

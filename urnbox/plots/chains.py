@@ -19,10 +19,10 @@ def _draw(plot: Any, source: Any, parameters: Sequence[str] | None, size: Any, *
     fit = only(source)
     draws, summary = fit.tree["posterior"].to_dataset(), fit.stored_summary
     if parameters is None:
-        shared = summary.loc[summary["participant"] == "", "variable"]
+        hyperparameters = summary.loc[summary["participant"] == "", "variable"]
         # Derived quantities would repeat a panel, and lambda's tail would flatten its own.
-        shared = shared[~shared.str.match("median_|mean_|lambda$|correlation$")]
-        parameters = list((shared if len(shared) else summary["variable"]).unique())
+        hyperparameters = hyperparameters[~hyperparameters.str.match("median_|mean_|lambda$|correlation$")]
+        parameters = list((hyperparameters if len(hyperparameters) else summary["variable"]).unique())
     names = [parameters] if isinstance(parameters, str) else list(parameters)
     for name in set(names) - set(draws):
         raise UrnboxError(f"{fit.name} has no parameter {name!r}. Choose from {', '.join(map(str, draws))}.")

@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from urnbox.comparing import Comparison
-from urnbox.gathering import gather
 from urnbox.models.errors import UrnboxError
 from urnbox.plots.canvas import (
     PALE,
@@ -23,6 +21,8 @@ from urnbox.plots.canvas import (
 )
 from urnbox.plots.scales import fit_axis
 from urnbox.plots.sources import notes_of, pick
+from urnbox.results.comparison import Comparison
+from urnbox.results.gathering import gather
 from urnbox.words import AT_BOUND
 
 

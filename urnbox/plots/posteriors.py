@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from urnbox.fits import Fit
-from urnbox.inference.quantities import flat
+from urnbox.inference.posterior.quantities import flat
 from urnbox.models.errors import UrnboxError
 from urnbox.plots.canvas import (
     GREY,
@@ -25,6 +24,7 @@ from urnbox.plots.canvas import (
 )
 from urnbox.plots.scales import fit_axis
 from urnbox.plots.sources import notes_of, people, pick
+from urnbox.results.fit import Fit
 from urnbox.words import AT_BOUND
 
 
@@ -103,9 +103,13 @@ def shrinkage(fits: Any, model: str | None = None) -> Figure:
 def _new_people(fit: Fit) -> np.ndarray:
     """Draw link-scale parameters of people like the fitted ones, as parameter × draw."""
     population, rng = fit.model.population, np.random.default_rng(0)
-    shared = flat(fit.posterior.shared)
-    shared = shared[rng.integers(len(shared), size=max(200, 300_000 // len(fit.model.cells)))]
-    drawn = population.linked(population.draw(shared, np.arange(population.n_units), rng))
+    hyperparameters = flat(fit.posterior.hyperparameters)
+    hyperparameters = hyperparameters[
+        rng.integers(len(hyperparameters), size=max(200, 300_000 // len(fit.model.cells)))
+    ]
+    drawn = population.unconstrained(
+        population.draw(hyperparameters, np.arange(population.n_participants), rng)
+    )
     return drawn.swapaxes(0, 1).reshape(drawn.shape[1], -1)
 
 
@@ -124,8 +128,8 @@ def population(fits: Any, model: str | None = None) -> Figure:
     for fit in chosen:
         for p, values in zip(fit.model.rule.free, _new_people(fit), strict=True):
             # A log-normal population is unreadable on its natural scale.
-            linked = p.link.name == "log" and (p.family is None or bool(fit.record.formulas))
-            name, values = (p.link_name, values) if linked else (p.name, p.link.natural(values))
+            unconstrained = p.link.name == "log" and (p.family is None or bool(fit.record.formulas))
+            name, values = (p.link_name, values) if unconstrained else (p.name, p.link.constrain(values))
             parts.setdefault((fit.name, name), {})[fit] = values
     conditions = list(dict.fromkeys(fit.condition for fit in chosen))
     figure, axes = facets(list(parts))

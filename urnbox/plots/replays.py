@@ -7,11 +7,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from urnbox.analysis import Analysis
 from urnbox.models.errors import UrnboxError
 from urnbox.plots.canvas import BLUE, INK, SKY, Style, dots, facets, finish, label
 from urnbox.plots.sources import notes_of
-from urnbox.predictive_checks import PredictiveCheck
+from urnbox.results.analysis import Analysis
+from urnbox.results.predictive_checks import PredictiveCheck
 from urnbox.words import unconverged
 
 _AXES = {

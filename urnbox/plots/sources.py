@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from urnbox.analysis import Analysis
-from urnbox.fits import Fit
-from urnbox.gathering import gather
 from urnbox.models.errors import UrnboxError
 from urnbox.reading import read
-from urnbox.study import Study
+from urnbox.reading.study import Study
+from urnbox.results.analysis import Analysis
+from urnbox.results.fit import Fit
+from urnbox.results.gathering import gather
 
 
 def pick(source: Any, model: str | None, suits: Callable[[Fit], Any], need: str) -> list[Fit]:

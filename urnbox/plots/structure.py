@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from urnbox.fits import Fit
 from urnbox.models.errors import UrnboxError
 from urnbox.models.links import IDENTITY, LOG
 from urnbox.models.model import Model
 from urnbox.plots.canvas import BLUE, FONT, GREY, INK, PALE, RED, finish, label, panels, plain
 from urnbox.plots.sources import only
+from urnbox.results.fit import Fit
 
 _SHARES = np.linspace(1e-6, 1 - 1e-6, 20_001)
 
@@ -33,7 +33,7 @@ def priors(model: Any) -> Figure:
         The result of ``build``, or one ``Fit``.
     """
     built, fit = _model_of(model)
-    stated = built.population.shared
+    stated = built.population.hyperparameters
     found = {s.variable: (s.prior, s.link) for s in stated if s.variable != "lkj"}
     for effect in () if stated else built.population.effects:
         p, prior = effect.parameter, effect.distribution
@@ -44,13 +44,13 @@ def priors(model: Any) -> Figure:
     for ax, (name, (prior, link)) in zip(axes, found.items(), strict=True):
         draws = fit.tree["posterior"][name].to_numpy().ravel() if fit else np.empty(0)
         if link == LOG and np.ptp(prior.quantile([0.5, 0.999])) > 3:  # A heavy tail would flatten the rest.
-            name, draws, link = link.label(name), link.linked(draws), IDENTITY
+            name, draws, link = link.label(name), link.unconstrain(draws), IDENTITY
         reach = [
-            *link.natural(prior.quantile([0.002, 0.995])),
+            *link.constrain(prior.quantile([0.002, 0.995])),
             *(np.quantile(draws, [0.005, 0.995]) if fit else []),
         ]
         edges = np.linspace(min(reach), max(reach), 201)
-        mass = np.diff(np.interp(edges, link.natural(prior.quantile(_SHARES)), _SHARES))
+        mass = np.diff(np.interp(edges, link.constrain(prior.quantile(_SHARES)), _SHARES))
         ax.plot((edges[1:] + edges[:-1]) / 2, mass / np.diff(edges), color=RED, label="prior")
         if fit:
             density = np.histogram(draws, edges[::4])[0] / draws.size / np.diff(edges[::4])
@@ -87,7 +87,7 @@ def graphical_model(model: Any) -> Figure:
     """
     built, _ = _model_of(model)
     free, population = built.rule.free, built.population
-    layered = bool(population.shared)
+    layered = bool(population.hyperparameters)
     figure, (ax,) = panels(
         1,
         height=2.6 + 1.5 * layered,
@@ -101,8 +101,8 @@ def graphical_model(model: Any) -> Figure:
     _arrow(
         ax, _node(ax, 0.3, 0, "prior, sample" if built.task.kind == "urn" else "colours", fill=PALE), outcome
     )
-    shared = {s.variable: str(s.prior) for s in population.shared}
-    joint = _node(ax, 0.5, 2.95, "correlation", "LKJ(1)") if "lkj" in shared else None
+    hyperparameters = {s.variable: str(s.prior) for s in population.hyperparameters}
+    joint = _node(ax, 0.5, 2.95, "correlation", "LKJ(1)") if "lkj" in hyperparameters else None
     for k, p in enumerate(free):
         x, step = 0.05 + 0.9 * (k + 0.5) / len(free), 0.9 / len(free)
         effect = next(effect for effect in population.effects if effect.parameter == p)
@@ -112,10 +112,10 @@ def graphical_model(model: Any) -> Figure:
         _arrow(ax, node, outcome)
         own = [f"{kind}_{p.link_name}" for kind in ("mu", "coef", "sigma")]
         parents = [h[0] for h in effect.family.hyperparameters] if effect.family else own
-        parents = [parent for parent in parents if parent in shared]
+        parents = [parent for parent in parents if parent in hyperparameters]
         for j, parent in enumerate(parents):
             across = step * 0.52 * (j / (len(parents) - 1) - 0.5)
-            _arrow(ax, _node(ax, x + across, 1.9 + 0.55 * (j % 2), parent, shared[parent]), node)
+            _arrow(ax, _node(ax, x + across, 1.9 + 0.55 * (j % 2), parent, hyperparameters[parent]), node)
         if joint:
             _arrow(ax, joint, node)
     _plate(ax, 0.15, 0.8, -0.45, 0.35, "trials")

@@ -13,8 +13,8 @@ from urnbox.reading.options import MAX_TRIALS, ReadOptions
 from urnbox.reading.repeats import counts, note_copies
 from urnbox.reading.sequential import sequential_trials
 from urnbox.reading.sheet import Sheet, listing
+from urnbox.reading.study import Study
 from urnbox.reading.urn import urn_trials
-from urnbox.study import Study
 
 _INTEGERS = ("n_balls", "n_blue", "n_boxes", "max_draws", "limited", "draws")
 _SPENT = {

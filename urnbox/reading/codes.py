@@ -9,7 +9,7 @@ from urnbox.models.errors import UrnboxError
 from urnbox.reading.cells import MISSING, per_value
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.sheet import Sheet
-from urnbox.study import COLOUR_UNKNOWN
+from urnbox.reading.study import COLOUR_UNKNOWN
 
 _COLOURS = {"r": "R", "b": "B", "red": "R", "blue": "B"}
 _URNS = {"h1": "H1", "h2": "H2", "1": "H1", "0": "H2"}

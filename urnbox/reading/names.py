@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from urnbox.models.errors import UrnboxError
 from urnbox.reading.options import ReadOptions
-from urnbox.study import PAYOFFS
+from urnbox.reading.study import PAYOFFS
 
 LABELS = ("participant", "condition", "session")
 PROBABILITIES = ("prior", "p_h1", "p_h2", "ratio")

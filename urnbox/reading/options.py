@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.payoffs import ALWAYS, IF_CORRECT
+from urnbox.models.tasks.payoffs import ALWAYS, IF_CORRECT
 
 MAX_BOXES = 100
 MAX_BALLS = 1000

@@ -16,8 +16,8 @@ from urnbox.reading.loading import load
 from urnbox.reading.names import Names
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.sheet import Findings, Sheet, listing
+from urnbox.reading.study import SIMULATED, Study
 from urnbox.reading.verdict import Check, in_words
-from urnbox.study import SIMULATED, Study
 
 type Table = str | os.PathLike[str] | pd.DataFrame | Study
 type Source = Table | Sequence[Table] | Mapping[Any, Table]

@@ -5,9 +5,9 @@ from html import escape
 
 import pandas as pd
 
-from urnbox.models.assumptions import task_assumptions
+from urnbox.models.tasks.assumptions import task_assumptions
 from urnbox.reading.sheet import listing
-from urnbox.study import Study
+from urnbox.reading.study import Study
 from urnbox.words import counted
 
 _SHOWN_OF_A_KIND = 5

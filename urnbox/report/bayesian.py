@@ -5,18 +5,18 @@ from collections.abc import Iterator
 import pandas as pd
 
 from urnbox import plots
-from urnbox.analysis import Analysis
-from urnbox.at_bounds import in_words
-from urnbox.fits import Fit
-from urnbox.inference.diagnostics import R_HAT_LIMIT
+from urnbox.inference.mcmc.diagnostics import R_HAT_LIMIT
 from urnbox.plots.canvas import is_simulated
 from urnbox.plots.sources import people, study_of
+from urnbox.reading.study import Study
 from urnbox.report.checks import checks
 from urnbox.report.findings import findings
 from urnbox.report.methods import bayesian_methods
 from urnbox.report.page import MOST_DRAWN, Block, bullets, paragraph, picture, render, table
 from urnbox.report.ranking import SMALL_DIFFERENCE, ranked_fits, ranking
-from urnbox.study import Study
+from urnbox.results.analysis import Analysis
+from urnbox.results.at_bounds import in_words
+from urnbox.results.fit import Fit
 from urnbox.words import CONFLICT, LEANS, LEFT_OUT, counted
 
 

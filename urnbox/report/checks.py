@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from urnbox.analysis import Analysis
 from urnbox.plots.canvas import marked
 from urnbox.plots.replays import draw_replays
 from urnbox.plots.sources import notes_of
 from urnbox.report.page import MOST_DRAWN, Block, bullets, paragraph, picture, table
 from urnbox.report.ranking import ranked_fits
+from urnbox.results.analysis import Analysis
 
 
 def _marked_rows(analysis: Analysis, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:

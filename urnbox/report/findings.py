@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from urnbox.analysis import Analysis
-from urnbox.at_bounds import explanations
-from urnbox.display import number
-from urnbox.fits import Fit
 from urnbox.plots.canvas import marked
 from urnbox.report.checks import check_findings
 from urnbox.report.page import Block, bullets, paragraph
 from urnbox.report.ranking import ranked_fits, ranking, verdict_on_ranking
+from urnbox.results.analysis import Analysis
+from urnbox.results.at_bounds import explanations
+from urnbox.results.display import number
+from urnbox.results.fit import Fit
 from urnbox.words import AT_BOUND, CONFLICT, counted, listed
 
 _MEANINGS = {

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from urnbox import plots
-from urnbox.display import number
 from urnbox.frequentist.fits import LikelihoodFit
 from urnbox.plots.canvas import is_simulated
-from urnbox.record import versions
 from urnbox.report.methods import describe_rules, describe_software, with_sources
 from urnbox.report.page import MOST_DRAWN, Block, bullets, paragraph, picture, render, table
+from urnbox.results.display import number
+from urnbox.results.record import versions
 from urnbox.words import counted, listed
 
 

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import pandas as pd
 
-from urnbox.analysis import Analysis
-from urnbox.fits import Fit
-from urnbox.inference.blocked.sampler import CHAINS
-from urnbox.inference.diagnostics import R_HAT_LIMIT
-from urnbox.models.assumptions import task_assumptions
+from urnbox.inference.mcmc.blocked.sampler import CHAINS
+from urnbox.inference.mcmc.diagnostics import R_HAT_LIMIT
+from urnbox.models.tasks.assumptions import task_assumptions
 from urnbox.planning import JOINT
-from urnbox.record import Record
 from urnbox.report.page import Block, bullets, paragraph
+from urnbox.results.analysis import Analysis
+from urnbox.results.fit import Fit
+from urnbox.results.record import Record
 from urnbox.words import counted, listed
 
 _RULES = {

@@ -11,8 +11,8 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
-from urnbox.display import readable
 from urnbox.plots.canvas import UNCONVERGED
+from urnbox.results.display import readable
 
 type Block = dict[str, Any]
 """A ``kind``, which names a macro of the template, with what that macro shows."""

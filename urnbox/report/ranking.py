@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from urnbox.analysis import Analysis
-from urnbox.fits import Fit
+from urnbox.results.analysis import Analysis
+from urnbox.results.fit import Fit
 from urnbox.words import listed
 
 SMALL_DIFFERENCE = 4

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from urnbox.display import Folder
 from urnbox.fitting import take_sampler
-from urnbox.inference.experiments.calibration import CalibrationExperiment, uniformity
-from urnbox.inference.experiments.scenarios import Scenario
-from urnbox.inference.sampling import Posterior
+from urnbox.inference.mcmc.sampling import Posterior
+from urnbox.inference.simulation.calibration import CalibrationExperiment, uniformity
+from urnbox.inference.simulation.scenarios import Scenario
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.options import optional_count
 from urnbox.planning import ModelName
+from urnbox.results.display import Folder
 from urnbox.simulating.designs import plan_design
 from urnbox.simulating.replicates import Replicated, design_notes, run_studies
 

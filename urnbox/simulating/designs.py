@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from urnbox.inference.experiments.cohorts import cohort
 from urnbox.inference.parallel import stream
+from urnbox.inference.simulation.cohorts import cohort
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.options import ModelOptions, optional_count, take
 from urnbox.planning import JOINT, ModelName, plan
 from urnbox.reading import read
 from urnbox.reading.options import MAX_TRIALS
-from urnbox.study import Study
+from urnbox.reading.study import Study
 
 
 class Planned(NamedTuple):

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from urnbox.inference.experiments.truths import generating_population, settable
+from urnbox.inference.simulation.truths import generating_population, settable
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
-from urnbox.models.rule import Parameter
+from urnbox.models.rules.rule import Parameter
 from urnbox.planning import JOINT
 from urnbox.reading.cells import to_number
 from urnbox.reading.reader import read_by_participant
@@ -33,13 +33,13 @@ def applicable(values: dict[str, float], model: Model) -> dict[str, float]:
     given = {name: value for name, value in values.items() if name in known}
     for p in model.rule.free:
         if p.name in values or p.link_name in values:
-            natural = values[p.name] if p.name in values else float(p.link.natural(values[p.link_name]))
-            given[p.name] = _checked(p, natural)
+            constrained = values[p.name] if p.name in values else float(p.link.constrain(values[p.link_name]))
+            given[p.name] = _checked(p, constrained)
         if f"median_{p.name}" in values and f"mu_{p.link_name}" in known:
             median = _checked(p, values[f"median_{p.name}"])
             if median in (p.link.lower, p.link.upper):
                 raise UrnboxError(f"No population has median_{p.name} = {median:g}. Set {p.name} itself.")
-            given[f"mu_{p.link_name}"] = float(p.link.linked(median))
+            given[f"mu_{p.link_name}"] = float(p.link.unconstrain(median))
     return given
 
 

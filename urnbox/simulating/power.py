@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from urnbox.display import Folder
 from urnbox.fitting import take_sampler
-from urnbox.inference.experiments.power import PREDICTOR, PowerExperiment, power_table, with_predictor
-from urnbox.inference.experiments.scenarios import Scenario
 from urnbox.inference.parallel import stream
+from urnbox.inference.simulation.power import PREDICTOR, PowerExperiment, power_table, with_predictor
+from urnbox.inference.simulation.scenarios import Scenario
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
-from urnbox.models.expansion import opted_out
 from urnbox.models.model import Model
-from urnbox.models.rule import Parameter
+from urnbox.models.populations.expansion import opted_out
+from urnbox.models.rules.rule import Parameter
 from urnbox.models.spec import Spec
 from urnbox.options import EFFECT_LEVEL, check_level, named_numbers, whole_numbers
 from urnbox.planning import ModelName
+from urnbox.results.display import Folder
 from urnbox.simulating.designs import Planned, plan_design
 from urnbox.simulating.replicates import Replicated, count_replicates, design_notes, run_studies
 from urnbox.simulating.true_values import true_values

@@ -6,16 +6,16 @@ from typing import Any
 
 import pandas as pd
 
-from urnbox.display import Folder
 from urnbox.fitting import take_sampler
-from urnbox.inference.experiments import recovery
-from urnbox.inference.experiments.scenarios import Scenario
-from urnbox.inference.scores import CRITERIA
+from urnbox.inference.scoring.scores import CRITERIA
+from urnbox.inference.simulation import recovery
+from urnbox.inference.simulation.scenarios import Scenario
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.options import check_level, optional_count
 from urnbox.planning import ModelName
+from urnbox.results.display import Folder
 from urnbox.simulating.designs import plan_design
 from urnbox.simulating.replicates import Replicated, count_replicates, design_notes, run_studies
 from urnbox.simulating.true_values import true_values

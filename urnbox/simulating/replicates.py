@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from urnbox.display import Folder, Result, progress_bar
-from urnbox.inference.experiments.replicates import Experiment, Replicates, run_replicates
+from urnbox.inference.simulation.replicates import Experiment, Replicates, run_replicates
 from urnbox.options import MAX_REPLICATES, check_at_most, whole_number
 from urnbox.output import check_folder
+from urnbox.results.display import Folder, Result, progress_bar
 from urnbox.simulating.designs import Planned
 from urnbox.simulating.true_values import source_converged
 
@@ -45,7 +45,10 @@ def design_notes(planned: Planned) -> list[str]:
     notes = [
         text
         for condition, model in planned.models
-        for text in (*model.notes, *(f"Condition {condition}: {note}" for note in model.task.replay_notes))
+        for text in (
+            *model.notes,
+            *(f"Condition {condition}: {note}" for note in model.task.simulation_notes),
+        )
     ]
     return list(dict.fromkeys(notes))
 

@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from urnbox.analysis import Analysis
-from urnbox.display import Folder, Result
-from urnbox.fits import Fit
-from urnbox.inference.experiments.scenarios import Scenario
 from urnbox.inference.parallel import stream
+from urnbox.inference.simulation.scenarios import Scenario
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.output import check_folder
 from urnbox.planning import ModelName
+from urnbox.reading.study import Study
+from urnbox.results.analysis import Analysis
+from urnbox.results.display import Folder, Result
+from urnbox.results.fit import Fit
 from urnbox.simulating.designs import Planned, plan_design, sized_trials
 from urnbox.simulating.given_values import read_parameters
 from urnbox.simulating.true_values import source_converged, true_values
-from urnbox.study import Study
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -150,7 +150,7 @@ def simulate(
         study = scenario.simulate(stream(seed, "simulate", name, bound.name))
         tables.append(study.model.table.assign(simulated=bound.name))
         truths.append(study.true_values().assign(condition=name, model=bound.name))
-        notes += [note, *(f"Condition {name}: {text}" for text in bound.task.replay_notes)]
+        notes += [note, *(f"Condition {name}: {text}" for text in bound.task.simulation_notes)]
     table = pd.concat(tables, ignore_index=True)
     table = table.iloc[np.argsort(pd.factorize(table["participant"])[0], kind="stable")]
     truth = pd.concat(truths, ignore_index=True)[["condition", "model", "parameter", "participant", "true"]]

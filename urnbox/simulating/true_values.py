@@ -7,23 +7,23 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from urnbox.display import number
-from urnbox.fits import Fit
-from urnbox.gathering import as_fits
-from urnbox.inference.experiments.truths import Truths, generating_population, named_population, settable
+from urnbox.inference.mcmc.samplers import Sampler
+from urnbox.inference.mcmc.sampling import Posterior
 from urnbox.inference.parallel import stream
-from urnbox.inference.quantities import flat, spaced
-from urnbox.inference.samplers import Sampler
-from urnbox.inference.sampling import Posterior
+from urnbox.inference.posterior.quantities import flat, spaced
+from urnbox.inference.simulation.truths import Truths, generating_population, named_population, settable
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
-from urnbox.models.rule import Parameter
 from urnbox.models.rules import RULES
+from urnbox.models.rules.rule import Parameter
 from urnbox.models.spec import Spec
 from urnbox.options import named_numbers
+from urnbox.reading.study import Study
+from urnbox.results.display import number
+from urnbox.results.fit import Fit
+from urnbox.results.gathering import as_fits
 from urnbox.simulating.designs import Planned
 from urnbox.simulating.given_values import applicable, check_names, individual_values
-from urnbox.study import Study
 
 # The medians of the paper's wide priors, 15 and 0.16, describe no real sample of people.
 _TYPICAL = {"sigma_gamma": 0.5, "lambda": 5.0}
@@ -59,11 +59,11 @@ def _matching(fits: list[Fit], condition: str, model: Model) -> Fit:
 
 
 def _from_posterior(fitted: Model, posterior: Posterior, model: Model, same_people: bool) -> Truths:
-    rows = spaced(len(flat(posterior.x)), _KEPT_DRAWS)
+    rows = spaced(len(flat(posterior.random_effects)), _KEPT_DRAWS)
     names, wanted = ([p.name for p in m.rule.free] for m in (fitted, model))
     own = same_people and fitted.cells.equals(model.cells) and names == wanted
     if fitted.pooling == "hierarchical" and not own:
-        table = named_population(fitted.population, flat(posterior.shared)[rows])
+        table = named_population(fitted.population, flat(posterior.hyperparameters)[rows])
         needed = settable(generating_population(model))
         usable = [name for name in table if name in needed or any(n.startswith(f"{name}[") for n in needed)]
         if missing := [name for name in needed if "[" not in name and name not in usable]:
@@ -74,7 +74,9 @@ def _from_posterior(fitted: Model, posterior: Posterior, model: Model, same_peop
         return Truths(populations=table[usable])
     if names != wanted or (model.formulas and not own):
         raise UrnboxError(f"{fitted.name} has no population for this model. Use a hierarchical fit of it.")
-    return Truths(people=fitted.population.linked(flat(posterior.x)[rows]), resample=not own)
+    return Truths(
+        people=fitted.population.unconstrained(flat(posterior.random_effects)[rows]), resample=not own
+    )
 
 
 def _kind(source: Any, study: Study) -> str:

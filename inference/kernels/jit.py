@@ -1,0 +1,193 @@
+"""Compile with numba, once per processor and version of the code.
+
+Generic loops reach a rule or a density through its address, so neither is compiled again when it meets a
+new partner. The cache only saves time: what is damaged, or cannot be stored, is made again.
+"""
+
+import functools
+import hashlib
+import os
+import pickle
+import sys
+import threading
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numba
+import platformdirs
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, serialize
+from numba.core.caching import NullCache
+from numba.core.ccallback import CFunc
+from numba.core.compiler import CompileResult
+from numba.extending import intrinsic
+
+from urnbox.inference.kernels import lanes
+
+CACHE = Path(os.environ.get("URNBOX_CACHE") or platformdirs.user_cache_dir("urnbox"))
+VECTOR = types.float64[::1]
+MATRIX = types.float64[:, ::1]
+INDICES = types.int64[::1]
+
+_numba: Any = numba  # Its type stubs leave out options that are used here.
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
+_TOOLS = Path(__file__).read_bytes() + Path(lanes.__file__).read_bytes()
+_lock = threading.RLock()
+_fingerprints: dict[str, str] = {}
+
+
+def _seal(content: bytes) -> bytes:
+    """A checksum, as a line that Python source may begin with."""
+    return f"# {hashlib.sha256(content).hexdigest()}\n".encode()
+
+
+def _fetch(path: Path) -> bytes | None:
+    """Read what ``_store`` wrote, if it is there and whole."""
+    try:
+        with path.open("rb") as file:
+            seal, content = file.readline(), file.read()
+    except OSError:
+        return None
+    return content if seal == _seal(content) else None
+
+
+def _store(path: Path, content: bytes) -> bool:
+    """Write a file whole or not at all, and tell which."""
+    partial = path.with_name(f"{uuid.uuid4().hex}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(_seal(content) + content)
+        partial.replace(path)
+    except OSError:
+        return False
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+    return True
+
+
+def generated_module(name: str, write_source: Callable[[], str]) -> ModuleType:
+    """Import generated source as ``urnbox.<name>``, calling ``write_source`` unless the cache holds it.
+
+    ``name`` must be an identifier that changes whenever the source would, so end it with a hash.
+    """
+    module, path = ModuleType(f"urnbox.{name}"), CACHE / "generated" / f"{name}.py"
+    with _lock:
+        if module.__name__ not in sys.modules:
+            source, origin = _fetch(path), str(path)
+            if source is None:
+                source = write_source().encode()
+                origin = origin if _store(path, source) else f"<{name}>"
+            exec(compile(_seal(source) + source, origin, "exec"), vars(module))
+            sys.modules[module.__name__] = module
+        return sys.modules[module.__name__]
+
+
+class _CompiledCode(NullCache):
+    """Keeps a function's machine code, in one checked file for each signature and processor.
+
+    It stands in for numba's cache, which raises on a damaged file or a full disk, and whose index of
+    numbered files can point at the wrong one when two machines write at once.
+    """
+
+    def __init__(self, function: Callable[..., Any], fingerprint: str) -> None:
+        self.function, self.fingerprint = function, fingerprint
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        code, enclosed = self.function.__code__, [c.cell_contents for c in self.function.__closure__ or ()]
+        machine = codegen.magic_tuple(), sys.implementation.cache_tag, numba.__version__
+        version = code.co_filename, code.co_firstlineno, code.co_code, serialize.dumps(enclosed), signature
+        folder, file = (hashlib.sha256(repr(key).encode()).hexdigest()[:24] for key in (machine, version))
+        return CACHE / "compiled" / folder / self.fingerprint / f"{code.co_name.strip('<>')}-{file}"
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        target_context.refresh()
+        content = _fetch(self._path(sig, target_context.codegen()))
+        return None if content is None else CompileResult._rebuild(target_context, *pickle.loads(content))
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        if not (cres.lifted or cres.library.has_dynamic_globals):
+            _store(self._path(sig, cres.codegen), serialize.dumps(cres._reduce()))
+
+
+def _fingerprint(function: Callable[..., Any]) -> str | None:
+    """Hash a function's file and all that it inlines from other files; numba watches the first alone."""
+    source = Path(function.__code__.co_filename)
+    if not function.__module__.startswith("urnbox.") or not source.is_file():
+        return None  # A user's function may depend on values that no hash of ours can see.
+    digest = hashlib.sha256(source.read_bytes() + _TOOLS)
+    for name, value in sorted(function.__globals__.items()):
+        if isinstance(value, int | float):
+            digest.update(f"{name}={value}".encode())
+        elif isinstance(value, numba.core.dispatcher.Dispatcher) and value.__module__ != function.__module__:
+            digest.update(_fingerprints.get(value.__module__, "").encode())
+    _fingerprints[function.__module__] = digest.hexdigest()[:16]
+    return _fingerprints[function.__module__]
+
+
+def _cache_for(function: Callable[..., Any]) -> NullCache:
+    with _lock:
+        fingerprint = _fingerprint(function)
+    return NullCache() if fingerprint is None else _CompiledCode(function, fingerprint)
+
+
+def _compiler(**extra: Any) -> Callable[[Callable[..., Any]], Any]:
+    def decorate(function: Callable[..., Any]) -> Any:
+        dispatcher = _numba.njit(nogil=True, **_OPTIONS | extra)(function)
+        dispatcher._cache = _cache_for(function)
+        return dispatcher
+
+    return decorate
+
+
+jit = _compiler(_nrt=True)
+"""Compile a function that may allocate arrays."""
+
+summing = _compiler(_nrt=True, fastmath={"contract", "reassoc"})
+"""As ``jit``, and sums may be reordered, which lets them use vector instructions."""
+
+kernel = _compiler(_nrt=False)
+"""Compile a function that allocates nothing, which spares it the cost of counting references."""
+
+inner = _compiler(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+"""As ``kernel``, for a function that only compiled code calls. It is compiled into its callers, because
+passing tuples of arrays costs more than a small study's arithmetic."""
+
+inline = _compiler(_nrt=False, forceinline=True)
+"""Compile a scalar function into its callers, so that their loops can use vector instructions."""
+
+
+@functools.cache
+def _callback(function: Callable[..., Any], signature: Any) -> Any:
+    cache = _cache_for(function)
+    options = _OPTIONS | {"_nrt": not isinstance(cache, _CompiledCode)}
+    callback: Any = CFunc(function, (signature.args, signature.return_type), {}, options)
+    callback._cache = cache
+    callback.compile()
+    return callback
+
+
+def address(function: Callable[..., Any], signature: Any) -> int:
+    """Compile a function that returns nothing, and give its address in this process, for ``call``."""
+    with _lock:
+        return int(_callback(function, signature).address)
+
+
+def _call(_: Any, target: Any, arguments: Any) -> Any:
+    """Call the function at an address with a tuple of arguments, whose types must be its signature's."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        unpacked = cgutils.unpack_tuple(builder, values[1])
+        kind = ir.FunctionType(context.get_value_type(types.void), [value.type for value in unpacked])
+        builder.call(builder.inttoptr(values[0], kind.as_pointer()), unpacked)
+        return context.get_dummy_value()
+
+    return types.void(types.int64, arguments), generate
+
+
+call: Any = intrinsic(_call)

@@ -1,0 +1,1 @@
+"""The default sampler, NUTS, and the rule of convergence."""

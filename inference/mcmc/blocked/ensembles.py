@@ -1,0 +1,194 @@
+"""Move the population with the participants all but integrated out.
+
+Each participant is spread over a lattice of nodes in a guide, one of which is its current value (after Neal 2011).
+A move of the population is judged by the nodes' weighted sums, which are close to the participants' integrals.
+Picking one node by its weight then gives a participant its value again. The lattice is a group, so this is exact
+however coarse it is (Liu and Sabatti 2000): a poor sum only mixes more slowly.
+
+Nodes that are held need no new likelihood. Nodes that are carried along also follow a narrow population.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from urnbox.inference.kernels.jit import inner
+from urnbox.inference.kernels.lanes import LANES, in_lanes, lane_sum, where
+from urnbox.inference.kernels.likelihood import by_cell_in_lanes
+from urnbox.inference.kernels.population_density import locate, log_density
+from urnbox.inference.kernels.vector_math import exp, log, sigmoid, softplus
+from urnbox.inference.mcmc.blocked.guide import (
+    Guide,
+    Quadratic,
+    log_volume,
+    standardise,
+    unstandardise,
+    update_guide,
+)
+from urnbox.inference.mcmc.blocked.state import Point, Scratch, Target, copy, fill_theta
+
+_WIDTH = 0.8
+"""The scale of the logistic distribution that spreads the nodes, in sds of the guide."""
+
+
+class Ensemble(NamedTuple):
+    """One chain's nodes, in layers. A layer has ``LANES`` of each participant, side by side on the last axis."""
+
+    lattice: np.ndarray  # layer × effect × lane, in the unit cube; the first node is the origin
+    z: np.ndarray  # layer × effect × node: standardised
+    random_effects: np.ndarray  # likewise, in place
+    offset: np.ndarray  # layer × node: minus the log density by which it was spread
+    log_likelihood: np.ndarray  # likewise
+    weight: np.ndarray  # likewise
+    total: np.ndarray  # by participant: the sum of its weights
+    score: np.ndarray  # the log of the product of those, under the current population
+    guiding: np.ndarray  # scratch, as are the rest
+    white: np.ndarray
+    unconstrained: np.ndarray
+    theta: np.ndarray
+    logits: np.ndarray
+
+
+def _lattice(size: int, layers: int) -> np.ndarray:
+    """Choose each axis's multiplier in turn, so as best to integrate smooth periodic functions."""
+    nodes = layers * LANES
+    options = np.outer(np.arange(1, nodes, 2), np.arange(nodes)) % nodes / nodes
+    errors, product, axes = 1 + 12 * (options**2 - options + 1 / 6), np.ones(nodes), []
+    for _ in range(size):
+        axes.append((errors @ product).round(6).argmin())
+        product *= errors[axes[-1]]
+    return options[axes].reshape(size, layers, LANES).swapaxes(0, 1).copy()
+
+
+def make_ensemble(target: Target, layers: int) -> Ensemble:
+    (_, size, participants), cells = target.density.weights.shape, target.participant_of_cell.size
+    by_node, by_effect = (layers, participants * LANES), (layers, size, participants * LANES)
+    of_rule = (target.rule.free.size, cells * LANES), (cells, target.rule.fixed_values.size * LANES)
+    scratch = target.density.lower.size, by_effect[1:], *of_rule, (3, target.counts.tables.shape[2] * LANES)
+    shapes = by_effect, by_effect, by_node, by_node, by_node, participants, 1, *scratch
+    return Ensemble(_lattice(size, layers), *map(np.zeros, shapes))
+
+
+@inner
+def _lay(z: np.ndarray, ensemble: Ensemble, rng: np.random.Generator) -> None:
+    """Lay each participant's lattice through its standardised value, with each axis one way or the other."""
+    lattice, nodes, offset = in_lanes(ensemble.lattice), in_lanes(ensemble.z), in_lanes(ensemble.offset)
+    for i in range(z.shape[1]):
+        at_origin = 0.0
+        for layer in range(len(ensemble.z)):
+            offset[layer, i] = 1.0
+        for d in range(z.shape[0]):
+            own = z[d, i] / _WIDTH
+            origin, way = sigmoid(own), math.copysign(1.0, rng.random() - 0.5)
+            for layer in range(len(ensemble.z)):
+                u = origin + way * lattice[layer, d, 0]
+                u += where(u < 0, 1.0, where(u < 1, 0.0, -1.0))
+                nodes[layer, d, i] = _WIDTH * log(u / (1 - u))
+                offset[layer, i] *= u * (1 - u)
+            # Far out, the unit cube has no digits left for the current value.
+            ensemble.z[0, d, i * LANES], at_origin = z[d, i], at_origin + 2 * softplus(own) - own
+        for layer in range(len(ensemble.z)):
+            offset[layer, i] = -log(offset[layer, i])
+        ensemble.offset[0, i * LANES] = at_origin
+
+
+@inner
+def _place(target: Target, guide: Guide, ensemble: Ensemble, scratch: Scratch) -> None:
+    """Put the nodes in a guide, and compute their likelihoods."""
+    for layer in range(len(ensemble.z)):
+        random_effects = in_lanes(ensemble.random_effects[layer])
+        unstandardise(guide, in_lanes(ensemble.z[layer]), random_effects)
+        fill_theta(target, random_effects, in_lanes(ensemble.unconstrained), in_lanes(ensemble.theta))
+        by_cell_in_lanes(
+            target.rule,
+            target.rule_in_lanes,
+            target.counts,
+            ensemble.theta,
+            scratch.work,
+            ensemble.logits,
+            target.participant_of_cell,
+            ensemble.log_likelihood[layer],
+        )
+
+
+@inner
+def _weigh(target: Target, now: Point, ensemble: Ensemble, scratch: Scratch) -> float:
+    """Weigh the nodes under the population ``scratch.at``. Give the log of the product of the participants' sums."""
+    total = ensemble.total
+    total[:] = 0.0
+    for layer in range(len(ensemble.z)):
+        weight, offset = ensemble.weight[layer], in_lanes(ensemble.offset[layer])
+        log_density(target.density, scratch.at, ensemble.random_effects[layer], ensemble.white, weight)
+        own, log_likelihood = in_lanes(weight), in_lanes(ensemble.log_likelihood[layer])
+        for i in range(total.size):
+            value = exp(own[i] + offset[i] + log_likelihood[i] - now.log_likelihood[i])
+            own[i] = where(value > 0, value, 0.0)  # A far-out node can overflow a rule or a density.
+            total[i] += lane_sum(own[i])
+    for i in range(total.size):
+        scratch.noise[i] = log(total[i]) + now.log_likelihood[i]
+    return scratch.noise.sum()
+
+
+@inner
+def _pick(now: Point, ensemble: Ensemble, rng: np.random.Generator) -> None:
+    """Give each participant the value of one of its nodes."""
+    for i in range(ensemble.total.size):
+        level, layer = rng.random() * ensemble.total[i], 0
+        for _ in range(len(ensemble.z) - 1):
+            mass = lane_sum(in_lanes(ensemble.weight)[layer, i])
+            if mass >= level:
+                break
+            level, layer = level - mass, layer + 1
+        weight, chosen = ensemble.weight[layer, i * LANES :], i * LANES
+        for k in range(LANES - 1):
+            level -= weight[k]
+            chosen += level > 0
+        now.log_likelihood[i] = ensemble.log_likelihood[layer, chosen]
+        for d in range(now.random_effects.shape[0]):
+            now.random_effects[d, i] = ensemble.random_effects[layer, d, chosen]
+
+
+@inner
+def move_over_nodes(
+    target: Target,
+    afresh: bool,
+    carried: bool,
+    ratio: float,
+    frozen: np.ndarray,
+    quadratic: Quadratic,
+    guide: Guide,
+    now: Point,
+    new: Point,
+    ensemble: Ensemble,
+    scratch: Scratch,
+    rng: np.random.Generator,
+) -> bool:
+    """Try ``new.hyperparameters``, where ``ratio`` is the proposal's and the prior's part of the acceptance ratio.
+
+    After any other kind of move, the nodes must first be laid ``afresh``, with ``new.hyperparameters`` unchanged.
+    If they are ``carried``, the guide follows the population, but for the ``frozen`` values that are not NaN.
+    """
+    if not ratio > -math.inf:
+        return False
+    score = 0.0
+    if carried:
+        for k in range(frozen.size):
+            ensemble.guiding[k] = new.hyperparameters[k] if math.isnan(frozen[k]) else frozen[k]
+        locate(target.density, ensemble.guiding, scratch.at)
+        update_guide(scratch.at, quadratic, 1.0, guide)
+        score = log_volume(guide, scratch.noise)
+    if afresh:
+        standardise(guide, now.random_effects, scratch.z)
+        _lay(scratch.z, ensemble, rng)
+    if afresh or carried:
+        _place(target, guide, ensemble, scratch)
+    locate(target.density, new.hyperparameters, scratch.at)
+    score += _weigh(target, now, ensemble, scratch)
+    if not (afresh or -rng.standard_exponential() < ratio + score - ensemble.score[0] < math.inf):
+        return False
+    ensemble.score[0] = score
+    copy(new.hyperparameters, now.hyperparameters)
+    _pick(now, ensemble, rng)
+    log_density(target.density, scratch.at, now.random_effects, scratch.z, now.log_density)
+    return True

@@ -1,0 +1,177 @@
+"""Moves of the participants. Given the population they are independent: all propose, each accepts alone.
+
+A proposal writes ``new.random_effects`` and its part of the acceptance ratio, ``scratch.log_ratio``.
+"""
+
+import math
+
+import numpy as np
+
+from urnbox.inference.kernels.jit import call, inner
+from urnbox.inference.kernels.population_density import log_density
+from urnbox.inference.kernels.vector_math import exp, log
+from urnbox.inference.mcmc.blocked.guide import Guide, standardise, unstandardise
+from urnbox.inference.mcmc.blocked.state import Point, Scratch, Target, copy, update_likelihood
+
+_TAILS = 5.0
+
+
+@inner
+def crank_nicolson(z: np.ndarray, step: np.ndarray, log_ratio: np.ndarray, rng: np.random.Generator) -> None:
+    """Move each column by a step that keeps a standard Student t; at step 1, an independent draw."""
+    size = z.shape[0]
+    for i in range(step.size):
+        before = after = _TAILS
+        for d in range(size):
+            before += z[d, i] ** 2
+        length = min(step[i], 1.0)
+        kept = math.sqrt(1 - length**2)
+        # The t is a mixture over scales. A step draws its scale given where it starts.
+        spread, count = (before, _TAILS + size) if kept else (_TAILS, _TAILS)
+        length *= math.sqrt(spread / (2 * rng.standard_gamma(count / 2)))
+        for d in range(size):
+            z[d, i] = kept * z[d, i] + length * rng.standard_normal()
+            after += z[d, i] ** 2
+        log_ratio[i] = after / before
+    for i in range(step.size):
+        log_ratio[i] = (_TAILS + size) / 2 * log(log_ratio[i])
+
+
+@inner
+def propose_guided(
+    guide: Guide, now: Point, new: Point, step: np.ndarray, scratch: Scratch, rng: np.random.Generator
+) -> None:
+    """A step that keeps a Student t around the guide."""
+    standardise(guide, now.random_effects, scratch.z)
+    crank_nicolson(scratch.z, step, scratch.log_ratio, rng)
+    unstandardise(guide, scratch.z, new.random_effects)
+
+
+@inner
+def propose_walk(
+    guide: Guide, d: int, now: Point, new: Point, step: np.ndarray, scratch: Scratch, rng: np.random.Generator
+) -> None:
+    """A random walk along one of the guide's axes."""
+    standardise(guide, now.random_effects, scratch.z)
+    for i in range(step.size):
+        scratch.z[d, i] += step[i] * bimodal(rng)
+    scratch.log_ratio[:] = 0.0
+    unstandardise(guide, scratch.z, new.random_effects)
+
+
+@inner
+def add_student(
+    guide: Guide, random_effects: np.ndarray, total: np.ndarray, z: np.ndarray, distance: np.ndarray
+) -> None:
+    """Add the density of a Student t around a guide, up to a constant that all guides share.
+
+    ``z`` gets the standardised values, and ``distance`` is scratch space.
+    """
+    standardise(guide, random_effects, z)
+    distance[:] = _TAILS
+    for d in range(random_effects.shape[0]):
+        for i in range(total.size):
+            distance[i] += z[d, i] ** 2
+    for i in range(total.size):
+        distance[i] = exp(-(_TAILS + random_effects.shape[0]) / 2 * log(distance[i]))
+    for d in range(random_effects.shape[0]):
+        for i in range(total.size):
+            distance[i] *= guide.root[d, d, i]
+    for i in range(total.size):
+        total[i] += distance[i]
+
+
+@inner
+def propose_independent(
+    guides: tuple[Guide, ...], now: Point, new: Point, scratch: Scratch, rng: np.random.Generator
+) -> None:
+    """Draw anew from an equal mixture of Student t's around several guides.
+
+    Someone unusual may be explained either as an ordinary member of the population or by extreme values of
+    her own, with a gap between that no local step crosses.
+    """
+    z, before, after, picked = scratch.z, scratch.log_ratio, new.log_density, new.log_likelihood
+    for i in range(before.size):
+        picked[i] = int(len(guides) * rng.random())
+        length = math.sqrt(_TAILS / (2 * rng.standard_gamma(_TAILS / 2)))
+        for d in range(z.shape[0]):
+            z[d, i] = length * rng.standard_normal()
+    for k in range(len(guides)):
+        unstandardise(guides[k], z, scratch.candidate)
+        for i in range(before.size):
+            scratch.noise[i] = picked[i] == k
+        for d in range(z.shape[0]):
+            _take(scratch.noise, scratch.candidate[d], new.random_effects[d])
+    before[:] = 0.0
+    after[:] = 0.0
+    for guide in guides:
+        add_student(guide, now.random_effects, before, z, scratch.noise)
+        add_student(guide, new.random_effects, after, z, scratch.noise)
+    for i in range(before.size):
+        before[i] = log(before[i] / after[i])
+
+
+@inner
+def propose_declared(
+    address: int,
+    effects: np.ndarray,
+    now: Point,
+    new: Point,
+    step: np.ndarray,
+    scratch: Scratch,
+    rng: np.random.Generator,
+) -> None:
+    """A move that the rule declares."""
+    copy(now.random_effects, new.random_effects)
+    own = scratch.z[: effects.size]
+    for k in range(effects.size):
+        copy(now.random_effects[effects[k]], own[k])
+    for i in range(step.size):
+        scratch.noise[i] = step[i] * rng.standard_normal()
+    call(address, (own, scratch.noise, scratch.log_ratio))
+    for k in range(effects.size):
+        copy(own[k], new.random_effects[effects[k]])
+
+
+@inner
+def accept_participants(
+    target: Target,
+    focused: bool,
+    now: Point,
+    new: Point,
+    step: np.ndarray,
+    gain: float,
+    scratch: Scratch,
+    rng: np.random.Generator,
+) -> None:
+    """Accept or reject each participant's proposal, and move its step size by ``gain`` towards 30% acceptance.
+
+    If ``focused``, all but the hard participants are refused unseen.
+    """
+    log_density(target.density, scratch.at, new.random_effects, scratch.z, new.log_density)
+    update_likelihood(target, target.hard_counts if focused else target.counts, new, scratch)
+    chance = scratch.log_ratio
+    for i in range(step.size):
+        change = new.log_likelihood[i] - now.log_likelihood[i] + new.log_density[i] - now.log_density[i]
+        chance[i] = exp(chance[i] + change)
+    for i in range(step.size):
+        scratch.noise[i] = (target.hard[i] or not focused) and rng.random() < chance[i]
+    _take(scratch.noise, new.log_likelihood, now.log_likelihood)
+    _take(scratch.noise, new.log_density, now.log_density)
+    for d in range(now.random_effects.shape[0]):
+        _take(scratch.noise, new.random_effects[d], now.random_effects[d])
+    for i in range(step.size if gain and not focused else 0):
+        step[i] = min(step[i] * exp(gain * (scratch.noise[i] - 0.3)), 4.0)
+
+
+@inner
+def _take(accepted: np.ndarray, new: np.ndarray, now: np.ndarray) -> None:
+    for i in range(now.size):
+        taken, kept = new[i], now[i]
+        now[i] = taken if accepted[i] else kept
+
+
+@inner
+def bimodal(rng: np.random.Generator) -> float:
+    """A symmetric step that is seldom near zero, where it would be wasted (Yang and Rodríguez 2013)."""
+    return (0.92 if rng.random() < 0.5 else -0.92) + 0.39 * rng.standard_normal()

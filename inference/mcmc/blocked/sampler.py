@@ -1,0 +1,128 @@
+"""Start and run the chains."""
+
+import copy
+from collections.abc import Callable
+
+import numpy as np
+
+from urnbox.inference.mcmc.blocked.ensembles import make_ensemble
+from urnbox.inference.mcmc.blocked.guide import make_guide
+from urnbox.inference.mcmc.blocked.move_plan import first_plan
+from urnbox.inference.mcmc.blocked.state import make_point, make_scratch, make_target
+from urnbox.inference.mcmc.blocked.sweep import CENTRED, END, FOCUS, LAY, Chain, Draws, Plan, advance
+from urnbox.inference.parallel import thread_map
+from urnbox.models.errors import UrnboxError
+from urnbox.models.model import Model
+
+CHAINS = 4
+WIDE = 2  # The chains that start from a wide population.
+_ENTRIES_PER_CALL = 3e7  # About a quarter of a second, after which Python can show progress and hear Ctrl-C.
+
+
+class BlockedSampler:
+    """Four chains on one model.
+
+    ``sweeps`` counts each chain's iterations so far. ``rate`` is warm-up's estimate of the effective draws
+    per sweep, for the slowest population parameter, or the slowest effects where there is none. ``scales``
+    tells which hyperparameters are spreads, and ``layers`` is the size of the ensembles: 0 for none.
+    """
+
+    def __init__(self, model: Model, rng: np.random.Generator, tick: Callable[[int], None]) -> None:
+        self.model, self.tick, self.sweeps = model, tick, 0
+        self.restarts = 0  # How often a chain was moved out of a minor mode.
+        self.target = make_target(model, np.zeros(model.population.n_participants, bool))
+        self.rngs, self.rate = rng.spawn(CHAINS), 1.0
+        # The sums' errors add up over the participants, so many of those need more nodes.
+        self.layers = (
+            0 if not model.population.hyperparameters else 1 if model.population.n_participants < 150 else 2
+        )
+        self.scales = np.array([s.link.name == "log" for s in model.population.hyperparameters], dtype=bool)
+        starts = [self._start(rng, wide=c < WIDE) for c, rng in enumerate(self.rngs)]
+        self.plan = first_plan(model, starts[0][1])
+        self.chains = [
+            self._chain(hyperparameters, random_effects[0]) for hyperparameters, random_effects in starts
+        ]
+
+    def without(self, participant: int, rng: np.random.Generator) -> "BlockedSampler":
+        """Give a copy that is blind to one participant, and carries on from here with the same tuning."""
+        blind = copy.copy(self)
+        blind.model, blind.rngs = self.model.without(participant), rng.spawn(CHAINS)
+        blind.tick = lambda _: None
+        blind.target, blind.plan = make_target(blind.model, self.target.hard), copy.deepcopy(self.plan)
+        for values in blind.plan.quadratic if self.model.pooling != "pooled" else ():
+            values[..., participant] = 0
+        blind.chains = [blind._chain(*c.now[:2])._replace(step=c.step.copy()) for c in self.chains]
+        return blind
+
+    def _start(self, rng: np.random.Generator, wide: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Pick a population, with its scales far up their priors if ``wide``, and draw participants from it."""
+        population = self.model.population
+        shares = np.where(self.scales & wide, 0.995, rng.uniform(0.25, 0.75, self.scales.size))
+        hyperparameters = np.array(
+            [s.prior.quantile(share) for s, share in zip(population.hyperparameters, shares, strict=True)]
+        )
+        return hyperparameters, population.draw(
+            np.tile(hyperparameters, (100, 1)), np.arange(population.n_participants), rng
+        )
+
+    def _chain(self, hyperparameters: np.ndarray, random_effects: np.ndarray) -> Chain:
+        scratch, moves = make_scratch(self.target), self.plan.kind.size
+        now, new = (make_point(self.target, hyperparameters, random_effects, scratch) for _ in range(2))
+        if not np.isfinite(now.log_likelihood + now.log_density).all():
+            raise UrnboxError(
+                f"{self.model.name} has no finite density at values drawn from its priors. Check that the "
+                "priors are not extreme, and that the rule writes a finite logit for every action."
+            )
+        step, guides = (
+            np.full((moves, random_effects.shape[1]), 0.5),
+            (make_guide(*random_effects.shape), make_guide(*random_effects.shape)),
+        )
+        return Chain(
+            now,
+            new,
+            step,
+            np.ones(moves),
+            np.zeros((moves, 2)),
+            np.zeros(1, np.int64),
+            *guides,
+            make_ensemble(self.target, max(self.layers, 1)),
+            scratch,
+        )
+
+    @property
+    def entries(self) -> int:
+        """The work of one likelihood of the whole study."""
+        counts = self.target.counts
+        return counts.state.size + counts.tables.shape[2] // 3 * counts.block_cell.size + 100
+
+    @property
+    def cost(self) -> int:
+        """The work of one sweep, in likelihood entries. Budgets use it because seconds do not reproduce."""
+        kind, guided = self.plan.kind[self.plan.schedule], self.plan.guided[self.plan.schedule]
+        latest_mark = kind[np.maximum.accumulate(np.where(kind >= FOCUS, np.arange(kind.size), 0))]
+        plain = np.where(latest_mark == FOCUS, 0.2, 1)[(kind < FOCUS) & (kind != CENTRED)].sum()
+        layer = 4 * self.entries * (guided | (kind == LAY)) + 20 * self.model.population.n_participants
+        over_nodes = self.layers * layer[(kind > FOCUS) & (kind < END)].sum()
+        return int((plain * self.entries + over_nodes) / np.sum(kind == END))
+
+    def run(self, draws: int, thin: int = 1, gain: float = 0.0) -> Draws:
+        """Advance every chain, and give the draws as chain × draw."""
+        result = Draws(*(np.empty((CHAINS, draws, *values.shape)) for values in self.chains[0].now[:2]))
+        stride = max(1, int(_ENTRIES_PER_CALL / self.cost / thin))
+        for start in range(0, draws, stride):
+
+            def work(c: int, rows: slice = slice(start, start + stride)) -> None:
+                own = Draws(*(values[c, rows] for values in result))
+                advance(self.target, self.plan, self.chains[c], thin, gain, own, self.rngs[c])
+
+            thread_map(work, range(CHAINS))
+            self.sweeps += min(stride, draws - start) * thin
+            self.tick(self.sweeps)
+        return result
+
+    def adopt(self, plan: Plan) -> None:
+        """Go on under a new plan."""
+        self.plan = plan
+        for chain in self.chains:
+            chain.clock[0] = 0
+            chain.squared_jumps[:] /= 3  # Older tuning was worse, so what it showed counts for less.

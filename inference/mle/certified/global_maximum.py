@@ -1,0 +1,141 @@
+"""The global maximum over all of a rule's cones.
+
+The log-likelihood is concave in the logits, so its tangent at one cone's maximum bounds it on every other
+cone. Those on which the tangent cannot rise above the best so far are never solved.
+"""
+
+import math
+
+import numpy as np
+
+from urnbox.inference.kernels.jit import inner, jit
+from urnbox.inference.mle.certified.concave import Workspace, climb, enter, new_workspace
+from urnbox.inference.mle.certified.cones import Cones
+from urnbox.inference.mle.certified.maximisers import level_set, never_errs, parameter_range
+from urnbox.inference.mle.certified.projection import Vector, dot, plus, row
+from urnbox.inference.mle.maximiser import AT_INFINITY, ATTAINED, NEVER_ERRS
+from urnbox.models.trials import Counts
+
+_LEVEL, _TIE = 1e-11, 1e-8
+
+
+@inner
+def _load(work: Workspace, counts: Counts, block: int) -> tuple[int, int]:
+    """Copy the cell that starts at a block. Give its number of entries, and the next cell's first block."""
+    m, cell = 0, counts.block_cell[block]
+    while block < counts.block_cell.size and counts.block_cell[block] == cell:
+        for e in range(counts.block_start[block], counts.block_start[block + 1]):
+            work.state[m] = counts.block_setting[block] * counts.tables.shape[2] + counts.state[e]
+            work.offered[m] = 2 + (counts.can_continue[e] > 0)
+            for a in range(3):
+                work.taken[m, a] = counts.taken[a, e]
+            m += 1
+        block += 1
+    return m, block
+
+
+@inner
+def _prune(
+    cones: Cones, work: Workspace, m: int, room: float, waiting: np.ndarray, tangent: np.ndarray
+) -> int:
+    """Drop the cones on which the tangent stays within ``room`` of its value at φ = 0. Give the steepest."""
+    for i in range(3):
+        along = tangent[i]
+        along[:] = 0.0
+        for e in range(m):
+            first, second = cones.slopes[work.state[e], 0, i], cones.slopes[work.state[e], 1, i]
+            by_first, by_second = work.residual[e, 1], work.residual[e, 2]
+            for p in range(along.size):
+                along[p] += by_first * first[p] + by_second * second[p]
+    steepest, most = -1, 0.0
+    for c in range(waiting.size):
+        if waiting[c]:
+            p, cone, rise = cones.piece[c], cones.generators[c], 0.0
+            for j in range(cones.size[c]):
+                height = dot((tangent[0, p], tangent[1, p], tangent[2, p]), row(cone, j))
+                rise += max(height - (room if cone[j, 3] > 0 else _LEVEL), 0.0)
+            waiting[c] = rise > 0
+            if rise > most:
+                steepest, most = c, rise
+    return steepest
+
+
+@inner
+def _search(
+    cones: Cones, work: Workspace, m: int, start: np.ndarray, waiting: np.ndarray, tangent: np.ndarray
+) -> tuple[float, int, Vector]:
+    c = int(start[6])
+    for other in range(waiting.size):
+        waiting[other] = cones.size[other] > 0
+        c = other if cones.size[c] == 0 else c
+    best, winner, top = -math.inf, c, (start[0], start[1], start[2])
+    while c >= 0 and waiting[c] and best < 0:
+        waiting[c] = False
+        enter(work, m, cones.slopes, cones.piece[c], cones.generators[c], cones.size[c])
+        value, x, slope, _ = climb(work, m, cones.generators[c], cones.size[c], top)
+        if value > best:
+            best, winner, top = value, c, x
+        c = _prune(cones, work, m, best - value + dot(slope, x) + _TIE / 10, waiting, tangent)
+    return best, winner, top
+
+
+@inner
+def _describe(
+    cones: Cones,
+    work: Workspace,
+    m: int,
+    best: float,
+    winner: int,
+    x: Vector,
+    ends: np.ndarray,
+    at: np.ndarray,
+) -> int:
+    """Write each parameter's range into ``ends`` and one maximiser into ``at``; give the kind of maximum."""
+    kind = ATTAINED
+    for turn in range(cones.size.size):
+        c = (winner + turn) % cones.size.size
+        cone, n = cones.generators[c], cones.size[c]
+        corners, ruled_out = enter(work, m, cones.slopes, cones.piece[c], cone, n)
+        if turn > 0:
+            if ruled_out != (kind != ATTAINED):
+                continue
+            value, x, _, _ = climb(work, m, cone, n, (0.0, 0.0, 0.0))
+            if value < best - _TIE:
+                continue
+        positions = level_set(work, m, cone, n, x)
+        for k in range(len(ends)):
+            low, high = parameter_range(work, m, cone, n, corners, positions, cones.ratios[k])
+            ends[k, 0], ends[k, 1] = min(ends[k, 0], low), max(ends[k, 1], high)
+        if ruled_out:
+            kind = max(kind, NEVER_ERRS if never_errs(work, m, cone, n, corners) else AT_INFINITY)
+        if turn == 0:
+            away = (0.0, 0.0, 0.0)
+            for j in range(corners if ruled_out else 0):
+                away = plus(away, 1 / corners, row(work.escape, j))
+            at[0], at[1], at[2], at[3], at[4], at[5], at[6] = x[0], x[1], x[2], away[0], away[1], away[2], c
+            if corners == 0 and positions == 1:
+                break
+    return kind
+
+
+@jit
+def global_maxima(
+    cones: Cones, counts: Counts, cells: int, start: np.ndarray, describe: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Give each cell's supremum and, if asked, its kind, the parameters' ranges and a maximiser.
+
+    A maximiser, like ``start``, is a position φ, a direction in which to leave it for infinity, and a cone.
+    """
+    loglik, kind, at = np.zeros(cells), np.zeros(cells, np.int64), np.zeros((cells, 7))
+    ends = np.full((cells, len(cones.ratios), 2), math.inf)
+    ends[:, :, 1] = -math.inf
+    work = new_workspace(min(len(cones.slopes), counts.state.size), cones.generators.shape[1])
+    waiting, tangent = np.zeros(cones.size.size, np.bool_), np.zeros((3, cones.slopes.shape[3]))
+    block = 0
+    while block < counts.block_cell.size:
+        cell = counts.block_cell[block]
+        m, block = _load(work, counts, block)
+        loglik[cell], winner, x = _search(cones, work, m, start, waiting, tangent)
+        if describe:
+            kind[cell] = _describe(cones, work, m, loglik[cell], winner, x, ends[cell], at[cell])
+    return loglik, kind, ends, at

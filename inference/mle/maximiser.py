@@ -1,0 +1,51 @@
+"""What the certified search and the multi-start search have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from urnbox.inference.mle.axes import Axis
+from urnbox.models.rules.rule import Rule
+from urnbox.models.trials import Counts, Trials
+
+ATTAINED, AT_INFINITY, NEVER_ERRS = 0, 1, 2
+
+
+class Maxima(NamedTuple):
+    """The supremum of the likelihood in each cell."""
+
+    loglik: np.ndarray
+    kind: np.ndarray  # ATTAINED, AT_INFINITY or NEVER_ERRS
+    ends: np.ndarray  # cell × free parameter × (least, greatest) maximising value, as the rule takes it
+    at: np.ndarray  # cell × one maximiser, in the search's own terms
+
+
+class Maximiser(ABC):
+    """Maximises one rule's likelihood on any trials of one task."""
+
+    certified: ClassVar[bool]
+
+    def __init__(self, rule: Rule, tables: np.ndarray) -> None:
+        self.rule, self.tables = rule, tables
+        self.axes = [Axis.of(parameter) for parameter in rule.free]
+
+    @abstractmethod
+    def fit(self, trials: Trials, start: np.ndarray | None = None, ranges: bool = True) -> Maxima:
+        """Fit each cell apart; cells count from 0 in the order of the trials.
+
+        ``start`` is the maximiser of similar trials. Without ``ranges``, only ``loglik`` is filled in.
+        """
+
+    @abstractmethod
+    def profile(self, counts: Counts, at: np.ndarray, parameter: int) -> Callable[[float], float]:
+        """Give one cell's greatest log-likelihood as a function of one parameter's coordinate on its axis."""
+
+    def round_outwards(self, axis: Axis, u: float, side: int) -> float:
+        """Move a lower (0) or upper (1) limit to the end of its axis, if the two cannot be told apart."""
+        return u
+
+    @abstractmethod
+    def log_chances(self, at: np.ndarray) -> np.ndarray:
+        """Give a maximiser's limiting log-probabilities, as action × setting × state."""

@@ -1,0 +1,112 @@
+"""Nelder-Mead from many starts, compiled with the likelihood. It needs no gradient and crosses kinks."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from urnbox.inference.kernels.jit import inner, jit
+from urnbox.inference.kernels.likelihood import Compiled, Work, by_cell, workspace
+from urnbox.inference.mle.axes import value_at
+from urnbox.models.trials import Counts
+
+_ROUGH, _FINE = 1e-3, 1e-9
+
+
+class _Problem(NamedTuple):
+    rule: Compiled
+    counts: Counts
+    work: Work
+    axes: np.ndarray  # free parameter × (lower, upper, scale)
+    theta: np.ndarray
+    place: np.ndarray
+    total: np.ndarray
+
+
+@inner
+def _loglik(problem: _Problem, u: np.ndarray) -> float:
+    axes = problem.axes
+    for k in range(len(axes)):
+        problem.theta[0, problem.rule.free[k]] = value_at(u[k], axes[k, 0], axes[k, 1], axes[k, 2])
+    by_cell(problem.rule, problem.counts, problem.theta, problem.work, problem.place, problem.total)
+    return problem.total[0] if problem.total[0] <= 0 else -math.inf
+
+
+@inner
+def _along(start: np.ndarray, towards: np.ndarray, share: float, out: np.ndarray) -> None:
+    for k in range(out.size):
+        out[k] = start[k] + share * (towards[k] - start[k])
+
+
+@jit
+def _nelder_mead(
+    problem: _Problem, u: np.ndarray, moving: np.ndarray, size: float, tolerance: float
+) -> float:
+    """Improve ``u`` in place, until the log-likelihoods of the simplex agree to the tolerance."""
+    n = moving.size
+    simplex, value = np.empty((n + 1, u.size)), np.empty(n + 1)
+    centre, first, second = np.empty(u.size), np.empty(u.size), np.empty(u.size)
+    for j in range(n + 1):
+        _along(u, u, 0.0, simplex[j])
+        if j < n:
+            simplex[j, moving[j]] += size
+        value[j] = _loglik(problem, simplex[j])
+    for _ in range(200 * n):
+        best, worst = value.argmax(), value.argmin()
+        if not value[best] - value[worst] > tolerance:
+            break
+        others, next_worst = 0, math.inf
+        for j in range(n + 1):
+            if j != worst:
+                others, next_worst = others + 1, min(next_worst, value[j])
+                _along(centre if others > 1 else simplex[j], simplex[j], 1 / others, centre)
+        _along(centre, simplex[worst], -1.0, first)
+        reached = _loglik(problem, first)
+        if reached > value[best] or reached <= next_worst:
+            share = -2.0 if reached > value[best] else -0.5 if reached > value[worst] else 0.5
+            _along(centre, simplex[worst], share, second)
+            further = _loglik(problem, second)
+            if further > max(reached, value[worst]):
+                reached, first, second = further, second, first
+            elif share != -2.0:
+                for j in range(n + 1):
+                    if j != best:
+                        _along(simplex[best], simplex[j], 0.5, simplex[j])
+                        value[j] = _loglik(problem, simplex[j])
+                continue
+        _along(first, first, 0.0, simplex[worst])
+        value[worst] = reached
+    _along(simplex[value.argmax()], u, 0.0, u)
+    return value.max()
+
+
+@jit
+def best_of(
+    rule: Compiled, counts: Counts, axes: np.ndarray, starts: np.ndarray, moving: np.ndarray, climbs: int
+) -> tuple[float, np.ndarray]:
+    """Climb from the most likely ``starts`` of one cell, then polish. Give the best value and coordinates."""
+    problem = _Problem(
+        rule,
+        counts,
+        workspace(rule, counts),
+        axes,
+        rule.fixed_values.copy().reshape(1, -1),
+        np.zeros(1, np.int64),
+        np.zeros(1),
+    )
+    points, value, fresh = starts.copy(), np.empty(len(starts)), np.empty(len(starts))
+    for j in range(len(points)):
+        value[j] = fresh[j] = _loglik(problem, points[j])
+    for turn in range(min(climbs, len(points))):
+        # The most likely starts tend to share one basin, so every third climb is from an arbitrary one.
+        j = turn if turn % 3 == 2 else int(fresh.argmax())
+        value[j], fresh[j] = _nelder_mead(problem, points[j], moving, 0.4, _ROUGH), -math.inf
+    u, best = points[value.argmax()].copy(), value.max()
+    # A simplex can collapse on a ridge. A fresh one, of another size, moves on from there.
+    idle = 0
+    for restart in range(12):
+        reached = _nelder_mead(problem, u, moving, -0.3 if restart % 2 else 0.03, _FINE)
+        idle, best = idle + 1 if reached - best < 100 * _FINE else 0, reached
+        if idle == (2 if climbs > 2 else 1):
+            break
+    return best, u

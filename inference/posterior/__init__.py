@@ -1,0 +1,1 @@
+"""What follows from a posterior: summaries, effects, predictive checks and prior sensitivity."""

@@ -1,0 +1,131 @@
+"""What a formula's predictors do: on the link scale, on the natural scale, and to behaviour."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from urnbox.inference.kernels.likelihood import theta_from_unconstrained
+from urnbox.inference.parallel import thread_map
+from urnbox.inference.posterior.quantities import flat, spaced
+from urnbox.models.model import Model
+from urnbox.models.populations.predictors import level_name, levels
+from urnbox.models.populations.regression import Regression
+from urnbox.models.replay import outcome_probabilities
+from urnbox.models.tasks.task import Outcome
+
+_BEHAVIOUR_DRAWS = 400
+
+
+class Contrast(NamedTuple):
+    """Everyone with ``column`` set to ``high``, against everyone with it set to ``low``."""
+
+    column: str
+    high: Any
+    low: Any
+
+    @property
+    def name(self) -> str:
+        return f"{self.column}: {level_name(self.high)} - {level_name(self.low)}"
+
+
+def regression(model: Model) -> Regression:
+    assert isinstance(model.population, Regression)
+    return model.population
+
+
+def default_contrasts(model: Model) -> Iterator[Contrast]:
+    """Give every pair of a factor's levels; for a number, one sd above its mean against the mean."""
+    factors = regression(model).factors
+    for column in list(model.cells)[1:]:
+        values = model.cells[column]
+        if column in factors or values.nunique() == 2:
+            for low, high in itertools.combinations(levels(values), 2):
+                yield Contrast(column, high, low)
+        else:
+            # Rounded to three digits of the sd, so that the contrast is exactly what its name says.
+            moments = regression(model).averaging.mean_and_sd(values)
+            decimals = 2 - math.floor(math.log10(moments[1]))
+            mean, sd = (round(value, decimals) + 0.0 for value in moments)
+            yield Contrast(column, round(mean + sd, decimals), mean)
+
+
+def _basis(model: Model, parameter: str, column: str, value: Any) -> np.ndarray:
+    return regression(model).designs[parameter].at(model.cells.assign(**{column: value}))
+
+
+def typical_values(
+    model: Model, hyperparameters: Mapping[str, Any], contrast: Contrast
+) -> dict[str, np.ndarray]:
+    """Give link-scale draws, as (high, low) × draw, of each parameter that the contrast bears on.
+
+    They are the population's median, with the other predictors averaged over the study on the link scale.
+    """
+    population = regression(model)
+    return {
+        p.name: np.array(
+            [
+                population.coefficients(hyperparameters, p)
+                @ (population.designs[p.name].shares @ _basis(model, p.name, contrast.column, value))
+                for value in (contrast.high, contrast.low)
+            ]
+        )
+        for p in model.rule.free
+        if contrast.column in population.designs[p.name].formula.columns
+    }
+
+
+def observed(model: Model, contrast: Contrast) -> dict[str, float]:
+    """Give the difference in each measure's mean over the real trials, with nothing else held equal.
+
+    For a number, it is read off the least-squares line.
+    """
+    column = model.cells[contrast.column].to_numpy()[model.cell]
+    by_level, differences = contrast.column in regression(model).factors, {}
+    for name, values in model.task.measures(model.stimuli, model.task.outcome()).items():
+        random_effects, y = column[~np.isnan(values)], values[~np.isnan(values)]
+        if by_level:
+            high, low = y[random_effects == contrast.high], y[random_effects == contrast.low]
+            differences[name] = high.mean() - low.mean() if high.size and low.size else np.nan
+        elif np.unique(random_effects).size > 1:
+            random_effects = random_effects.astype(float) - random_effects.mean()
+            differences[name] = (
+                random_effects @ y / (random_effects @ random_effects) * (contrast.high - contrast.low)
+            )
+    return differences
+
+
+def behaviour(
+    model: Model, hyperparameters: Mapping[str, Any], random_effects: np.ndarray, contrast: Contrast
+) -> dict[str, np.ndarray]:
+    """Give draws, as (high, low) × draw, of the study's mean of each of the task's measures.
+
+    The study's people keep their own effects and trials, and only the predictor changes. Each trial is
+    summed over the ways in which it can end, so no noise of simulated choices widens the intervals.
+    """
+    population, stimuli = regression(model), model.stimuli
+    steps, last = np.meshgrid(np.arange(stimuli.path.shape[1]), np.arange(3))
+    every = Outcome(*(np.repeat(grid.reshape(-1, 1), len(stimuli.path), axis=1) for grid in (steps, last)))
+    measures = {name: values.ravel() for name, values in model.task.measures(stimuli, every).items()}
+    names = [name for name, values in measures.items() if not np.isnan(values).all()]
+    values = np.array([measures[name] for name in names])
+    table = np.concatenate([np.nan_to_num(values), ~np.isnan(values)])
+    rows = spaced(len(random_effects), min(len(random_effects), _BEHAVIOUR_DRAWS))
+    sides = np.array([population.unconstrained(random_effects[rows])] * 2)
+    for side, value in zip(sides, (contrast.high, contrast.low), strict=True):
+        for k, p in enumerate(model.rule.free):
+            change = _basis(model, p.name, contrast.column, value) - population.designs[p.name].basis
+            side[:, k] += population.coefficients(hyperparameters, p)[rows] @ change.T
+    chances = model.choice_probabilities(stimuli)
+
+    def means(unconstrained: np.ndarray) -> np.ndarray:
+        ends = outcome_probabilities(
+            chances(theta_from_unconstrained(model.rule, unconstrained)), stimuli.limit
+        )
+        total, weight = np.split(table @ ends.swapaxes(1, 2).ravel(), 2)
+        return total / weight
+
+    results = np.reshape(thread_map(means, flat(sides)), (2, rows.size, -1))
+    return dict(zip(names, np.moveaxis(results, 2, 0), strict=True))

@@ -1,0 +1,1 @@
+"""WAIC, LOO, leave-one-participant-out, stacking and model frequencies."""

@@ -1,0 +1,163 @@
+"""The true parameters of a simulated study: given, drawn from the prior, or drawn from a posterior."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from urnbox.inference.kernels.likelihood import theta_from_unconstrained
+from urnbox.models.errors import UrnboxError
+from urnbox.models.links import LOGIT
+from urnbox.models.model import Model
+from urnbox.models.populations.population import Independent, Population, PriorChoice
+from urnbox.models.populations.regression import Regression
+
+_SAMPLERS_OWN = ("coef_", "lkj")
+
+
+def named_population(population: Population, hyperparameters: np.ndarray) -> pd.DataFrame:
+    """Name draw × hyperparameter as summaries do, on the natural scale."""
+    variables = population.named(hyperparameters)
+    with np.errstate(all="ignore"):
+        variables |= population.derived({name: values for name, (_, values) in variables.items()})
+    columns: dict[str, np.ndarray] = {}
+    for name, (dims, values) in variables.items():
+        labels = [f"{name}[{label}]" for label in population.coords[dims[0]]] if dims else [name]
+        if not name.startswith(_SAMPLERS_OWN):
+            columns |= dict(zip(labels, values.reshape(len(hyperparameters), -1).T, strict=True))
+    return pd.DataFrame(columns, index=range(len(hyperparameters)))
+
+
+def generating_population(model: Model) -> Population:
+    """Give the model's own population, or for a model without one, that of its hierarchical version."""
+    if model.pooling == "hierarchical":
+        return model.population
+    priors = PriorChoice(model.spec.priors, model.spec.default_priors)
+    return Independent(model.rule.free, len(model.cells), True, priors)
+
+
+def settable(population: Population) -> list[str]:
+    """List the population's parameters by the names under which they can be given."""
+    own = {s.variable for s in population.hyperparameters}
+    names = named_population(population, np.zeros((1, len(population.hyperparameters))))
+    intercepts = [name for name in names if name.startswith("effect_") and name.endswith("[Intercept]")]
+    return [str(name) for name in names.drop(columns=intercepts) if name in own or "[" in name]
+
+
+def _partial_correlations(below: np.ndarray, size: int) -> np.ndarray:
+    """Undo ``correlation_root``, given the correlations below the diagonal."""
+    matrix, lower = np.eye(size), np.tril_indices(size, -1)
+    matrix[lower] = below
+    try:
+        root = np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        raise UrnboxError("No population has these correlations. Give some nearer to 0.") from None
+    return (root / np.sqrt(1 - np.cumsum(root**2, axis=1) + root**2 + np.triu(np.ones_like(root), 1)))[lower]
+
+
+def with_values(
+    population: Population, hyperparameters: np.ndarray, values: Mapping[str, float]
+) -> np.ndarray:
+    """Put named natural values into one link-scale draw. A name without brackets stands for all its parts."""
+    now, hyperparameters = named_population(population, hyperparameters[None]).iloc[0], hyperparameters.copy()
+
+    def wanted(variable: str) -> np.ndarray | None:
+        names = [name for name in now.index if name.partition("[")[0] == variable]
+        given = any(name in values for name in (variable, *names))
+        return np.array([values.get(n, values.get(variable, now[n])) for n in names]) if given else None
+
+    variables = np.array([s.variable for s in population.hyperparameters])
+    for variable, link in {s.variable: s.link for s in population.hyperparameters}.items():
+        if (constrained := wanted(variable)) is not None:
+            spread_of_zero = (constrained == 0) & variable.startswith("sigma_")
+            if not ((link.lower < constrained) & (constrained < link.upper) | spread_of_zero).all():
+                raise UrnboxError(
+                    f"{variable} must lie between {link.lower:g} and {link.upper:g}. Change it."
+                )
+            hyperparameters[variables == variable] = link.unconstrain(
+                np.where(spread_of_zero, 1e-12, constrained)
+            )
+    if isinstance(population, Regression):
+        for p in population.parameters:
+            if (terms := wanted(f"effect_{p.link_name}")) is not None:
+                # The mean over the study stays as it is, and the intercept follows.
+                to_terms = population.designs[p.name].to_terms[1:, 1:]
+                hyperparameters[variables == f"coef_{p.link_name}"] = np.linalg.solve(to_terms, terms[1:])
+        if (below := wanted("correlation")) is not None:
+            partial = _partial_correlations(below, len(population.effects))
+            hyperparameters[variables == "lkj"] = LOGIT.unconstrain((partial + 1) / 2)
+    return hyperparameters
+
+
+class Truth(NamedTuple):
+    """One study's parameters."""
+
+    theta: np.ndarray  # cell × parameter, as the rule takes them
+    constrained: np.ndarray  # free parameter × cell
+    population: dict[str, float]  # empty if not everyone was drawn from one
+
+
+@dataclass(frozen=True, eq=False)
+class Truths:
+    """Where true parameters come from. Each field overrides those before it.
+
+    Attributes
+    ----------
+    from_prior
+        Draw the population from the model's prior. Otherwise it sits at its priors' medians.
+    populations
+        Named values of the population, of which each study takes one row.
+    people, resample
+        Link-scale values as draw × free parameter × cell, to be taken instead of a population's. They are
+        the study's own cells, unless each new person is to be like one of them at random.
+    given
+        Natural values by name: of the population, or of a parameter that everyone then shares.
+    individual
+        A column ``participant``, and one of natural values for each of some parameters.
+    """
+
+    from_prior: bool = False
+    populations: pd.DataFrame = field(default_factory=pd.DataFrame)
+    people: np.ndarray | None = None
+    resample: bool = False
+    given: Mapping[str, float] = field(default_factory=dict)
+    individual: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    def _unconstrained(self, model: Model, rng: np.random.Generator) -> tuple[np.ndarray, dict[str, float]]:
+        if self.people is not None:
+            draw = self.people[rng.integers(len(self.people))]
+            return draw[:, rng.integers(draw.shape[1], size=len(model.cells))] if self.resample else draw, {}
+        population = generating_population(model)
+        if self.from_prior and set(self.given) <= {p.name for p in model.rule.free}:
+            population = model.population
+        hyperparameters = np.array([s.prior.quantile(0.5) for s in population.hyperparameters], dtype=float)
+        hyperparameters = population.draw_hyperparameters(rng, 1)[0] if self.from_prior else hyperparameters
+        if len(self.populations):
+            row = self.populations.iloc[rng.integers(len(self.populations))]
+            hyperparameters = with_values(
+                population, hyperparameters, {str(name): value for name, value in row.items()}
+            )
+        hyperparameters = with_values(population, hyperparameters, self.given)[None]
+        random_effects = population.draw(hyperparameters, np.arange(population.n_participants), rng)
+        named = named_population(population, hyperparameters)
+        return population.unconstrained(random_effects)[0], {
+            str(name): float(v.iloc[0]) for name, v in named.items()
+        }
+
+    def draw(self, model: Model, rng: np.random.Generator) -> Truth:
+        unconstrained, population = self._unconstrained(model, rng)
+        theta, constrained = theta_from_unconstrained(model.rule, unconstrained), np.empty_like(unconstrained)
+        for k, p in enumerate(model.rule.free):
+            constrained[k] = p.link.constrain(unconstrained[k])
+            if p.name in self.individual:
+                constrained[k] = self.individual.set_index("participant").loc[
+                    model.cells["participant"], p.name
+                ]
+            elif p.name in self.given:
+                constrained[k] = self.given[p.name]
+            else:
+                continue
+            theta[:, model.rule.parameters.index(p)], population = p.for_rule(constrained[k]), {}
+        return Truth(theta, constrained, population)

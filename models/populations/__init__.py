@@ -1,0 +1,1 @@
+"""How participants' parameters relate: pooled, unpooled, hierarchical, or by formula."""

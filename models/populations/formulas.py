@@ -1,0 +1,190 @@
+"""Read formulas such as ``alpha ~ group + log(score)``, and turn them into design matrices.
+
+formulaic evaluates each factor as Python, so every factor is first checked to be a column inside at most a
+few known transforms.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from urnbox.models.errors import UrnboxError
+from urnbox.models.populations.predictors import Averaging, levels
+
+TRANSFORMS = ("C", "center", "scale", "log", "sqrt")
+_FACTOR = re.compile(rf"((?:(?:{'|'.join(TRANSFORMS)})\()*)(`[^`]+`|[^\W\d]\w*)(\)*)")
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A parameter and its predictors; ``factors`` maps each factor's text to the column that it reads."""
+
+    text: str
+    parameter: str
+    terms: Any
+    factors: dict[str, str]
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(self.factors.values()))
+
+    @property
+    def predictors(self) -> str:
+        """The right side."""
+        return self.text.partition("~")[2].strip()
+
+    @property
+    def term_columns(self) -> dict[str, set[str]]:
+        """Each term but the intercept, as a formula would write it, with the columns that it reads."""
+
+        def written(factor: str) -> str:
+            return f"`{factor}`" if self.factors[factor] == factor and not factor.isidentifier() else factor
+
+        terms = [[f.expr for f in term.factors if f.expr in self.factors] for term in self.terms]
+        return {":".join(map(written, term)): {self.factors[f] for f in term} for term in terms if term}
+
+
+def parse_formula(text: str) -> Formula:
+    """Check a formula without evaluating any of it."""
+    import formulaic
+
+    parameter, tilde, predictors = (part.strip() for part in text.partition("~"))
+    if not (tilde and predictors):
+        raise UrnboxError(f"Cannot read the formula {text!r}. Write it like 'alpha ~ group + score'.")
+    if "|" in predictors:
+        raise UrnboxError(
+            f"Take the '|' term out of the formula {text!r}. Participant effects are always included: one "
+            "for each level of the predictors that vary within a person."
+        )
+    try:
+        terms = formulaic.Formula(predictors)
+        found = [factor for term in terms for factor in term.factors]
+    except (formulaic.errors.FormulaicError, SyntaxError, AttributeError, TypeError) as error:
+        raise UrnboxError(f"Cannot read the formula {text!r}: {str(error).splitlines()[0]}") from None
+    if "1" not in map(str, terms):
+        raise UrnboxError(f"The formula {text!r} must keep its intercept. Take out the '0' or '- 1'.")
+    factors = {}
+    for factor in found:
+        match = _FACTOR.fullmatch(factor.expr)
+        if factor.eval_method.value == "lookup":
+            factors[factor.expr] = factor.expr
+        elif match:
+            factors[factor.expr] = match[2].strip("`")
+        elif factor.expr != "1":
+            raise UrnboxError(
+                f"{factor.expr!r} is not allowed in the formula {text!r}. A formula may name columns and "
+                f"the transforms {', '.join(f'{name}()' for name in TRANSFORMS)}. Compute anything else as "
+                "a new column."
+            )
+    return Formula(text, parameter, terms, factors)
+
+
+def check_columns(formula: Formula, table: pd.DataFrame) -> None:
+    """Refuse predictors that are unknown, incomplete, constant, or the participant's own responses."""
+    usable = [name for name in table if name not in ("participant", "choice", "draws", "sequence")]
+    for name in formula.columns:
+        if name not in usable:
+            raise UrnboxError(
+                f"The formula {formula.text!r} names {name!r}, which is no predictor in the data. "
+                f"The columns that it can use are {', '.join(map(str, usable))}."
+            )
+        missing = table["participant"][table[name].isna() | (table[name] == "")].unique()
+        if missing.size:
+            raise UrnboxError(
+                f"The column {name!r} is empty for {missing.size} participant(s): "
+                f"{', '.join(map(repr, missing[:10]))}. Fill it in, or take them out of the data."
+            )
+        if table[name].nunique() == 1:
+            raise UrnboxError(
+                f"The column {name!r} has the one value {table[name].tolist()[0]!r} in the data being "
+                f"fitted, so it has no effect to estimate. Take it out of the formula {formula.text!r}."
+            )
+
+
+class Design:
+    """A formula's predictors over cells.
+
+    Priors and samplers use ``basis``: the intercept, then each term with its lower-order terms projected
+    out and whitened. One prior on its coefficients therefore follows the predictors' scales, and is the
+    same whichever level is the baseline. ``to_terms`` turns them into treatment-coded coefficients.
+    ``reference`` is the basis at each factor's baseline and each number's mean, and ``shares`` is each
+    cell's part in an average over the study.
+    """
+
+    def __init__(self, formula: Formula, cells: pd.DataFrame, averaging: Averaging | None = None) -> None:
+        self.formula, self._averaging = formula, averaging or Averaging(cells["participant"].to_numpy())
+        self._levels = {
+            name: levels(cells[name])
+            for name in formula.columns
+            if not pd.api.types.is_numeric_dtype(cells[name])
+        }
+        weights = self._averaging.weights(cells[formula.columns])
+        self.shares = weights / weights.sum()
+        built = self._evaluate(formula.terms, cells)
+        self._spec, self.terms = built.model_spec, list(built.model_spec.column_names)
+        matrix = np.asarray(built, dtype=float)
+        self._check(matrix, cells)
+        self.to_terms, weighted = np.eye(len(self.terms)), matrix * np.sqrt(self.shares)[:, None]
+        columns = {
+            frozenset(f.expr for f in t.factors) - {"1"}: i for t, i in self._spec.term_indices.items()
+        }
+        for factors, own in columns.items():
+            lower = [k for other, indices in columns.items() if other < factors for k in indices]
+            if lower:
+                projection = np.linalg.lstsq(weighted[:, lower], weighted[:, own])[0]
+                self.to_terms[np.ix_(lower, own)] = -projection
+                root = np.linalg.qr(weighted @ self.to_terms[:, own], mode="r")
+                self.to_terms[:, own] = self.to_terms[:, own] @ np.linalg.inv(
+                    root * np.sign(root.diagonal())[:, None]
+                )
+        self.basis = matrix @ self.to_terms
+        self.categorical = {
+            formula.factors[name]
+            for name, (kind, _) in self._spec.encoder_state.items()
+            if kind.value == "categorical"
+        }
+        numeric = [name for name in formula.columns if name not in self.categorical]
+        baseline = {
+            name: self._averaging.mean_and_sd(cells[name])[0] if name in numeric else levels(cells[name])[0]
+            for name in formula.columns
+        }
+        self.reference = self.at(cells.iloc[:1].assign(**baseline))[0]
+
+    def at(self, cells: pd.DataFrame) -> np.ndarray:
+        """Give the basis for other values of the predictors."""
+        return np.asarray(self._evaluate(self._spec, cells), dtype=float) @ self.to_terms
+
+    def _evaluate(self, spec: Any, cells: pd.DataFrame) -> Any:
+        from formulaic.errors import FormulaicError
+
+        data = cells[self.formula.columns].copy()
+        for name, order in self._levels.items():
+            data[name] = pd.Categorical(data[name].astype(object), pd.Index(order, dtype=object))
+        context = {"sqrt": np.sqrt} | self._averaging.transforms()
+        try:
+            with np.errstate(all="ignore"):
+                return spec.get_model_matrix(data, context=context, na_action="ignore")
+        except FormulaicError as error:
+            raise UrnboxError(
+                f"Cannot evaluate {self.formula.text!r}: {str(error).splitlines()[0]}"
+            ) from None
+
+    def _check(self, matrix: np.ndarray, cells: pd.DataFrame) -> None:
+        for row, k in np.argwhere(~np.isfinite(matrix))[:1]:
+            raise UrnboxError(
+                f"{self.terms[k]} is {matrix[row, k]} for participant {cells['participant'].iloc[row]!r}. "
+                f"Mend the value, or use another transform in {self.formula.text!r}."
+            )
+        scaled = matrix / np.maximum(np.linalg.norm(matrix, axis=0), 1e-300)
+        for k in range(1, len(self.terms)):
+            weights = np.linalg.lstsq(scaled[:, :k], scaled[:, k])[0]
+            if np.linalg.norm(scaled[:, :k] @ weights - scaled[:, k]) < 1e-9:
+                others = [term for term, w in zip(self.terms, weights, strict=False) if abs(w) > 1e-7]
+                raise UrnboxError(
+                    f"The formula {self.formula.text!r} is collinear: {self.terms[k]} "
+                    + (f"is a combination of {', '.join(others)}" if others else "never occurs in the data")
+                    + ". Take one of these predictors out."
+                )

@@ -1,0 +1,211 @@
+"""How participants' parameters relate: pooled, unpooled, or drawn from a population."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from urnbox.inference.kernels.jit import address
+from urnbox.inference.kernels.population_density import MOST_ARGUMENTS, Density
+from urnbox.models.links import IDENTITY, Link
+from urnbox.models.populations.families import MOMENTS, Family, gaussian
+from urnbox.models.populations.priors import Prior
+from urnbox.models.rules.rule import Parameter
+
+type Variables = dict[str, tuple[tuple[str, ...], Any]]
+"""Named arrays, each with the names of its dimensions after those of the draws."""
+
+
+@dataclass(frozen=True)
+class Hyperparameter:
+    """One scalar parameter of the population: all of ``variable``, or the next element along ``dim``."""
+
+    variable: str
+    link: Link
+    prior: Prior
+    dim: str | None = None
+
+
+@dataclass(frozen=True)
+class Effect:
+    """One number per participant, on the link scale of a parameter. ``label`` tells several of them apart."""
+
+    parameter: Parameter
+    distribution: Prior
+    family: Family | None = None
+    label: str = ""
+
+
+class PriorChoice:
+    """Hands out the user's prior for a name, or else the default, and keeps a record of both."""
+
+    def __init__(self, given: Mapping[str, str], defaults: Mapping[str, str]) -> None:
+        self.given, self.defaults = dict(given), dict(defaults)
+        self.names: list[str] = []
+        self.chosen: dict[str, str] = {}
+
+    def pick(self, scales: Mapping[str, Link], default_name: str, default: str) -> Prior:
+        """``scales`` has the names under which this prior may be given, each with its scale."""
+        name = next((name for name in scales if name in self.given), None)
+        self.names += [name] if name else scales  # A second name for the same prior has no effect.
+        default = self.defaults.get(default_name, default)
+        prior = Prior.parse(self.given[name] if name else default, scales[name or default_name])
+        prior.check(name or default_name)
+        self.chosen[default_name if name is None or scales[name] == scales[default_name] else name] = str(
+            prior
+        )
+        return prior
+
+
+def _padded(priors: list[Prior]) -> np.ndarray:
+    rows = [prior.values + (0.0,) * (MOST_ARGUMENTS - len(prior.values)) for prior in priors]
+    return np.array(rows, dtype=float).reshape(-1, MOST_ARGUMENTS)
+
+
+class Population(ABC):
+    """A density over the participants' effects, and a way to draw them.
+
+    Attributes
+    ----------
+    shared, effects
+        The population's own parameters, and what each participant has one of.
+    unit_of_cell, loading
+        A cell's parameter, on its link scale, is the sum over that parameter's effects of ``loading``
+        (effect × cell) times the effect in the cell's participant.
+    weights
+        coefficient × effect × participant, as in ``Density``.
+    coords
+        Labels for the population's own dimensions.
+    """
+
+    hyperparameters: tuple[Hyperparameter, ...]
+    effects: tuple[Effect, ...]
+    participant_of_cell: np.ndarray
+    loading: np.ndarray
+    weights: np.ndarray
+    coords: dict[str, list[str]]
+
+    @abstractmethod
+    def draw(
+        self, hyperparameters: np.ndarray, participants: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Draw new effects for people like ``participants``, as draw × effect × participant, given draw × hyperparameter."""
+
+    @abstractmethod
+    def derived(self, hyperparameters: Mapping[str, Any]) -> Variables:
+        """Compute further quantities to report from the named draws of the hyperparameters."""
+
+    @property
+    def n_participants(self) -> int:
+        return int(self.weights.shape[2])
+
+    @cached_property
+    def parameter_of_effect(self) -> np.ndarray:
+        """Each effect's position among the free parameters."""
+        names = list(dict.fromkeys(effect.parameter.name for effect in self.effects))
+        return np.array([names.index(effect.parameter.name) for effect in self.effects], dtype=np.int64)
+
+    def unconstrained(
+        self, random_effects: np.ndarray, cells: Any = slice(None), participants: Any = None
+    ) -> np.ndarray:
+        """Turn draw × effect × participant into link-scale values as draw × free parameter × cell."""
+        participants = self.participant_of_cell[cells] if participants is None else participants
+        result = np.zeros((len(random_effects), len(set(self.parameter_of_effect)), len(participants)))
+        for d, p in enumerate(self.parameter_of_effect):
+            result[:, p] += self.loading[d, cells] * random_effects[:, d, participants]
+        return result
+
+    def draw_hyperparameters(self, rng: np.random.Generator, size: int) -> np.ndarray:
+        """Draw the population's parameters from their priors, as draw × hyperparameter on the link scale."""
+        return (
+            np.array([s.prior.draw(rng, size) for s in self.hyperparameters])
+            .reshape(len(self.hyperparameters), size)
+            .T.copy()
+        )
+
+    def named(self, hyperparameters: np.ndarray) -> Variables:
+        """Name the last axis of link-scale draws, and put them on the natural scale."""
+        variables: Variables = {}
+        for name, first in {s.variable: s for s in self.hyperparameters}.items():
+            values = first.link.constrain(
+                hyperparameters[..., [s.variable == name for s in self.hyperparameters]]
+            )
+            variables[name] = ((first.dim,), values) if first.dim else ((), values[..., 0])
+        return variables
+
+    def density(self, participants: Any = slice(None)) -> Density:
+        """Describe the population of some participants to compiled code."""
+        return self._density._replace(weights=np.array(self.weights[:, :, participants], order="C"))
+
+    @cached_property
+    def _density(self) -> Density:
+        priors, distributions = (
+            [s.prior for s in self.hyperparameters],
+            [e.distribution for e in self.effects],
+        )
+        families = [effect.family for effect in self.effects]
+        moments = [(0.0, 1.0) if e.family else e.distribution.centre_and_spread for e in self.effects]
+        return Density(
+            np.array([s.link.lower for s in self.hyperparameters], dtype=float),
+            np.array([s.link.upper for s in self.hyperparameters], dtype=float),
+            np.array([prior.address for prior in priors], dtype=np.int64),
+            _padded(priors),
+            np.array([distribution.address for distribution in distributions], dtype=np.int64),
+            _padded(distributions),
+            np.cumsum([0] + [len(family.hyperparameters) if family else 0 for family in families]),
+            np.array([address(family.moments, MOMENTS) if family else 0 for family in families], np.int64),
+            np.reshape(moments, (-1, 2)),
+            self.weights,
+            self.weights.any(axis=2),
+        )
+
+
+class Independent(Population):
+    """Each parameter has a distribution of its own: a fixed prior, or a family whose arguments are learnt."""
+
+    def __init__(
+        self, parameters: tuple[Parameter, ...], n_participants: int, learnt: bool, priors: PriorChoice
+    ) -> None:
+        hyperparameters, effects = [], []
+        for p in parameters:
+            if learnt:
+                family = p.family or gaussian(p.name, p.link, p.prior, p.sd_prior)
+                effects.append(Effect(p, family.distribution, family))
+                for name, link, default in family.hyperparameters:
+                    # A prior on log_alpha serves every pooling: here it is that of the mean.
+                    names = [name, p.link_name] if name == f"mu_{p.link_name}" else [name]
+                    hyperparameters.append(
+                        Hyperparameter(name, link, priors.pick(dict.fromkeys(names, link), name, default))
+                    )
+            else:
+                stated = (p.name, p.natural_prior) if p.natural_prior else (p.link_name, p.prior)
+                effects.append(Effect(p, priors.pick({p.name: p.link, p.link_name: IDENTITY}, *stated)))
+        self.hyperparameters, self.effects, self.coords = tuple(hyperparameters), tuple(effects), {}
+        self.participant_of_cell, self.loading = (
+            np.arange(n_participants),
+            np.ones((len(effects), n_participants)),
+        )
+        self.weights = np.zeros((0, len(effects), n_participants))
+
+    def draw(
+        self, hyperparameters: np.ndarray, participants: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        values, size = self.named(hyperparameters), (len(hyperparameters), len(participants))
+        random_effects = np.empty((size[0], len(self.effects), size[1]))
+        for d, effect in enumerate(self.effects):
+            if effect.family:
+                arguments = (values[name][1][:, None] for name, _, _ in effect.family.hyperparameters)
+                random_effects[:, d] = effect.family.draw(*arguments, rng, size)
+            else:
+                random_effects[:, d] = effect.distribution.draw(rng, size)
+        return random_effects
+
+    def derived(self, hyperparameters: Mapping[str, Any]) -> Variables:
+        return {
+            name: ((), compute(*(hyperparameters[argument] for argument, _, _ in family.hyperparameters)))
+            for family in (effect.family for effect in self.effects if effect.family)
+            for name, compute in family.derived
+        }

@@ -1,0 +1,203 @@
+"""A Gaussian population on the link scale, whose means follow formulas and whose effects are correlated."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from urnbox.models.errors import UrnboxError
+from urnbox.models.links import IDENTITY, LOG, LOGIT
+from urnbox.models.populations.formulas import Design, Formula
+from urnbox.models.populations.population import Effect, Hyperparameter, Population, PriorChoice, Variables
+from urnbox.models.populations.predictors import Averaging
+from urnbox.models.populations.priors import Prior
+from urnbox.models.rules.rule import Parameter
+
+MOST_EFFECTS = 20
+_RESIDUAL = Prior.parse("Normal(0, 1)")
+
+
+def level_labels(cells: pd.DataFrame, columns: list[str]) -> list[str]:
+    """Label each cell by its levels, such as ``session=1, condition=limited``."""
+    return [
+        ", ".join(
+            f"{c}={v:.12g}" if isinstance(v, float) else f"{c}={v}" for c, v in zip(columns, row, strict=True)
+        )
+        for row in cells[columns].to_numpy(object)
+    ]
+
+
+def varying_within(cells: pd.DataFrame, columns: list[str]) -> list[str]:
+    """Pick the columns that take several values for one participant."""
+    return [name for name in columns if cells.groupby("participant")[name].nunique().max() > 1]
+
+
+def _participant_effects(
+    design: Design, cells: pd.DataFrame, participant: np.ndarray
+) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """Give each person an effect per level of the within-person factors, and a slope on what is left.
+
+    Leaving one out would treat a person's cells as independent evidence on that predictor. Returns the
+    labels, the loadings (cell × effect), and the weights (coefficient × effect × participant) with which the
+    loadings rebuild the design.
+    """
+    within = varying_within(cells, design.formula.columns)
+    factors = [name for name in within if name in design.categorical or cells[name].nunique() == 2]
+    levels, level = np.unique(level_labels(cells, factors), return_inverse=True)
+    labels, loading = levels.tolist(), np.eye(levels.size)[level]
+    position = pd.Series(participant).groupby(participant).cumcount().to_numpy()
+
+    def by_participant(matrix: np.ndarray) -> np.ndarray:
+        stacked = np.zeros((participant.max() + 1, position.max() + 1, matrix.shape[1]))
+        stacked[participant, position] = matrix
+        return stacked
+
+    while len(labels) <= MOST_EFFECTS:
+        weights = np.linalg.pinv(by_participant(loading)) @ by_participant(design.basis)
+        missed = (
+            np.abs(by_participant(loading) @ weights - by_participant(design.basis)).max(axis=(0, 1)) > 1e-8
+        )
+        if not missed.any():
+            return labels, loading, weights.transpose(2, 1, 0)
+        labels.append(f"slope of {design.terms[missed.argmax()]}")
+        loading = np.column_stack([loading, design.basis[:, missed.argmax()]])
+    raise UrnboxError(_too_many(len(labels)))
+
+
+def count_effects(formula: Formula, cells: pd.DataFrame) -> int:
+    """Count a formula's participant effects. Any number over the limit is given as one more than it."""
+    design = Design(formula, cells)
+    try:
+        return len(_participant_effects(design, cells, pd.factorize(cells["participant"])[0])[0])
+    except UrnboxError:
+        return MOST_EFFECTS + 1
+
+
+def _coefficient_prior(p: Parameter) -> str:
+    """Give the default prior of a standardised term.
+
+    Two equal groups lie one coefficient to each side of the mean. With the spread of the mean's own prior,
+    neither then says anything about the other. Towards a parameter's bounds the likelihood levels off, and a
+    heavy tail would let a group drift along that plateau, so only unbounded parameters get one.
+    """
+    spread = Prior.parse(p.prior).centre_and_spread[1]
+    if p.link == IDENTITY:
+        return f"StudentT(3, mu=0, sigma={spread:.2g})"
+    return f"Normal(0, {max(spread, 1.5):.2g})"
+
+
+def _too_many(count: int) -> str:
+    return (
+        f"These formulas give each participant {count} effects, one per parameter and level of the "
+        f"predictors that vary within a person; the limit is {MOST_EFFECTS}. Use fewer levels, or numbers."
+    )
+
+
+def correlation_root(shifted: Any, size: int, ops: Any = np) -> Any:
+    """Build a correlation matrix's Cholesky factor from its partial correlations, shifted to (0, 1)."""
+    rows, columns = np.tril_indices(size, -1)
+    place = np.zeros((rows.size, size, size))
+    place[np.arange(rows.size), rows, columns] = 1
+    partial = ops.tensordot(2 * shifted - 1, place, 1)
+    log_remaining = ops.log1p(-(partial**2)) / 2
+    return (partial + np.eye(size)) * ops.exp(ops.cumsum(log_remaining, axis=-1) - log_remaining)
+
+
+class Regression(Population):
+    """Effects ~ MvNormal(the formulas' prediction, Σ), with an LKJ(1) prior on the correlations."""
+
+    def __init__(
+        self,
+        parameters: tuple[Parameter, ...],
+        formulas: Mapping[str, Formula],
+        cells: pd.DataFrame,
+        priors: PriorChoice,
+        averaging: Averaging,
+    ) -> None:
+        self.participant_of_cell = pd.factorize(cells["participant"])[0].astype(np.int64)
+        self.parameters, self.averaging, self.coords = parameters, averaging, {}
+        self.designs = {p.name: Design(formulas[p.name], cells, averaging) for p in parameters}
+        coefficients, scales, effects, loadings, blocks = [], [], [], [], []
+        for p in parameters:
+            labels, loading, weights = _participant_effects(
+                self.designs[p.name], cells, self.participant_of_cell
+            )
+            coefficients += self._coefficients(p, priors)
+            name, dim = f"sigma_{p.link_name}", f"level_{p.name}" if len(labels) > 1 else None
+            scales += [Hyperparameter(name, LOG, priors.pick({name: LOG}, name, p.sd_prior), dim)] * len(
+                labels
+            )
+            self.coords |= {dim: [label or "Intercept" for label in labels]} if dim else {}
+            effects += [Effect(p, _RESIDUAL, label=label) for label in labels]
+            loadings.append(loading.T)
+            blocks.append(weights)
+        if len(effects) > MOST_EFFECTS:
+            raise UrnboxError(_too_many(len(effects)))
+        self.effects, self.loading = tuple(effects), np.concatenate(loadings)
+        self.weights = np.zeros((len(coefficients), len(effects), self.participant_of_cell.max() + 1))
+        k = d = 0
+        for block in blocks:
+            self.weights[k : k + block.shape[0], d : d + block.shape[1]] = block
+            k, d = k + block.shape[0], d + block.shape[1]
+        self.hyperparameters = (*coefficients, *scales, *self._partial_correlations())
+        priors.chosen |= {"correlation": "LKJ(1)"} if len(effects) > 1 else {}
+
+    def _coefficients(self, p: Parameter, priors: PriorChoice) -> list[Hyperparameter]:
+        terms, mean, slope = self.designs[p.name].terms, f"mu_{p.link_name}", f"coef_{p.link_name}"
+        hyperparameters = [
+            Hyperparameter(
+                mean, IDENTITY, priors.pick({mean: IDENTITY, p.link_name: IDENTITY}, mean, p.prior)
+            )
+        ]
+        if len(terms) > 1:
+            prior = priors.pick({slope: IDENTITY}, slope, _coefficient_prior(p))
+            hyperparameters += [Hyperparameter(slope, IDENTITY, prior, f"basis_{p.name}")] * (len(terms) - 1)
+            self.coords |= {f"basis_{p.name}": terms[1:], f"term_{p.name}": terms}
+        return hyperparameters
+
+    def _partial_correlations(self) -> list[Hyperparameter]:
+        """Independent Beta priors on these are the LKJ prior (Lewandowski, Kurowicka and Joe 2009)."""
+        names = [e.parameter.link_name + (f"[{e.label}]" if e.label else "") for e in self.effects]
+        rows, columns = np.tril_indices(len(names), -1)
+        self.coords["effect"] = names
+        self.coords["pair"] = [f"{names[j]} & {names[d]}" for d, j in zip(rows, columns, strict=True)]
+        shapes = (len(names) - columns) / 2
+        return [Hyperparameter("lkj", LOGIT, Prior.parse(f"Beta({b}, {b})", LOGIT), "pair") for b in shapes]
+
+    @property
+    def factors(self) -> set[str]:
+        """The columns that are predictors by their levels."""
+        return {name for design in self.designs.values() for name in design.categorical}
+
+    def coefficients(self, hyperparameters: Mapping[str, Any], p: Parameter, ops: Any = np) -> Any:
+        """Stack one parameter's coefficients on its design's basis along a last axis."""
+        mean, slopes = (
+            hyperparameters[f"mu_{p.link_name}"][..., None],
+            hyperparameters.get(f"coef_{p.link_name}"),
+        )
+        return mean if slopes is None else ops.concatenate([mean, slopes], axis=-1)
+
+    def draw(
+        self, hyperparameters: np.ndarray, participants: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        k, size = self.weights.shape[:2]
+        root = np.exp(hyperparameters[:, k : k + size, None]) * correlation_root(
+            LOGIT.constrain(hyperparameters[:, k + size :]), size
+        )
+        noise = root @ rng.standard_normal((len(hyperparameters), size, len(participants)))
+        return np.tensordot(hyperparameters[:, :k], self.weights[:, :, participants], 1) + noise
+
+    def derived(self, hyperparameters: Mapping[str, Any]) -> Variables:
+        variables: Variables = {}
+        for p in self.parameters:
+            if p.link != IDENTITY:
+                variables[f"median_{p.name}"] = ((), p.link.constrain(hyperparameters[f"mu_{p.link_name}"]))
+            if f"term_{p.name}" in self.coords:
+                effects = self.coefficients(hyperparameters, p) @ self.designs[p.name].to_terms.T
+                variables[f"effect_{p.link_name}"] = ((f"term_{p.name}",), effects)
+        if "lkj" in hyperparameters:
+            root = correlation_root(hyperparameters["lkj"], len(self.effects))
+            below = np.tril_indices(len(self.effects), -1)
+            variables["correlation"] = (("pair",), (root @ root.swapaxes(-1, -2))[..., *below])
+        return variables

@@ -1,0 +1,54 @@
+"""What the models take a task to be, in words. It imports nothing compiled, so that `check` stays quick."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from urnbox.models.tasks.payoffs import ALWAYS
+
+_MOST_PAYOFFS = 6
+
+
+def task_assumptions(
+    task: str, table: pd.DataFrame, hazard: Sequence[float] | None = None, first_shown: bool | None = None
+) -> list[str]:
+    """State the payoffs, the hazard and the first draw of a task's trials, given its ``TaskOptions``."""
+    if task == "urn":
+        return []
+    item = "box" if task == "box" else "bead"
+    shown = task == "beads" if first_shown is None else first_shown
+    first = "is shown unasked, and counts as a draw" if shown else "has to be asked for"
+    return [*_payoffs(table), *_hazards(table, hazard), f"The first {item} {first}."]
+
+
+def _payoffs(table: pd.DataFrame) -> Iterator[str]:
+    columns = ["condition", "reward_correct", "reward_error", "cost_per_draw", "cost_charged"]
+    kinds = table.reindex(columns=columns).drop_duplicates()
+    stated: dict[str, list[str]] = {}
+    for condition, win, error, cost, charged in kinds.itertuples(index=False):
+        if pd.isna(win):
+            text = "no payoffs are stated, so a wrong answer loses 1 and draws have no stated cost"
+        else:
+            how = "whatever the answer" if charged == ALWAYS else "out of a right answer's win only"
+            draw = f"each draw costs {cost:g}, {how}" if cost else "draws are free"
+            text = f"a right answer pays {win:g} and a wrong one {error:g}, and {draw}"
+        stated.setdefault(text, []).append(str(condition))
+    for text, conditions in list(stated.items())[:_MOST_PAYOFFS]:
+        names = list(dict.fromkeys(conditions))
+        hyperparameters = any(set(names) & set(others) for other, others in stated.items() if other != text)
+        where = f"{'some trials of ' * hyperparameters}condition{'s' * (len(names) > 1)} {', '.join(names)}"
+        yield f"{text.capitalize()}." if where == "condition all" else f"In {where}, {text}."
+    if len(stated) > _MOST_PAYOFFS:
+        yield f"Other trials have other payoffs, {len(stated):,} kinds in all."
+
+
+def _hazards(table: pd.DataFrame, hazard: Sequence[float] | None) -> Iterator[str]:
+    if not table["limited"].all():
+        yield "In unlimited trials, the hazard of being stopped is 0."
+    if not table["limited"].any():
+        return
+    if hazard is None:
+        chance = "0 for the first draw and then 1/(N - i), with i of N drawn"
+    else:
+        chance = f"{', '.join(f'{h:.3g}' for h in hazard)}, with 0, 1, ... drawn"
+    yield f"In limited trials, the assumed hazard of being stopped on asking for a draw is {chance}."

@@ -1,0 +1,92 @@
+"""Mark the rows of a fit's tables that are about a parameter at its bound, and say what that means."""
+
+import itertools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from urnbox.inference.posterior.bounds import pressed
+from urnbox.inference.posterior.effects import Contrast, regression
+from urnbox.inference.posterior.quantities import flat
+from urnbox.models.model import Model
+from urnbox.models.rules.rule import Parameter
+from urnbox.words import AT_BOUND, counted
+
+if TYPE_CHECKING:
+    from urnbox.results.fit import Fit
+
+_SPREADS = ["sd", "lower", "upper", "contrast_lower", "contrast_upper", "p_positive"]
+
+
+def _population_variables(model: Model, p: Parameter) -> list[str]:
+    """Name the summary's variables that describe one parameter's population."""
+    family = next(effect.family for effect in model.population.effects if effect.parameter.name == p.name)
+    if family:
+        return [name for name, _, _ in family.hyperparameters] + [name for name, _ in family.derived]
+    return [f"median_{p.name}", *(f"{kind}_{p.link_name}" for kind in ("mu", "sigma", "effect"))]
+
+
+def with_bounds(summary: pd.DataFrame, model: Model, x: np.ndarray) -> pd.DataFrame:
+    """Add ``bound_of`` and ``bound``: the parameter at a bound that a row is about, and that bound."""
+    names, bounds = np.full(len(summary), "", dtype=object), np.full(len(summary), np.nan)
+    for found in pressed(model, flat(x)):
+        rows = (summary["variable"] == found.parameter.name).to_numpy(copy=True)
+        rows[rows] = found.cells
+        if found.typical:
+            rows |= summary["variable"].isin(_population_variables(model, found.parameter)).to_numpy()
+        names[rows], bounds[rows] = found.parameter.name, found.bound
+    return summary.assign(bound_of=pd.Series(names, summary.index, dtype=str), bound=bounds)
+
+
+def without_intervals(table: pd.DataFrame, at_bound: pd.Series) -> pd.DataFrame:
+    """Add the column ``at_bound``, and empty those rows' measures of uncertainty."""
+    emptied = {name: table[name].mask(at_bound) for name in _SPREADS if name in table}
+    return table.assign(**emptied, at_bound=at_bound)
+
+
+def in_words(table: pd.DataFrame) -> pd.DataFrame:
+    """Ready a table for reading: a ``note`` takes the place of ``at_bound`` and of those rows' estimates."""
+    at_bound = table.reindex(columns=["at_bound"])["at_bound"].eq(True)
+    estimates = [name for name in ("mean", "median", "first", "second") if name in table]
+    note = table.reindex(columns=["note"], fill_value="")["note"].mask(at_bound, AT_BOUND)
+    table = table.assign(**{name: table[name].mask(at_bound) for name in estimates}, note=note)
+    return table.drop(columns="at_bound", errors="ignore")
+
+
+def _a_side_is_clear(fit: "Fit", contrast: str, parameter: str) -> bool:
+    """Tell whether some of those whom a contrast compares are away from the bound."""
+    model = fit.model
+    column = max((name for name in model.cells if contrast.startswith(f"{name}: ")), key=len)
+    values = model.cells[column]
+    if column in regression(model).factors or values.nunique() == 2:
+        pairs = itertools.product(values.unique(), repeat=2)
+        levels = next((pair for pair in pairs if Contrast(column, *pair).name == contrast), values.unique())
+        sides = [values == level for level in levels]
+    else:
+        sides = [values <= values.median(), values >= values.median()]
+    found = (pressed(model, flat(fit.posterior.random_effects), side.to_numpy()) for side in sides)
+    return any(parameter not in [one.parameter.name for one in side] for side in found)
+
+
+def contrasts_at_bound(fit: "Fit", table: pd.DataFrame) -> pd.Series:
+    """Mark the contrasts in a parameter that is at its bound on both sides. Those in behaviour stand."""
+    rows = table.reindex(columns=["contrast", "quantity"]).to_numpy()  # A formula may have no predictor.
+    marks = [name in fit.at_bound and not _a_side_is_clear(fit, contrast, name) for contrast, name in rows]
+    return pd.Series(marks, table.index, dtype=bool)
+
+
+def explanations(fit: "Fit") -> Iterator[str]:
+    """Give a sentence for each parameter that is at a bound."""
+    for (name, bound), rows in fit.stored_summary.groupby(["bound_of", "bound"], sort=False):
+        who = {
+            "pooled": "",
+            "hierarchical": ", for the typical participant",
+            "unpooled": f", for {counted(rows['participant'].nunique(), 'participant')}",
+        }[fit.record.pooling]
+        yield (
+            f"{name} is {AT_BOUND}, {bound:g}{who}: the data push it there and cannot tell it from "
+            f"{bound:g}, so an interval would only reflect the prior. Either that is its value, or people "
+            "go further than this model can follow; the predictive checks tell which."
+        )

@@ -1,0 +1,157 @@
+"""Tables of a fit with formulas: effects, contrasts and reliabilities."""
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from urnbox.inference.posterior.effects import (
+    Contrast,
+    behaviour,
+    default_contrasts,
+    observed,
+    regression,
+    typical_values,
+)
+from urnbox.inference.posterior.quantities import describe, flat
+from urnbox.models.errors import UrnboxError
+from urnbox.models.model import Model
+from urnbox.models.populations.predictors import find_level
+from urnbox.options import named_numbers
+
+if TYPE_CHECKING:
+    from urnbox.results.fit import Fit
+
+
+def _hyperparameters(fit: "Fit") -> dict[str, np.ndarray]:
+    if not fit.record.formulas:
+        raise UrnboxError(f"{fit.name} was fitted without a formula. Pass one, like 'alpha ~ group'.")
+    return {
+        name: values
+        for name, (_, values) in fit.model.population.named(flat(fit.posterior.hyperparameters)).items()
+    }
+
+
+def effects_table(fit: "Fit") -> pd.DataFrame:
+    """Give treatment-coded coefficients, each with what adding it to the intercept does on the natural scale.
+
+    Numbers are held at their means for that, since their zero may lie far from the data.
+    """
+    hyperparameters, population, level, parts = (
+        _hyperparameters(fit),
+        regression(fit.model),
+        fit.record.effect_level,
+        [],
+    )
+    for p in (p for p in fit.model.rule.free if fit.model.formulas[p.name].text in fit.record.formulas):
+        design = population.designs[p.name]
+        coefficients = population.coefficients(hyperparameters, p)
+        draws, base = coefficients @ design.to_terms.T, coefficients @ design.reference
+        contrast = p.link.constrain(base[:, None] + draws) - p.link.constrain(base)[:, None]
+        contrast[:, 0] = np.nan
+        unconstrained, constrained = describe(draws, level), describe(contrast, level)
+        del unconstrained["median"]
+        columns = (
+            {"parameter": p.name, "term": design.terms}
+            | unconstrained
+            | {"p_positive": (draws > 0).mean(axis=0)}
+        )
+        columns |= {f"contrast_{name}": constrained[name] for name in ("median", "lower", "upper")}
+        flags = fit.stored_summary.query("variable == @name", local_dict={"name": f"effect_{p.link_name}"})
+        flagged = flags["hardly_moved"].to_numpy() if len(flags) else False
+        parts.append(pd.DataFrame(columns | {"link": p.link.name, "hardly_moved": flagged}))
+    return fit.labelled(pd.concat(parts, ignore_index=True).assign(level=level, converged=fit.converged))
+
+
+def parse_contrast(model: Model, text: str) -> Contrast:
+    """Read ``[column:] high - low``, where the two are levels of a factor or values of a number."""
+    factors = regression(model).factors
+    found = []
+    for column in list(model.cells)[1:]:
+        rest = text.strip().replace("−", "-").removeprefix(f"{column}:")
+        for dash in re.finditer("-", rest):
+            sides: list[Any] = [rest[: dash.start()].strip(), rest[dash.end() :].strip()]
+            if column in factors:
+                sides = [find_level(model.cells[column], side) for side in sides]
+            else:
+                sides = pd.to_numeric(pd.Series(sides), errors="coerce").tolist()
+            if pd.notna(sides).all():
+                found.append(Contrast(column, *sides))
+    if len(found) != 1:
+        examples = " or ".join(repr(contrast.name) for contrast in list(default_contrasts(model))[:4])
+        raise UrnboxError(f"Cannot tell which contrast {text!r} is. Write it like {examples}.")
+    for design in regression(model).designs.values():
+        with np.errstate(invalid="ignore"):
+            sides = [design.at(model.cells.assign(**{found[0].column: value})) for value in found[0][1:]]
+        if not np.isfinite(sides).all():
+            raise UrnboxError(
+                f"The contrast {text!r} has a value at which {design.formula.text!r} is undefined."
+            )
+    return found[0]
+
+
+def contrasts_table(fit: "Fit", names: Sequence[str], rope: Any) -> pd.DataFrame:
+    hyperparameters, model, widths, rows = _hyperparameters(fit), fit.model, named_numbers(rope, "--rope"), []
+    check_contrasts([model], (), rope)
+    links = {p.name: p.link for p in model.rule.free}
+    for contrast in [parse_contrast(model, name) for name in names] or default_contrasts(model):
+        typical = {
+            name: links[name].constrain(sides)
+            for name, sides in typical_values(model, hyperparameters, contrast).items()
+        }
+        seen = observed(model, contrast)
+        for quantity, (high, low) in (
+            typical | behaviour(model, hyperparameters, flat(fit.posterior.random_effects), contrast)
+        ).items():
+            difference = high - low
+            summary = describe(difference[:, None], fit.record.effect_level)
+            rows.append(
+                {"contrast": contrast.name, "quantity": quantity}
+                | {name: summary[name][0] for name in ("median", "lower", "upper")}
+                | {"observed": np.nan if quantity in typical else seen.get(quantity, np.nan)}
+                | {"p_positive": np.mean(difference > 0), "first": np.median(high), "second": np.median(low)}
+                | {
+                    "p_in_rope": np.mean(abs(difference) <= widths[quantity])
+                    if quantity in widths
+                    else np.nan
+                }
+            )
+    return fit.labelled(pd.DataFrame(rows).assign(level=fit.record.effect_level, converged=fit.converged))
+
+
+def reliability_table(fit: "Fit") -> pd.DataFrame:
+    table = fit.summary
+    pairs = table["parameter"].str.extract(
+        r"^correlation\[(\w+)\[((?!slope of).*)\] & \1\[((?!slope of).*)\]\]$"
+    )
+    table = table.assign(parameter=pairs[0], between=pairs[1] + " & " + pairs[2]).dropna(subset="between")
+    columns = [
+        "condition",
+        "model",
+        "parameter",
+        "between",
+        "median",
+        "lower",
+        "upper",
+        "hardly_moved",
+        "converged",
+    ]
+    return table[columns].reset_index(drop=True)
+
+
+def check_contrasts(models: Sequence[Model], names: Sequence[str], rope: Any) -> None:
+    """Refuse, before any fitting, contrasts and regions that name nothing."""
+    models, widths = [model for model in models if model.formulas], named_numbers(rope, "--rope")
+    if (names or widths) and not models:
+        raise UrnboxError("Contrasts need a formula. Pass one, like --formula 'alpha ~ group'.")
+    for name in (name for name, width in widths.items() if not width > 0):
+        raise UrnboxError(f"--rope {name}={widths[name]:g} must be positive: it is half the region's width.")
+    known: list[str] = []
+    for model in models:
+        known += [*model.formulas, *model.task.measures(model.stimuli, model.task.outcome())]
+        for name in names:
+            parse_contrast(model, name)
+    for name in widths.keys() - known:
+        raise UrnboxError(f"--rope names {name!r}. The contrasts are of {', '.join(dict.fromkeys(known))}.")

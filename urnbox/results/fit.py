@@ -1,0 +1,304 @@
+"""One model fitted to one condition."""
+
+from dataclasses import replace
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from urnbox.inference.mcmc.diagnostics import Diagnostics
+from urnbox.inference.mcmc.sampling import Posterior
+from urnbox.inference.parallel import stream
+from urnbox.inference.posterior.quantities import describe, flat
+from urnbox.inference.scoring.scores import CRITERIA, Score, all_scores, read_score
+from urnbox.models.errors import UrnboxError
+from urnbox.models.model import Model
+from urnbox.models.rules.rule import Rule
+from urnbox.models.spec import Spec
+from urnbox.models.tasks.task import TaskOptions
+from urnbox.options import check_level
+from urnbox.results.at_bounds import (
+    contrasts_at_bound,
+    explanations,
+    in_words,
+    with_bounds,
+    without_intervals,
+)
+from urnbox.results.display import Result, progress_bar
+from urnbox.results.record import Record
+
+if TYPE_CHECKING:
+    from arviz import ELPDData
+
+
+class Fit(Result):
+    """A posterior with its model, data and scores.
+
+    Attributes
+    ----------
+    record
+        The settings, priors, seed and library versions.
+    tree
+        An ArviZ ``DataTree`` with the posterior, named as in the PyMC graph.
+    table
+        The trials that were fitted.
+    """
+
+    def __init__(
+        self,
+        record: Record,
+        tree: xr.DataTree,
+        table: pd.DataFrame,
+        summary: pd.DataFrame,
+        model: Model | Rule | None = None,
+        scores: dict[str, np.ndarray] | None = None,
+    ) -> None:
+        self.record, self.tree, self.table = record, tree, table
+        self.condition, self.name, self.converged = record.condition, record.model, record.converged
+        self._summary, self._source, self._scores = summary, model, scores
+        self.digests: set[str] = set()  # Of the files that it was saved as or loaded from.
+
+    @cached_property
+    def stored_summary(self) -> pd.DataFrame:
+        """The summary as it is saved. Fits saved without the bounds' columns get them here."""
+        if "bound" in self._summary:
+            return self._summary
+        if not self.has_model:
+            return self._summary.assign(bound_of="", bound=np.nan)
+        return with_bounds(self._summary, self.model, self.posterior.random_effects)
+
+    @property
+    def at_bound(self) -> dict[str, float]:
+        """The parameters whose pooled or typical value is at a bound of its range, each with that bound."""
+        rows = self.stored_summary.query("participant == '' and bound_of != ''")
+        return dict(zip(rows["bound_of"], rows["bound"], strict=True))
+
+    @property
+    def has_model(self) -> bool:
+        """False for a user's own model that was loaded without its rule."""
+        return self.record.built_in or self._source is not None
+
+    @cached_property
+    def model(self) -> Model:
+        """The model that was fitted. Its ``graph`` is the PyMC model."""
+        record = self.record
+        if isinstance(self._source, Model):
+            return self._source
+        if not self.has_model:
+            raise UrnboxError(
+                f"{record.rule} is your own model, and a saved fit holds no code. Load it with "
+                "load(path, model=your_rule), or pass --model-file."
+            )
+        spec = Spec.parse(f"{record.rule}:{record.pooling}", [self._source] if self._source else [])
+        changes: dict[str, Any] = {
+            "fix": record.fix,
+            # The correlations' prior is recorded, but is not one that can be set.
+            "priors": {name: prior for name, prior in record.priors.items() if name != "correlation"},
+            "formulas": (*record.formulas, "~ 1") if record.formulas else (),
+            "baselines": record.baselines,
+            "means_over_trials": record.means_over_trials,
+        }
+        model = Model(
+            replace(spec, **changes, options=TaskOptions(**record.task_options)), record.task, self.table
+        )
+        drawn = all(p.link_name in self.tree["posterior"] for p in model.rule.free)
+        if not drawn or model.priors.keys() != record.priors.keys():
+            raise UrnboxError(
+                f"This rule {record.rule} is not the one that was fitted, whose priors are on "
+                f"{', '.join(record.priors) or 'nothing'}. Load the fit with that rule, or fit again."
+            )
+        return model
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        """The draws of the unknowns on their link scales, as the inference layer takes them."""
+        draws: Any = self.tree["posterior"]
+        shape = draws.sizes["chain"], draws.sizes["draw"]
+        hyperparameters, random_effects = (
+            v.reshape(*shape, *v.shape[1:]) for v in self.model.unknowns(draws, shape[0] * shape[1])
+        )
+        diagnostics = Diagnostics(*(self._summary[name].to_numpy() for name in Diagnostics._fields))
+        return Posterior(
+            hyperparameters, random_effects, diagnostics, self.record.min_ess, self.record.iterations
+        )
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """Each reported quantity's posterior and diagnostics; ``participant`` is empty for the population."""
+        return self.summarise(self.record.level)
+
+    def summarise(self, level: float = 0.9) -> pd.DataFrame:
+        """Give the summary with equal-tailed intervals of another level."""
+        table = self.stored_summary.assign(converged=self.converged)
+        if check_level(level) != self.record.level:
+            for variable, rows in table.groupby("variable").groups.items():
+                draws = self.tree["posterior"][variable].to_numpy().reshape(-1, len(rows))
+                limits = describe(draws, level)
+                table.loc[rows, ["lower", "upper"]] = np.column_stack([limits["lower"], limits["upper"]])
+        table = without_intervals(table, table["bound"].notna())
+        return self.labelled(table.drop(columns=["variable", "bound_of", "bound"]))
+
+    def labelled(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Put this fit's condition and model in front of a table."""
+        return table.assign(condition=self.condition, model=self.name)[["condition", "model", *table]]
+
+    def scores(self, progress: bool | None = None) -> dict[str, np.ndarray]:
+        """Give every pointwise score and diagnostic. They are computed on first use, and saved."""
+        if self._scores is None:
+            with progress_bar(f"{self.condition}: scoring {self.name}", progress) as tick:
+                self._scores = all_scores(self.model, self.posterior, self.record.seed, tick)
+        return self._scores
+
+    def why_no(self, criterion: str) -> str:
+        """Say why this fit lacks a criterion; empty text if it has it."""
+        if criterion not in CRITERIA:
+            raise UrnboxError(f"There is no criterion {criterion!r}. Choose from {', '.join(CRITERIA)}.")
+        if criterion in self.scores():
+            return ""
+        if not criterion.startswith("lopo"):
+            return "AIC and BIC apply to pooled and unpooled models only"
+        if self.record.pooling == "unpooled":
+            return "an unpooled model has no population from which to predict a new person"
+        return "there is only one participant, so none can be left out"
+
+    def pointwise(self, criterion: str) -> Score:
+        """Give one criterion as plain arrays."""
+        if why := self.why_no(criterion):
+            raise UrnboxError(f"{self.name} has no {criterion}: {why}. Use 'waic' or 'loo'.")
+        sizes, participant = self.tree["posterior"].sizes, pd.factorize(self.table["participant"])[0]
+        score = read_score(self.scores(), criterion, participant, sizes["chain"] * sizes["draw"])
+        warnings = ["" if self.converged else "the fit did not converge", score.warning]
+        return replace(score, warning="; ".join(filter(None, warnings)))
+
+    def score(self, criterion: str = "lopo") -> "ELPDData":
+        """Give ``lopo``, ``waic``, ``loo`` or ``lopo_by_choice`` for ``az.compare`` and its plots."""
+        from urnbox.results.elpd import as_elpd_data
+
+        return as_elpd_data(self, criterion)
+
+    def with_log_likelihood(self) -> xr.DataTree:
+        """Give ``tree`` with a ``log_likelihood`` group: 8 bytes for every draw and trial."""
+        random_effects = self.posterior.random_effects
+        values = self.model.log_likelihood(flat(random_effects)).reshape(*random_effects.shape[:2], -1)
+        tree = self.tree.copy()
+        coords = {dim: tree["posterior"][dim] for dim in ("chain", "draw")} | {
+            "trial": np.arange(len(self.table))
+        }
+        tree["log_likelihood"] = xr.Dataset({"outcome": (("chain", "draw", "trial"), values)}, coords)
+        return tree
+
+    def predict(self, draws: int = 100, *, seed: int = 0) -> pd.DataFrame:
+        """Replay the fitted trials under posterior draws. The column ``draw`` numbers the replays."""
+        model, random_effects, rng = self.model, flat(self.posterior.random_effects), stream(seed, "predict")
+        if draws < 1:
+            raise UrnboxError(f"draws is {draws}. It must be at least 1.")
+        studies = [
+            model.task.record(*model.replay(model.theta(random_effects[k]), rng))
+            for k in rng.integers(len(random_effects), size=draws)
+        ]
+        return pd.concat([study.assign(draw=k) for k, study in enumerate(studies)], ignore_index=True)
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """Each formula term on the link scale, with its contrast on the natural scale."""
+        from urnbox.results.effect_tables import effects_table
+
+        return self._marked(effects_table(self))
+
+    def contrasts(self, *names: str, rope: Any = None) -> pd.DataFrame:
+        """Give contrasts on the natural scale and in predicted behaviour.
+
+        Parameters
+        ----------
+        *names
+            Such as ``"group: patients - controls"``; the column may be left out where the levels tell it.
+            By default, all pairs of levels, and one sd of each number.
+        rope
+            Half-widths of regions of practical equivalence, by quantity: ``{"draws_to_decision": 0.5}``.
+        """
+        from urnbox.results.effect_tables import contrasts_table
+
+        table = contrasts_table(self, names, rope)
+        return without_intervals(table, contrasts_at_bound(self, table))
+
+    @property
+    def reliability(self) -> pd.DataFrame:
+        """The correlations of each parameter with itself between the levels of a within-person factor."""
+        from urnbox.results.effect_tables import reliability_table
+
+        return self._marked(reliability_table(self))
+
+    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        return without_intervals(table, table["parameter"].isin(list(self.at_bound)))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one netCDF file, which ``load`` reads. It holds no code."""
+        from urnbox.results.storage import save_fit
+
+        save_fit(self, path)
+
+    @property
+    def warnings(self) -> list[str]:
+        """Why this fit's numbers should not be taken at face value."""
+        table, record, found = self.stored_summary, self.record, []
+        if not self.converged:
+            ess = table[["ess_bulk", "ess_tail"]].min().min()
+            found.append(
+                f"NOT CONVERGED after {record.iterations:,} iterations: "
+                f"R-hat up to {table['r_hat'].max():.3f}, "
+                f"ESS down to {ess:.0f}, {record.divergences} divergences. Raise --max-iterations"
+                + (
+                    ", or use the default sampler."
+                    if record.sampler == "nuts"
+                    else ", or simplify the model."
+                )
+            )
+        found += explanations(self)
+        still: list[str] = []
+        for variable, rows in table.groupby("variable", sort=False):
+            flagged = rows[rows["hardly_moved"] & rows["bound"].isna()]
+            if (flagged["participant"] == "").all():
+                still += (
+                    flagged["parameter"].tolist() if len(flagged) < 4 else [f"{len(flagged)} of {variable}"]
+                )
+            elif 2 * len(flagged) >= len(rows):
+                still.append(f"{variable} of {flagged['participant'].nunique()} participants")
+        return found + (
+            [f"The data hardly moved these from their prior: {', '.join(still)}."] if still else []
+        )
+
+    @property
+    def headline(self) -> str:
+        size = f"{self.table['participant'].nunique():,} participants, {len(self.table):,} trials"
+        return f"{self.name} in condition {self.condition}: {size}"
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"summary.csv": self.summary}
+
+    def overview(self) -> pd.DataFrame:
+        """Give the population's rows of the summary; if it has none, the spread of participants' medians."""
+        table = self.summary
+        if self.record.pooling != "unpooled":
+            table = table[(table["participant"] == "") & ~table["parameter"].str.startswith("correlation[")]
+            return table.drop(columns=["participant", "moved_from_prior"])
+        groups, tail = table.groupby("parameter", sort=False), (1 - self.record.level) / 2
+        spread = {"median": 0.5, "lower": tail, "upper": 1 - tail}
+        overview = groups.agg({"r_hat": "max", "ess_bulk": "min", "ess_tail": "min"}).assign(
+            **{name: groups["median"].quantile(share) for name, share in spread.items()},
+            converged=self.converged,
+        )
+        # Where half of the people are at a bound, so is their median.
+        overview = without_intervals(overview, groups["at_bound"].mean() >= 0.5)
+        overview.index = overview.index + " (across people)"
+        columns = [*spread, "r_hat", "ess_bulk", "ess_tail", "converged", "at_bound"]
+        return self.labelled(overview[columns].reset_index())
+
+    def shown(self) -> dict[str, pd.DataFrame]:
+        columns = ["parameter", "median", "lower", "upper", "r_hat", "ess_bulk", "ess_tail", "note"]
+        return {f"Medians and {self.record.level:.0%} intervals": in_words(self.overview())[columns]}
+
+    def remarks(self) -> list[str]:
+        return [*self.warnings, *self.record.notes]

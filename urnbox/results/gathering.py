@@ -1,0 +1,52 @@
+"""Accept fits in any form in which a user may hold them."""
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from urnbox.models.errors import UrnboxError
+from urnbox.models.rules.rule import Rule
+from urnbox.output import fit_files
+from urnbox.planning import rules_in
+from urnbox.results.display import Folder
+from urnbox.results.fit import Fit
+from urnbox.results.storage import load_fit, read_index
+
+
+def gather(sources: Any, model: Rule | Folder | None = None) -> list[Fit]:
+    """Collect fits from fits, analyses, files, result folders, and lists of those."""
+    rules = [model] if isinstance(model, Rule) else rules_in(None if model is None else Path(model))
+
+    def walk(source: Any) -> Iterable[Fit]:
+        if isinstance(source, Fit):
+            return [source]
+        if isinstance(source, pd.DataFrame) or not isinstance(source, Iterable | PathLike):
+            raise UrnboxError(f"Give fits, or the paths of saved ones, not a {type(source).__name__}.")
+        if not isinstance(source, str | PathLike):
+            return [fit for item in source for fit in walk(item)]
+        path = Path(source).expanduser()
+        files = fit_files(path) if path.is_dir() else [path]
+        if not files:
+            raise UrnboxError(
+                f"The folder {str(path)!r} holds no fits. Give the --out folder of fit or analyze."
+            )
+        order = {name: k for k, name in enumerate(read_index(path).get("fits", []))}
+        return [load_fit(file, rules) for file in sorted(files, key=lambda f: order.get(f.name, len(order)))]
+
+    return list(walk(sources))
+
+
+def as_fits(source: Any, rule: Rule | None = None) -> list[Fit]:
+    """Gather a fit, an analysis, a list of fits, or what they saved."""
+    if isinstance(source, str | PathLike) and (Path(source).is_dir() or Path(source).suffix == ".nc"):
+        return gather(source, rule)
+    fits = list(source) if isinstance(source, Iterable) else [source]
+    if not fits or not all(isinstance(fit, Fit) for fit in fits):
+        raise UrnboxError(
+            "Expected a fit, the result of `fit` or `analyze`, or their folder. With data or a design, "
+            "name a model too."
+        )
+    return fits

@@ -1,0 +1,260 @@
+"""Prior and posterior predictive checks that replay whole trials."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from urnbox.inference.parallel import stream
+from urnbox.inference.posterior.predictive import Layout, misfits, ratio, replay, set_beside
+from urnbox.inference.posterior.quantities import flat
+from urnbox.inputs import tracks_inputs
+from urnbox.models.errors import UrnboxError
+from urnbox.models.model import Model
+from urnbox.models.tasks.urn import UrnTask
+from urnbox.options import check_level, whole_number
+from urnbox.planning import JOINT, ModelName
+from urnbox.results.comparison import check_grouping
+from urnbox.results.display import Folder, Result, number
+from urnbox.results.fit import Fit
+from urnbox.results.gathering import as_fits
+from urnbox.simulating.designs import plan_design
+from urnbox.words import counted, listed, unconverged
+
+BADLY_FITTED = 0.05
+MISSED = 0.05
+"""A mean whose two-sided tail probability is below this counts as missed."""
+_MOST_LOG_ODDS = 30
+_KEYS = ["condition", "model", "group"]
+_BESIDE = ["observed", "predicted", "lower", "upper", "p_value"]
+_COLUMNS = (
+    [*_KEYS, "measure", "value", *_BESIDE, "trials"],
+    [*_KEYS, "measure", *_BESIDE],
+    [*_KEYS, "participant", "measure", "observed", "predicted", "z", "p_value", "p_adjusted", "badly_fitted"],
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PredictiveCheck(Result):
+    """What people did, beside replays of their trials. ``group`` is ``"all"`` where nothing splits them.
+
+    Attributes
+    ----------
+    distribution
+        The share of answered trials at each ``value`` of draws to decision; for urns, the share of H1
+        choices at each ``value`` of the log-odds.
+    measures
+        The means of the task's measures, with two-sided tail probabilities.
+    participants
+        Each person's worst-fitted ``measure``. ``p_adjusted`` allows for all people and measures in a fit.
+    notes
+        How unrecorded colours and stops were drawn.
+    """
+
+    distribution: pd.DataFrame
+    measures: pd.DataFrame
+    participants: pd.DataFrame
+    notes: list[str]
+    prior: bool
+    draws: int
+    level: float
+
+    @property
+    def headline(self) -> str:
+        kind = "Prior" if self.prior else "Posterior"
+        if self.measures.empty:
+            return f"{kind} predictive check: there was nothing to compare."
+        return f"{kind} predictive check: {self.draws:,} simulated replays of every trial."
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        parts = {
+            "distribution": self.distribution,
+            "measures": self.measures,
+            "participants": self.participants,
+        }
+        return {f"check_{name}.csv": table for name, table in parts.items() if len(table)}
+
+    def shown(self) -> dict[str, pd.DataFrame]:
+        bad = self.participants[self.participants["badly_fitted"].astype(bool)]
+        return {
+            f"Means, and {self.level:.0%} intervals of the replays": self.measures,
+            "Badly fitted participants": bad.drop(columns=["p_value", "badly_fitted"]),
+        }
+
+    def remarks(self) -> list[str]:
+        return self.notes
+
+    def _of(self, condition: str, model: str) -> tuple[pd.DataFrame, int]:
+        """Give one fit's means that were compared with replays, and its number of badly fitted people."""
+        means, people = (
+            table[(table["condition"] == condition) & (table["model"] == model)]
+            for table in (self.measures, self.participants)
+        )
+        bad = people.loc[people["badly_fitted"].astype(bool), "participant"]
+        return means.dropna(subset="p_value"), bad.nunique()
+
+    def misses(self, condition: str, model: str) -> str:
+        """Say what one fit fails to reproduce, as the rest of a sentence about it; empty text if nothing."""
+        means, bad = self._of(condition, model)
+        parts = []
+        for measure, rows in means[means["p_value"] < MISSED].groupby("measure", sort=False):
+            worst = rows.loc[(rows["observed"] - rows["predicted"]).abs().idxmax()]
+            group = f"{worst['group']}: " * (worst["group"] != "all")
+            numbers = f"{number(worst['observed'])} observed, {number(worst['predicted'])} predicted"
+            parts.append(f"{measure} ({group}{numbers})")
+        found = [f"misses the average {listed(parts)}"] if parts else []
+        return ", and ".join(found + [f"fits {counted(bad, 'participant')} badly"] * bool(bad))
+
+    def verdict(self, condition: str, model: str) -> str:
+        """Like ``misses``, but where nothing is missed, say what was compared."""
+        means, _ = self._of(condition, model)
+        if means.empty:
+            return "was not checked: no behaviour could be compared with replays"
+        return self.misses(condition, model) or (
+            f"reproduces the average {listed(means['measure'])}, which is a weak test, and no participant "
+            "is flagged as badly fitted"
+        )
+
+
+def _groups(model: Model, by: str | None) -> pd.Series:
+    """Label each trial. A joint fit's conditions are checked apart."""
+    table = model.table
+    parts = [table["condition"]] if table["condition"].nunique() > 1 else []
+    parts += [table[by].map(lambda v: f"{v:.12g}" if isinstance(v, float) else str(v))] if by else []
+    parts = [part.astype("str") for part in parts]
+    return sum((", " + part for part in parts[1:]), parts[0]) if parts else pd.Series("all", table.index)
+
+
+def _log_odds_levels(task: UrnTask) -> tuple[np.ndarray, np.ndarray]:
+    """Give each trial's level and each level's mean log-odds. Many distinct values are binned."""
+    values, level = np.unique(task.log_odds.round(9), return_inverse=True)
+    level = level * min(values.size, _MOST_LOG_ODDS) // values.size
+    return level, (np.bincount(level, task.log_odds) / np.bincount(level)).round(9)
+
+
+def _check(
+    model: Model,
+    random_effects: np.ndarray,
+    by: str | None,
+    prior: bool,
+    level: float,
+    rng: np.random.Generator,
+) -> Iterator[tuple[int, pd.DataFrame]]:
+    """Give pieces of the three tables, each with its table's position."""
+    task, trials = (
+        model.task,
+        pd.DataFrame({"group": _groups(model, by), "participant": model.table["participant"]}),
+    )
+    unit, units = trials.groupby(list(trials), sort=False).ngroup().to_numpy(), trials.drop_duplicates()
+    if isinstance(task, UrnTask):
+        kind, values = _log_odds_levels(task)
+        layout = Layout(unit, kind, 2)
+    else:
+        values = np.arange(model.table[task.size_column].max() + 1.0)  # type: ignore[attr-defined]
+        layout = Layout(unit, np.zeros_like(unit), values.size)
+    observed = "choice" in model.table
+    tallies = replay(model, random_effects, layout, observed, rng)
+    for group, members in units.groupby("group").indices.items():
+        means, histogram = tallies.of(members)
+        totals = histogram.sum(axis=2, keepdims=True, dtype=float)
+        shares, sizes = (
+            (v[:, :, 1] if isinstance(task, UrnTask) else v[:, 0])
+            for v in np.broadcast_arrays(ratio(histogram, totals), totals)
+        )
+        labels = {
+            "measure": task.main_measure,
+            "value": values,
+            "trials": sizes[0 if observed else 1].astype(int),
+        }
+        yield 0, set_beside(shares, level).assign(group=group, **labels)
+        yield 1, set_beside(means, level).assign(group=group, measure=tallies.names)
+    if not prior:
+        people = pd.concat([units.reset_index(drop=True), misfits(tallies)], axis=1)
+        people = people.sort_values("z", key=abs, ascending=False, kind="stable")
+        yield 2, people.assign(badly_fitted=people["p_adjusted"] <= BADLY_FITTED)
+
+
+@tracks_inputs
+def predictive_check(
+    source: Any,
+    model: ModelName | None = None,
+    *,
+    by: str | None = None,
+    draws: int = 200,
+    prior: bool = False,
+    level: float = 0.9,
+    n_participants: int | None = None,
+    seed: int = 0,
+    out: Folder | None = None,
+    **options: Any,
+) -> PredictiveCheck:
+    """Replay every trial under draws of the parameters, and compare that with what people did.
+
+    Parameters
+    ----------
+    source
+        A ``Fit``, or the result of ``fit`` or ``analyze``. For a prior check without fitting, the result of
+        ``build``, or data or a design together with ``model``.
+    model, n_participants, **options
+        With data or a design: as in ``simulate``.
+    by
+        A covariate that splits people into groups.
+    draws
+        The number of replays.
+    prior
+        Draw the parameters from the prior. That is the only choice where there is no fit.
+    level
+        The probability of the equal-tailed intervals.
+    seed
+        One seed gives one result, on any number of cores.
+    out
+        A folder for the ``check_*.csv`` files.
+    """
+    check_level(level)
+    draws, notes = whole_number(draws, "draws", 20), []
+    cases: list[tuple[str, Model, Fit | None]]
+    if model is not None:
+        planned = plan_design(source, model, options, n_participants, seed=seed).models
+        # New people have no responses of their own to set beside the replays.
+        unanswered = ["choice", "draws"] if n_participants else []
+        cases = [
+            (name, Model(m.spec, m.task.name, m.table.drop(columns=unanswered, errors="ignore")), None)
+            for name, m in planned
+        ]
+    elif options or n_participants:
+        raise UrnboxError(f"{next(iter(options), 'n_participants')} applies only to a design and a model.")
+    elif isinstance(source, Model):
+        names = source.table["condition"].unique()
+        cases = [(JOINT if len(names) > 1 else names[0], source, None)]
+    else:
+        fits = as_fits(source)
+        cases = [(fit.condition, fit.model, fit) for fit in fits if fit.has_model or isinstance(source, Fit)]
+        notes += [
+            f"{f.name} was loaded without its rule, so it is not checked." for f in fits if not f.has_model
+        ]
+    prior = prior or any(fit is None for _, _, fit in cases)
+    parts: list[list[pd.DataFrame]] = [[], [], []]
+    for condition, bound, fit in cases:
+        check_grouping(bound.table, by)
+        rng = stream(seed, "check", condition, bound.name)
+        if prior or fit is None:
+            random_effects = bound.draw_prior(rng, draws)[1]
+        else:
+            random_effects = flat(fit.posterior.random_effects)
+            random_effects = random_effects[
+                rng.choice(len(random_effects), draws, replace=len(random_effects) < draws)
+            ]
+            notes += [] if fit.converged else [unconverged(bound.name, condition)]
+        for k, table in _check(bound, random_effects, by, prior, level, rng):
+            table = table if k == 2 else table.dropna(subset=["observed", "predicted"], how="all")
+            parts[k].append(table.assign(condition=condition, model=bound.name))
+        notes += [f"Replays of condition {condition}: {note}" for note in bound.task.simulation_notes]
+    distribution, measures, participants = (
+        pd.concat(tables or [pd.DataFrame()], ignore_index=True).reindex(columns=columns)
+        for tables, columns in zip(parts, _COLUMNS, strict=True)
+    )
+    return PredictiveCheck(
+        distribution, measures, participants, list(dict.fromkeys(notes)), prior, draws, level
+    ).saved(out)
