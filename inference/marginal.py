@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from urnbox.inference.kernels.likelihood import by_trial, compiled
-from urnbox.inference.kernels.population_density import log_densities
+from urnbox.inference.kernels.likelihood import TrialLikelihood
+from urnbox.inference.kernels.population_density import compiled_density, log_densities
 from urnbox.models.model import Model
 
 _NODES, _TAILS = 500, 4.0
@@ -24,9 +24,8 @@ class Marginal:
         self, model: Model, participant: int, rows: np.ndarray, count: np.ndarray, posterior: np.ndarray
     ) -> None:
         self.population, self.participant, self.count = model.population, participant, count
-        self.cells, cell = np.unique(model.cell[rows], return_inverse=True)
-        self.rule, self.counts = compiled(model.rule), model.trials.select(rows, cell).counts
-        self.density = model.population.density([participant])
+        self.likelihood = TrialLikelihood(model, rows)
+        self.density = compiled_density(model.population, [participant])
         self.centre = posterior.mean(axis=0)
         self.root = np.linalg.cholesky(np.cov(posterior.T) + 1e-10 * np.eye(self.centre.size))
 
@@ -52,11 +51,10 @@ class Marginal:
         spread = np.sqrt(_TAILS / rng.chisquare(_TAILS, (n_student, 1)))
         student = self.centre + rng.standard_normal((n_student, self.centre.size)) @ self.root.T * spread
         nodes = np.concatenate([paired, drawn.reshape(-1, self.centre.size), student])
-        unconstrained = self.population.unconstrained(
-            nodes[:, :, None], self.cells, np.zeros_like(self.cells)
-        )
+        cells = self.likelihood.cells
+        unconstrained = self.population.unconstrained(nodes[:, :, None], cells, np.zeros_like(cells))
         # Far-out nodes can overflow a rule or a density. They carry no weight.
-        by_node = np.fmax(by_trial(self.rule, self.counts, unconstrained), -1e200)
+        by_node = np.fmax(self.likelihood(unconstrained), -1e200)
         joint = by_node @ self.count
         density = log_densities(
             self.density, np.ascontiguousarray(hyperparameters), np.ascontiguousarray(nodes.T)

@@ -6,12 +6,11 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from urnbox.models.graph_likelihood import add_trials
 from urnbox.models.links import IDENTITY
 from urnbox.models.populations.distributions import distribution
 from urnbox.models.populations.priors import Prior
 from urnbox.models.populations.regression import Regression, correlation_root
-from urnbox.models.trial_distribution import TrialOutcome
-from urnbox.models.trials import outcome_code
 
 if TYPE_CHECKING:
     from urnbox.models.model import Model
@@ -44,7 +43,7 @@ def _independent(model: "Model", hyperparameters: dict[str, Any]) -> list[Any]:
         else:
             constrained = _variable(p.name, prior, values, dims)
             unconstrained.append(
-                pm.Deterministic(p.link_name, p.link.unconstrain(constrained, pt), dims=dims or None)
+                pm.Deterministic(p.link_name, p.link.unconstrain(constrained), dims=dims or None)
             )
     return unconstrained
 
@@ -68,10 +67,9 @@ def _regression(model: "Model", population: Regression, hyperparameters: dict[st
 
 
 def build_graph(model: "Model") -> pm.Model:
-    """Give the graph. Its observed variable, ``outcome``, is each whole trial as its ``outcome_code``."""
-    trials, population = model.trials, model.population
-    coords = model.coords | {"trial": np.arange(len(trials)), "column": model.task.columns}
-    with pm.Model(coords=coords) as graph:
+    """Give the graph. Its observed variable, ``outcome``, is each whole trial as the response encodes it."""
+    population = model.population
+    with pm.Model(coords=model.coords) as graph:
         hyperparameters = _hyperparameters(model)
         if isinstance(population, Regression):
             unconstrained = _regression(model, population, hyperparameters)
@@ -79,20 +77,9 @@ def build_graph(model: "Model") -> pm.Model:
             unconstrained = _independent(model, hyperparameters)
         for p, values in zip(model.rule.free, unconstrained, strict=True):
             if p.name not in graph.named_vars:
-                pm.Deterministic(p.name, p.link.constrain(values, pt), dims=model.cell_dims or None)
-        TrialOutcome(
-            "outcome",
-            model.rule,
-            pt.stack([pt.atleast_1d(values) for values in unconstrained])
-            if unconstrained
-            else np.zeros((0, 1)),
-            pm.Data("tables", trials.tables, dims=("setting", "column", "state")),
-            pm.Data("setting_of_trial", trials.setting, dims="trial"),
-            pm.Data("cell_of_trial", trials.cell, dims="trial"),
-            pm.Data("path", trials.path, dims=("trial", "step")),
-            pm.Data("limit", model.stimuli.limit, dims="trial"),
-            pm.Data("unrecorded", model.task.unrecorded.astype(np.int64), dims="trial"),
-            observed=pm.Data("observed_outcome", outcome_code(trials.steps, trials.last), dims="trial"),
-            dims="trial",
-        )
+                pm.Deterministic(p.name, p.link.constrain(values), dims=model.cell_dims or None)
+        theta = {p.name: p.to_theta(p.fixed) for p in model.rule.parameters if p.fixed is not None}
+        for p, values in zip(model.rule.free, unconstrained, strict=True):
+            theta[p.name] = values if p.stays_unconstrained else graph[p.name]
+        add_trials(model, theta, model.cell)
     return graph

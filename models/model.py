@@ -8,24 +8,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from urnbox.inference.kernels.likelihood import by_trial, compiled, theta_from_unconstrained
-from urnbox.models.errors import UrnboxError
+from urnbox.models.likelihood import Likelihood
 from urnbox.models.populations.expansion import expand, omissions
 from urnbox.models.populations.population import Independent, Population, PriorChoice, Variables
 from urnbox.models.populations.predictors import Averaging, with_baselines
 from urnbox.models.populations.regression import Regression, level_labels, varying_within
-from urnbox.models.replay import ChoiceProbabilities, play
-from urnbox.models.rules.rule_check import check_rule
 from urnbox.models.spec import Spec
-from urnbox.models.tasks import make_task
-from urnbox.models.tasks.task import Outcome, Stimuli
-from urnbox.models.trials import Trials
+from urnbox.models.tasks.task import TRIAL
+from urnbox.models.trials import Trials, distinct_rows, up_to_last
 
 if TYPE_CHECKING:
     import pymc as pm
 
 
-class Model:
+class Model(Likelihood):
     """A model of one table of trials. A table without responses can be simulated from, but not fitted.
 
     Fixed values, priors and baselines that name nothing in this model are passed over, so that one request
@@ -33,8 +29,6 @@ class Model:
 
     Attributes
     ----------
-    rule
-        The rule, with the parameters that the user fixed, or that the design cannot inform, held.
     participants, participant
         The ids in order of first appearance, and each trial's position among them.
     cells, cell
@@ -44,17 +38,7 @@ class Model:
     """
 
     def __init__(self, spec: Spec, task: str, table: pd.DataFrame) -> None:
-        self.spec, self.task = spec, make_task(task, table, spec.options)
-        if spec.rule.task != self.task.kind:
-            raise UrnboxError(
-                f"{spec.rule.name} is not a model of the {task} task. Try {self.task.default_models[-1]}."
-            )
-        rule = spec.rule.fixing(spec.fix)
-        rule = rule.adapt(rule, self.task) if rule.adapt else rule
-        self.fixed = {
-            p.name: spec.fix[p.name] for p in (*spec.rule.parameters, *rule.parameters) if p.name in spec.fix
-        }
-        self.rule = rule.fixing(spec.fix)  # Adapting may have renamed a parameter or changed its range.
+        super().__init__(spec, task, table)
         self.pooling = spec.pooling if self.rule.free else "pooled"
         self.participant, ids = pd.factorize(self.table["participant"])
         self.participants: list[str] = ids.tolist()
@@ -81,15 +65,9 @@ class Model:
             else Independent(self.rule.free, len(self.cells), self.pooling == "hierarchical", priors)
         )
         self.priors, self.prior_names = priors.chosen, priors.names
-        if not str(self.rule.logits.__module__).startswith("urnbox."):
-            check_rule(self.rule, self.task, self.stimuli.path)
 
     def __repr__(self) -> str:
         return f"<Model {self.name}: {len(self.participants)} participants, {len(self.table)} trials>"
-
-    @property
-    def table(self) -> pd.DataFrame:
-        return self.task.table
 
     @property
     def name(self) -> str:
@@ -103,19 +81,26 @@ class Model:
         if self.formulas and any(p.family for p in self.rule.free):
             unconstrained = " and ".join(p.link_name for p in self.rule.free)
             notes.append(
-                f"With formulas, the population of {self.rule.name} is Gaussian on {unconstrained}. That is another "
-                f"model than {self.name} without formulas."
+                f"With formulas, the population of {self.rule.name} is Gaussian on {unconstrained}. "
+                f"That is another model than {self.name} without formulas."
             )
         return notes
 
     @cached_property
-    def stimuli(self) -> Stimuli:
-        """The recorded paths, with one fixed completion of what is not recorded."""
-        return self.task.draw_stimuli(np.random.default_rng(0))
-
-    @cached_property
     def trials(self) -> Trials:
-        return Trials(self.task.tables, self.task.setting, self.cell, self.stimuli.path, *self.task.outcome())
+        return Trials(np.arange(self.cell.size), self.cell, self.stimuli, self.task.outcome())
+
+    def distinct(self, rows: Any = slice(None)) -> tuple[np.ndarray, np.ndarray]:
+        """Find the trials that must have one likelihood. Give one of each kind, and each one's kind."""
+        row, cell, stimuli, outcome = self.trials.select(rows)
+        observed = self.response.observations(outcome, stimuli.first, stimuli.path.shape[1])
+        walked = up_to_last(np.logical_or.reduce([observed[name] for name in self.response.counts]))
+        keys = [cell, self.task.setting[row], self.response.encode(outcome, stimuli.first), stimuli.first]
+        own = [s.name for s in self.equations.symbols(TRIAL) if s.name not in self.task.design]
+        keys += [pd.factorize(self.task.column(name)[row])[0] for name in own]
+        keys += [observed[name].sum(axis=1) for name in self.response.counts]
+        keys.append(np.where(walked, stimuli.path, -1))
+        return distinct_rows(np.concatenate([key.reshape(row.size, -1) for key in keys], axis=1, dtype=">i4"))
 
     def without(self, participant: int) -> "Model":
         """Give the same model, blind to one participant's trials. It is for sampling only."""
@@ -147,7 +132,7 @@ class Model:
         return {"participant": self.participants, "cell": cells} | self.population.coords
 
     def variables(self, hyperparameters: np.ndarray, random_effects: np.ndarray) -> Variables:
-        """Name draws of the unknowns, draw × hyperparameter and draw × effect × participant, as the graph does."""
+        """Name link-scale draws of the unknowns as the graph does. The draw is on their first axis."""
         variables = self.population.named(hyperparameters)
         variables |= self.population.derived({name: values for name, (_, values) in variables.items()})
         unconstrained = random_effects
@@ -187,21 +172,6 @@ class Model:
             hyperparameters, np.arange(self.population.n_participants), rng
         )
 
-    def log_likelihood(self, random_effects: np.ndarray, rows: Any = slice(None)) -> np.ndarray:
-        """Give the log-likelihood of some trials, as draw × trial, from draw × effect × participant."""
-        cells, cell = np.unique(self.cell[rows], return_inverse=True)
-        counts = self.trials.select(rows, cell).counts
-        return by_trial(compiled(self.rule), counts, self.population.unconstrained(random_effects, cells))
-
     def theta(self, random_effects: np.ndarray) -> np.ndarray:
-        """Give the rule's parameters, cell × parameter, from one draw of effect × participant."""
-        return theta_from_unconstrained(self.rule, self.population.unconstrained(random_effects[None])[0])
-
-    def choice_probabilities(self, stimuli: Stimuli) -> ChoiceProbabilities:
-        """Give the chances of the actions along the dealt paths, as a function of ``theta``."""
-        return ChoiceProbabilities(self.rule, self.task.tables, self.task.setting, self.cell, stimuli.path)
-
-    def replay(self, theta: np.ndarray, rng: np.random.Generator) -> tuple[Stimuli, Outcome]:
-        """Play every trial afresh. ``task.record`` and ``task.measures`` take the result."""
-        stimuli = self.task.draw_stimuli(rng)
-        return stimuli, play(self.choice_probabilities(stimuli)(theta), stimuli.limit, rng)
+        """Give the parameters as likelihoods take them, cell × parameter, from one effect × participant."""
+        return self.rule.theta(self.population.unconstrained(random_effects[None])[0])

@@ -45,6 +45,11 @@ class Spec:
         if self.pooling not in POOLINGS:
             raise UrnboxError(f"There is no pooling {self.pooling!r}. Choose from {', '.join(POOLINGS)}.")
 
+    @property
+    def built_in(self) -> bool:
+        """False for a user's own rule, even under a built-in one's name."""
+        return replace(self.rule, lapse=False) == RULES.get(self.rule.base_name)
+
     @classmethod
     def parse(cls, model: "str | Rule", rules: Iterable[Rule] = ()) -> "Spec":
         """Read ``name[+lapse][:pooling]``, where the name is a built-in rule's or one of ``rules``'."""

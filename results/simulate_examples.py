@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 import urnbox
+from urnbox.inference.kernels.likelihood import simulate_trials
 from urnbox.models.spec import Spec
 
 DATA = Path("urnbox/data")
@@ -15,7 +16,7 @@ def simulate(
     task: str, rule: str, table: pd.DataFrame, values: dict, rng: np.random.Generator
 ) -> pd.DataFrame:
     model = urnbox.Model(Spec.parse(rule), task, table)
-    return model.task.record(*model.replay(model.rule.theta(values), rng))
+    return model.task.record(*simulate_trials(model, model.rule.theta(values), rng))
 
 
 def urn_study(rng: np.random.Generator) -> pd.DataFrame:

@@ -12,6 +12,7 @@ import urnbox
 from urnbox import UrnboxError
 from urnbox.frequentist.fits import mle
 from urnbox.frequentist.ratios import likelihood_ratio
+from urnbox.inference.kernels.likelihood import simulate_trials
 from urnbox.inference.mle.bootstrap import percentile_limits, replayed
 from urnbox.inference.mle.estimates import Values, maximise, values_of
 from urnbox.inference.mle.maximiser import NEVER_ERRS
@@ -118,7 +119,7 @@ def test_the_ratio_is_twice_the_gain_and_sums_over_people(tmp_path):
 def test_p_values_are_uniform_under_the_null():
     person = URN[URN["participant"] == URN["participant"].iloc[0]].drop(columns="participant")
     model = urnbox.build(pd.DataFrame({"participant": range(300)}).merge(person, how="cross"), "bayes")
-    data = model.task.record(*model.replay(np.empty((1, 0)), np.random.default_rng(0)))
+    data = model.task.record(*simulate_trials(model, np.empty((1, 0)), np.random.default_rng(0)))
     p = likelihood_ratio(data, "weighting", "bayes", bootstrap=99).table["p_value"][1:]
     for share in (0.1, 0.5):
         assert (p <= share).mean() == pytest.approx(share, abs=3 * np.sqrt(share * (1 - share) / 300))

@@ -8,7 +8,8 @@ from numba.core.codegen import CPUCodegen
 
 from urnbox.inference.kernels import jit
 
-SOURCE = "from urnbox.inference.kernels.jit import jit\n@jit\ndef double(x):\n    return 2 * x\ndef idle(x):\n    pass\n"
+SOURCE = "from urnbox.inference.kernels.jit import jit\n"
+SOURCE += "@jit\ndef double(x):\n    return 2 * x\ndef idle(x):\n    pass\n"
 
 
 @pytest.fixture

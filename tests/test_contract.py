@@ -34,7 +34,7 @@ def assert_whole(fit):
             with pytest.raises(UrnboxError, match=r"no population|only one participant"):
                 fit.pointwise(criterion)
         else:
-            assert -np.inf < fit.pointwise(criterion).elpd <= fit.scores()["fit"].sum() + 0.1
+            assert -np.inf < fit.pointwise(criterion).elpd <= fit.scores()["lppd"].sum() + 0.1
     assert len(urnbox.read(fit.predict(2)).table) == 2 * len(fit.table)
     assert fit.name in repr(fit)
 

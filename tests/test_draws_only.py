@@ -10,6 +10,7 @@ from pandas.testing import assert_frame_equal
 from scipy.optimize import minimize_scalar
 
 import urnbox
+from urnbox.inference.kernels.likelihood import log_likelihood
 from urnbox.inference.mle.bootstrap import replayed
 from urnbox.inference.mle.estimates import information_criteria, maximise
 from urnbox.inference.posterior.quantities import flat
@@ -73,7 +74,7 @@ def test_the_posterior_is_the_exact_one_and_survives_saving(tmp_path):
     table = TABLE.assign(group=pd.Categorical(TABLE["group"], ["patient", "control"], ordered=True))
     (fit,) = urnbox.fit(table, "softmax:pooled", fix={"alpha": 0.01}, prior={"log_eta": "Normal(2, 1)"})
     grid = np.linspace(-3, 7, 201)
-    weight = np.exp(fit.model.log_likelihood(grid[:, None, None]).sum(axis=1) - (grid - 2) ** 2 / 2)
+    weight = np.exp(log_likelihood(fit.model, grid[:, None, None]).sum(axis=1) - (grid - 2) ** 2 / 2)
     assert flat(fit.posterior.random_effects).mean() == pytest.approx(
         np.average(grid, weights=weight), abs=0.1
     )

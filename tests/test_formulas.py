@@ -7,6 +7,7 @@ from small_studies import group_study, stopping_study, urn_study
 
 import urnbox
 from urnbox import UrnboxError
+from urnbox.inference.kernels.likelihood import log_likelihood
 from urnbox.inference.mcmc.sampling import sample
 from urnbox.inference.posterior.quantities import flat
 from urnbox.report.findings import _of_contrasts
@@ -139,7 +140,7 @@ def test_lopo_equals_a_real_refit_and_plain_simulation(fit):
         sample(model.without(who), rng, min_ess=1000, population_only=True).hyperparameters
     )
     x = model.population.draw(np.repeat(hyperparameters, 5, axis=0), np.arange(16), rng)
-    likelihood = np.exp(model.log_likelihood(x, model.participant == who).sum(axis=1))
+    likelihood = np.exp(log_likelihood(model, x, model.participant == who).sum(axis=1))
     batches = np.array([batch.mean() for batch in np.array_split(likelihood, 20)])
     error = np.hypot(stats.sem(batches) / batches.mean(), scores["lopo_mcse"][who])
     assert abs(scores["lopo"][who] - np.log(batches.mean())) < 4 * error < 0.5

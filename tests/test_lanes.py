@@ -12,7 +12,7 @@ from test_likelihood import CASES, mixed_trials
 import urnbox
 from urnbox.inference.kernels import vector_math
 from urnbox.inference.kernels.lanes import LANES, in_lanes, lane_sum
-from urnbox.inference.kernels.likelihood import by_cell_in_lanes, compiled, workspace
+from urnbox.inference.kernels.likelihood import by_cell_in_lanes, compiled, log_likelihood, workspace
 from urnbox.models.tasks.urn import H1, H2, LOG_ODDS
 
 
@@ -23,7 +23,7 @@ def assert_lanes_agree(model, spread=1):
     room, total = np.zeros((3, counts.tables.shape[2] * LANES)), np.ones(cells * LANES)
     work = workspace(rule, counts)
     by_cell_in_lanes(rule, model.rule.address_in_lanes, counts, theta, work, room, np.arange(cells), total)
-    alone = [np.bincount(model.cell, by_trial) for by_trial in model.log_likelihood(x)]
+    alone = [np.bincount(model.cell, by_trial) for by_trial in log_likelihood(model, x)]
     np.testing.assert_allclose(total.reshape(cells, LANES).T, alone, rtol=1e-11, atol=1e-12)
 
 

@@ -6,6 +6,7 @@ from scipy import stats
 from small_studies import STOPPING_RULES, URN_RULES, stopping_study, urn_study
 
 import urnbox
+from urnbox.inference.kernels.likelihood import log_likelihood, simulate_trials
 from urnbox.models.rules import RULES
 
 
@@ -44,7 +45,7 @@ def test_every_built_in_rule_is_tested():
 def test_likelihood_equals_the_slow_version(task, rule, lapse):
     model = urnbox.build(mixed_trials(task), f"{rule}{lapse}:unpooled", joint=True)
     _, draws = model.draw_prior(np.random.default_rng(1), 2)
-    for x, found in zip(draws, model.log_likelihood(draws), strict=True):
+    for x, found in zip(draws, log_likelihood(model, draws), strict=True):
         rows = zip(model.cell, model.table.to_dict("records"), strict=True)
         slow = [slow_models.log_likelihood(rule, values_of(model, x, cell), row) for cell, row in rows]
         np.testing.assert_allclose(found, slow, rtol=1e-9, atol=1e-10)
@@ -64,7 +65,7 @@ def test_a_trials_outcomes_sum_to_one(task, rule, stop_after):
     for name in (rule, f"{rule}+lapse"):
         model = urnbox.build(every_ending(task, stop_after), f"{name}:pooled")
         _, x = model.draw_prior(np.random.default_rng(0), 20)
-        np.testing.assert_allclose(np.exp(model.log_likelihood(3 * x)).sum(axis=1), 1, rtol=1e-11)
+        np.testing.assert_allclose(np.exp(log_likelihood(model, 3 * x)).sum(axis=1), 1, rtol=1e-11)
 
 
 @pytest.mark.parametrize(("task", "stop_after"), [("box", np.nan), ("box", 3), ("beads", 2), ("urn", None)])
@@ -78,11 +79,13 @@ def test_the_simulator_follows_the_likelihood(task, stop_after):
     exact = urnbox.build(ends, name)
     x = np.array([[p.link.unconstrain(values[p.name])] for p in exact.rule.free])
     many = urnbox.build(ends.iloc[[0] * 5000], name)
-    played = urnbox.read(many.task.record(*many.replay(many.theta(x), np.random.default_rng(0)))).table
+    played = urnbox.read(
+        many.task.record(*simulate_trials(many, many.theta(x), np.random.default_rng(0)))
+    ).table
     keys = [key for key in ("draws", "choice") if key in ends]
     counts = [(played[keys] == end).all(axis=1).sum() for _, end in ends[keys].iterrows()]
     assert sum(counts) == 5000
-    assert stats.chisquare(counts, 5000 * np.exp(exact.log_likelihood(x[None])[0])).pvalue > 0.001
+    assert stats.chisquare(counts, 5000 * np.exp(log_likelihood(exact, x[None])[0])).pvalue > 0.001
 
 
 def test_one_prior_leaves_grether_a_slope_and_an_intercept():
@@ -91,7 +94,7 @@ def test_one_prior_leaves_grether_a_slope_and_an_intercept():
     assert "--joint" in model.notes[0]
     values = {"prior_weight": 0, "evidence_weight": 0.8, "bias": -0.4}
     slow = [slow_models.log_likelihood("grether", values, row) for row in model.table.to_dict("records")]
-    np.testing.assert_allclose(model.log_likelihood(np.array([[[0.8], [-0.4]]]))[0], slow)
+    np.testing.assert_allclose(log_likelihood(model, np.array([[[0.8], [-0.4]]]))[0], slow)
 
 
 def test_the_first_draw_can_be_shown_or_asked_for():

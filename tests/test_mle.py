@@ -18,6 +18,7 @@ import urnbox
 from urnbox import UrnboxError
 from urnbox.frequentist.fits import mle
 from urnbox.frequentist.side_by_side import colour_sensitivity, mle_and_posterior
+from urnbox.inference.kernels.likelihood import log_likelihood
 from urnbox.inference.mle.estimates import STATUSES, information_criteria
 from urnbox.models.rules import RULES
 from urnbox.models.tasks.urn import LOG_ODDS
@@ -150,7 +151,7 @@ def test_every_built_in_rule(name, lapse):
             assert (table["upper"] >= table["range_upper"].fillna(table["estimate"])).all()
             assert (table["lower"] < table["upper"]).all()
             draws = model.draw_prior(np.random.default_rng(0), 200)[1]
-            assert model.log_likelihood(draws).sum(axis=1).max() <= loglik.sum()
+            assert log_likelihood(model, draws).sum(axis=1).max() <= loglik.sum()
 
 
 def test_a_users_own_rule_with_a_parameter_that_does_nothing():

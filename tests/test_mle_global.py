@@ -7,6 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 import urnbox
+from urnbox.inference.kernels.likelihood import simulate_trials
 from urnbox.inference.mle.estimates import maximise
 from urnbox.inference.mle.multistart import MultiStart
 from urnbox.models.model import Model
@@ -37,7 +38,7 @@ def simulated(design, people, rule, seed=0):
         "gamma": rng.lognormal(0, 1, people),
         "p0": rng.beta(2, 2, people),
     }
-    return model.task.record(*model.replay(model.rule.theta(values), rng))
+    return model.task.record(*simulate_trials(model, model.rule.theta(values), rng))
 
 
 @pytest.mark.parametrize(

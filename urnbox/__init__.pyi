@@ -1,3 +1,4 @@
+from . import math as math
 from . import plots as plots
 from .api import analyze as analyze
 from .api import fit as fit
@@ -14,8 +15,10 @@ from .frequentist.side_by_side import mle_and_posterior as mle_and_posterior
 from .measuring import measures as measures
 from .models.errors import UrnboxError as UrnboxError
 from .models.model import Model as Model
+from .models.parameters import Parameter as Parameter
+from .models.rules.rule import Logits as Logits
+from .models.rules.rule import Memory as Memory
 from .models.rules.rule import Move as Move
-from .models.rules.rule import Parameter as Parameter
 from .models.rules.rule import Rule as Rule
 from .models.rules.rule import rule as rule
 from .models.spec import Spec as Spec

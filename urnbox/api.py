@@ -69,7 +69,7 @@ def analyze(
     model_options, sampler = take(ModelOptions, options), take_sampler(options)
     study, contrast = read(data, **options), [contrast] if isinstance(contrast, str) else contrast
     if models is None:
-        own = [rule for rule in rules_in(model_options.model_file) if rule.task == TASKS[study.task].kind]
+        own = [rule for rule in rules_in(model_options.model_file) if rule.kind == TASKS[study.task].takes]
         models = [*TASKS[study.task].default_models, *own]
     planned = plan(study, models, model_options)
     check_grouping(study.table, by)

@@ -14,8 +14,6 @@ from urnbox.inference.parallel import stream
 from urnbox.inference.posterior.quantities import flat, summarise
 from urnbox.inference.posterior.sensitivity import conflicts
 from urnbox.models.model import Model
-from urnbox.models.rules import RULES
-from urnbox.models.trials import outcome_code
 from urnbox.options import SamplingOptions, take
 from urnbox.planning import JOINT
 from urnbox.reading.study import Study
@@ -35,10 +33,12 @@ def _tree(model: Model, posterior: Posterior) -> xr.DataTree:
         name: ((*sample_dims, *dims), values.reshape(*shape, *values.shape[1:]))
         for name, (dims, values) in variables.items()
     }
-    outcome = outcome_code(model.trials.steps, model.trials.last)
+    outcome = model.response.encode(model.trials.outcome, model.stimuli.first)
     groups = {
         "posterior": xr.Dataset(draws, counters | {dim: model.coords[dim] for dim in sorted(used)}),
-        "observed_data": xr.Dataset({"outcome": ("trial", outcome)}, {"trial": np.arange(outcome.size)}),
+        "observed_data": xr.Dataset(
+            {"outcome": (model.response.dims, outcome)}, {"trial": np.arange(len(outcome))}
+        ),
     }
     if posterior.statistics:
         groups["sample_stats"] = xr.Dataset(
@@ -49,16 +49,13 @@ def _tree(model: Model, posterior: Posterior) -> xr.DataTree:
 
 def _leaning_on_bounds(model: Model, posterior: Posterior) -> Iterator[str]:
     """Find scales whose posterior reaches the hard upper end of their prior."""
-    for k, hyperparameters in enumerate(model.population.hyperparameters):
-        end = float(hyperparameters.prior.quantile(1 - 1e-9))
-        if (
-            hyperparameters.link.name == "log"
-            and hyperparameters.prior.log_density(np.array([end + 0.05]))[0] == -np.inf
-        ):
+    for k, scale in enumerate(model.population.hyperparameters):
+        end = float(scale.prior.quantile(1 - 1e-9))
+        if scale.link.name == "log" and scale.prior.log_density(np.array([end + 0.05]))[0] == -np.inf:
             share = np.mean(posterior.hyperparameters[..., k] > end + np.log(0.8))
             if share > 0.02:
                 yield (
-                    f"{hyperparameters.variable}{LEANS}, {hyperparameters.prior}: {share:.0%} "
+                    f"{scale.variable}{LEANS}, {scale.prior}: {share:.0%} "
                     "of its draws lie in the top fifth of the range, so the bound shapes its estimate."
                 )
 
@@ -130,14 +127,13 @@ def fit_model(
         model, posterior.hyperparameters, posterior.random_effects, posterior.diagnostics, level
     )
     summary = with_bounds(summary, model, posterior.random_effects)
-    built_in = RULES.get(model.rule.name.removesuffix("+lapse"))
     record = Record(
         task=study.task,
         condition=condition,
         model=model.name,
         rule=model.rule.name,
         pooling=model.pooling,
-        built_in=built_in is not None and model.spec.rule in (built_in, built_in.with_lapse()),
+        built_in=model.spec.built_in,
         fix={name: float(value) for name, value in model.fixed.items()},
         priors=model.priors,
         formulas=[formula.text for formula in model.formulas.values()],

@@ -14,7 +14,7 @@ from urnbox.models.errors import UrnboxError
 from urnbox.models.rules.observer import loss_table
 from urnbox.models.tasks import TASKS
 from urnbox.models.tasks.payoffs import ALWAYS, IF_CORRECT, PAYS_TO_ERR, WHICH_COST, pays_to_err
-from urnbox.models.tasks.stopping import HAZARD, PAYOFFS, state_index
+from urnbox.models.tasks.stopping import PAYOFFS, state_index
 from urnbox.models.tasks.task import TaskOptions
 from urnbox.options import numbers
 from urnbox.reading.options import MAX_BOXES
@@ -228,9 +228,9 @@ def observer(
     trial = {"n_boxes": n_boxes, "max_draws": n_boxes, "ratio": ratio, "limited": int(beta is not None)}
     stated = _payoffs(payoffs, cost_charged, n_boxes, ratio is None)
     task: Any = TASKS["box" if ratio is None else "beads"](pd.DataFrame([trial | stated]), options)
-    losses, opened = loss_table(task.tables[0], alpha, beta or 0.0), np.arange(n_boxes + 1)
-    stops = (task.tables[0, HAZARD, state_index(opened, 0)] == 1) | (opened == stop_after)
-    path, outcome = _walk(losses, letters, task.start, stops) if letters else (losses.iloc[:0], None)
-    return Observer(task.name, int(n_boxes), alpha, beta, task.start, letters, losses, path, outcome).saved(
-        out
-    )
+    losses, opened = loss_table(task, alpha, beta or 0.0), np.arange(n_boxes + 1)
+    stops = (task.tables["hazard"][0, state_index(opened, 0)] == 1) | (opened == stop_after)
+    path, outcome = _walk(losses, letters, int(task.first[0]), stops) if letters else (losses.iloc[:0], None)
+    return Observer(
+        task.name, int(n_boxes), alpha, beta, int(task.first[0]), letters, losses, path, outcome
+    ).saved(out)

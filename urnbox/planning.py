@@ -63,7 +63,7 @@ def _priors(given: Any) -> tuple[dict[str, str], bool]:
 
 
 def _is_weighting(spec: Spec) -> bool:
-    return spec.rule.name.removesuffix("+lapse") == "weighting"
+    return spec.rule.base_name == "weighting"
 
 
 def specs(models: ModelName | Iterable[ModelName], options: ModelOptions) -> list[Spec]:

@@ -27,7 +27,7 @@ from numba.core.ccallback import CFunc
 from numba.core.compiler import CompileResult
 from numba.extending import intrinsic
 
-from urnbox.inference.kernels import lanes
+from urnbox.inference.kernels import lanes, pipeline
 
 CACHE = Path(os.environ.get("URNBOX_CACHE") or platformdirs.user_cache_dir("urnbox"))
 VECTOR = types.float64[::1]
@@ -36,7 +36,9 @@ INDICES = types.int64[::1]
 
 _numba: Any = numba  # Its type stubs leave out options that are used here.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
-_TOOLS = Path(__file__).read_bytes() + Path(lanes.__file__).read_bytes()
+_TOOLS = (
+    Path(__file__).read_bytes() + Path(lanes.__file__).read_bytes() + Path(pipeline.__file__).read_bytes()
+)
 _lock = threading.RLock()
 _fingerprints: dict[str, str] = {}
 
@@ -101,7 +103,8 @@ class _CompiledCode(NullCache):
     def _path(self, signature: Any, codegen: Any) -> Path:
         code, enclosed = self.function.__code__, [c.cell_contents for c in self.function.__closure__ or ()]
         machine = codegen.magic_tuple(), sys.implementation.cache_tag, numba.__version__
-        version = code.co_filename, code.co_firstlineno, code.co_code, serialize.dumps(enclosed), signature
+        place = self.function.__module__, code.co_firstlineno
+        version = place, code.co_code, serialize.dumps(enclosed), signature
         folder, file = (hashlib.sha256(repr(key).encode()).hexdigest()[:24] for key in (machine, version))
         return CACHE / "compiled" / folder / self.fingerprint / f"{code.co_name.strip('<>')}-{file}"
 
@@ -138,8 +141,9 @@ def _cache_for(function: Callable[..., Any]) -> NullCache:
 
 def _compiler(**extra: Any) -> Callable[[Callable[..., Any]], Any]:
     def decorate(function: Callable[..., Any]) -> Any:
-        dispatcher = _numba.njit(nogil=True, **_OPTIONS | extra)(function)
-        dispatcher._cache = _cache_for(function)
+        dispatcher = _numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS | extra)(function)
+        cache = _cache_for(function)  # Its callers need its fingerprint, even if it has no code to keep.
+        dispatcher._cache = NullCache() if extra.get("no_cpython_wrapper") else cache
         return dispatcher
 
     return decorate
@@ -151,12 +155,15 @@ jit = _compiler(_nrt=True)
 summing = _compiler(_nrt=True, fastmath={"contract", "reassoc"})
 """As ``jit``, and sums may be reordered, which lets them use vector instructions."""
 
-kernel = _compiler(_nrt=False)
+kernel = _compiler(_nrt=False, pipeline_class=pipeline.OPTIMISED_ONCE)
 """Compile a function that allocates nothing, which spares it the cost of counting references."""
 
-inner = _compiler(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+inner = _compiler(_nrt=False, forceinline=True, no_cpython_wrapper=True, pipeline_class=pipeline.INLINED)
 """As ``kernel``, for a function that only compiled code calls. It is compiled into its callers, because
 passing tuples of arrays costs more than a small study's arithmetic."""
+
+subroutine = _compiler(_nrt=False, forceinline=False, no_cpython_wrapper=True, pipeline_class=pipeline.CALLED)
+"""As ``inner``, for a function with long loops and many callers, whose copies would be slow to compile."""
 
 inline = _compiler(_nrt=False, forceinline=True)
 """Compile a scalar function into its callers, so that their loops can use vector instructions."""
@@ -164,9 +171,10 @@ inline = _compiler(_nrt=False, forceinline=True)
 
 @functools.cache
 def _callback(function: Callable[..., Any], signature: Any) -> Any:
-    cache = _cache_for(function)
-    options = _OPTIONS | {"_nrt": not isinstance(cache, _CompiledCode)}
-    callback: Any = CFunc(function, (signature.args, signature.return_type), {}, options)
+    cache, options = _cache_for(function), _OPTIONS | {"_nrt": False}
+    callback: Any = CFunc(
+        function, (signature.args, signature.return_type), {}, options, pipeline.OPTIMISED_ONCE
+    )
     callback._cache = cache
     callback.compile()
     return callback

@@ -4,12 +4,14 @@ Code that is written for plain numbers also compiles for lanes, if it never bran
 gives one likelihood, or sixteen for about the price of three.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.core.typeconv import Conversion
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model, type_callable
 
@@ -74,8 +76,14 @@ def _define_unary(function: Any, emit: Callable[..., Any]) -> None:
     lower_builtin(function, FLOATS)(lambda context, builder, signature, values: emit(builder, *values))
 
 
-def _extreme(sign: str) -> Callable[..., Any]:
-    return lambda builder, a, b: builder.select(builder.fcmp_ordered(sign, b, a), b, a)
+def _llvm(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, x: Any) -> Any:
+        kind = ir.FunctionType(x.type, [x.type])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64"), [x]
+        )
+
+    return emit
 
 
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
@@ -83,13 +91,12 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
         _define(_function, FLOATS, FLOATS, getattr(ir.IRBuilder, _instruction))
 for _name, _instruction in {"add": "add", "sub": "sub", "lshift": "shl", "rshift": "ashr"}.items():
     _define(getattr(operator, _name), _INTEGERS, _INTEGERS, getattr(ir.IRBuilder, _instruction))
-for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
+for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
     _define(getattr(operator, _name), FLOATS, _TRUTHS, lambda b, x, y, s=_sign: b.fcmp_ordered(s, x, y))
 _define(operator.and_, _TRUTHS, _TRUTHS, ir.IRBuilder.and_)
-_define(min, FLOATS, FLOATS, _extreme("<"))
-_define(max, FLOATS, FLOATS, _extreme(">"))
 _define_unary(operator.neg, ir.IRBuilder.fneg)
-_define_unary(abs, lambda builder, x: _extreme(">")(builder, x, builder.fneg(x)))
+_define_unary(abs, _llvm("fabs"))
+_define_unary(math.sqrt, _llvm("sqrt"))
 
 
 def _where(_: Any, condition: Any, yes: Any, no: Any) -> Any:

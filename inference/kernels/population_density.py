@@ -1,16 +1,20 @@
 """A population's density, for compiled code.
 
-``hyperparameters`` is the vector of population parameters, and ``random_effects`` the participants' effects as effect × participant,
-both on their link scales. A participant is a participant, or everyone at once in a pooled model.
+``hyperparameters`` is the vector of population parameters, and ``random_effects`` is effect × participant,
+both on their link scales. In a pooled model, one participant stands for everyone.
 """
 
+import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from urnbox.inference.kernels.jit import call, inner, jit
-from urnbox.models.links import constrained
+from urnbox.inference.kernels.elementwise import density_address, moments_address
+from urnbox.inference.kernels.jit import call, inner, jit, subroutine
+from urnbox.inference.kernels.vector_math import constrain
+from urnbox.models.populations.population import Population
+from urnbox.models.populations.priors import Prior
 
 MOST_ARGUMENTS = 5
 
@@ -18,8 +22,8 @@ MOST_ARGUMENTS = 5
 class Density(NamedTuple):
     """Either each effect has its own family, or all are jointly Gaussian around a regression.
 
-    In a regression, ``hyperparameters`` holds the coefficients, then the standard deviations, then the partial
-    correlations (shifted to lie between 0 and 1), and the families describe the whitened residuals.
+    In a regression, ``hyperparameters`` holds the coefficients, then the standard deviations, then the
+    partial correlations (shifted to lie between 0 and 1), and the families describe the whitened residuals.
     """
 
     lower: np.ndarray  # by hyperparameter: its link
@@ -36,12 +40,42 @@ class Density(NamedTuple):
 
 
 class Location(NamedTuple):
-    """The population at one value of ``hyperparameters``. Outside a regression, the moments are only rough."""
+    """The population at one value of the hyperparameters. Outside a regression, its moments are rough."""
 
     arguments: np.ndarray  # effect × argument
     mean: np.ndarray  # effect × participant
     root: np.ndarray  # the lower Cholesky factor of the covariance
     pair: np.ndarray  # scratch
+
+
+def _padded(priors: list[Prior]) -> np.ndarray:
+    rows = [prior.values + (0.0,) * (MOST_ARGUMENTS - len(prior.values)) for prior in priors]
+    return np.array(rows, dtype=float).reshape(-1, MOST_ARGUMENTS)
+
+
+@functools.lru_cache(maxsize=16)
+def _whole_density(population: Population) -> Density:
+    hyperparameters, effects = population.hyperparameters, population.effects
+    priors, distributions = [h.prior for h in hyperparameters], [e.distribution for e in effects]
+    return Density(
+        np.array([h.link.lower for h in hyperparameters], dtype=float),
+        np.array([h.link.upper for h in hyperparameters], dtype=float),
+        np.array(list(map(density_address, priors)), dtype=np.int64),
+        _padded(priors),
+        np.array(list(map(density_address, distributions)), dtype=np.int64),
+        _padded(distributions),
+        np.cumsum([0] + [len(e.family.hyperparameters) if e.family else 0 for e in effects]),
+        np.array([moments_address(e.family) if e.family else 0 for e in effects], np.int64),
+        np.reshape([(0.0, 1.0) if e.family else e.distribution.centre_and_spread for e in effects], (-1, 2)),
+        population.weights,
+        population.weights.any(axis=2),
+    )
+
+
+def compiled_density(population: Population, participants: Any = slice(None)) -> Density:
+    """Describe the population of some participants to compiled code."""
+    weights = np.array(population.weights[:, :, participants], order="C")
+    return _whole_density(population)._replace(weights=weights)
 
 
 @jit
@@ -59,7 +93,7 @@ def log_prior(density: Density, hyperparameters: np.ndarray, k: int, scratch: np
     return scratch[0]
 
 
-@inner
+@subroutine
 def locate(density: Density, hyperparameters: np.ndarray, at: Location) -> None:
     """Fill in ``at``."""
     n_coefficients, size, n_participants = density.weights.shape
@@ -92,11 +126,11 @@ def locate(density: Density, hyperparameters: np.ndarray, at: Location) -> None:
         at.root[d, d] = remaining
 
 
-@inner
+@subroutine
 def log_density(
     density: Density, at: Location, random_effects: np.ndarray, white: np.ndarray, total: np.ndarray
 ) -> None:
-    """Write the log density of each column of ``random_effects``. Each participant has the same number, side by side."""
+    """Write the log density of each column of ``random_effects``. A participant may have several."""
     if density.weights.shape[0] == 0:
         total[:] = 0.0
         for d in range(random_effects.shape[0]):

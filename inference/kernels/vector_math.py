@@ -1,7 +1,7 @@
 """Exponentials and logarithms that vectorise, correct to a few units in the last place.
 
 A call into the C library stops a compiled loop from using vector instructions, and these functions are
-most of the cost of a likelihood. Subnormal numbers count as zero. All but ``erfcx`` also take lanes.
+most of the cost of a likelihood. Subnormal numbers count as zero. All but the last two also take lanes.
 """
 
 import math
@@ -62,9 +62,24 @@ def sigmoid(x: float) -> float:
 
 
 @inline
+def constrain(x: float, lower: float, upper: float) -> float:
+    """``Link.constrain`` for compiled code."""
+    if lower == -math.inf:
+        return x
+    return lower + exp(x) if upper == math.inf else lower + (upper - lower) * sigmoid(x)
+
+
+@inline
 def erfcx(x: float) -> float:
     """exp(x²)·erfc(x), which PyMC's truncated densities need."""
     if x < 25.0:
         return math.exp(x * x) * math.erfc(x)
     z = 0.5 / (x * x)
     return (1.0 - z * (1.0 - 3.0 * z * (1.0 - 5.0 * z * (1.0 - 7.0 * z)))) / (x * math.sqrt(math.pi))
+
+
+@inline
+def log_ndtr(x: float) -> float:
+    """The log of the standard normal distribution function."""
+    z = -x / math.sqrt(2.0)
+    return math.log(erfcx(z) / 2) - z * z if z > 1.0 else math.log(math.erfc(z) / 2)

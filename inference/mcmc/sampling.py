@@ -18,7 +18,7 @@ REFIT_R_HAT = 1.1
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """Link-scale draws by chain: ``hyperparameters`` is chain × draw × parameter, ``random_effects`` chain × draw × effect × participant.
+    """Link-scale draws, as chain × draw × hyperparameter and chain × draw × effect × participant.
 
     ``diagnostics`` covers the reported quantities, and ``iterations`` is per chain, warm-up included.
     ``sampler`` is the tuned sampler, if it is still at hand, from which refits start. ``restarts`` counts

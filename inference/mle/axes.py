@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from urnbox.inference.kernels.jit import kernel
+from urnbox.models.parameters import Parameter
 from urnbox.models.populations.priors import Prior
-from urnbox.models.ranges import likelihood_range
-from urnbox.models.rules.rule import Parameter
 
 _FAR = 1e7
 """This many times a parameter's scale stands for infinity."""
@@ -34,7 +33,7 @@ class Axis(NamedTuple):
     @classmethod
     def of(cls, parameter: Parameter) -> "Axis":
         """The default prior sets the units of the search, and has no other part in it."""
-        lower, upper = likelihood_range(parameter)
+        lower, upper = parameter.mle_range
         centre, spread = Prior.parse(parameter.prior).centre_and_spread
         if parameter.stays_unconstrained or parameter.link.name != "log":
             return cls(lower, upper, spread)

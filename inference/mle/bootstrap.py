@@ -1,17 +1,15 @@
 """The bootstrap: refit replayed or resampled trials, for intervals and for likelihood-ratio tests."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from urnbox.inference.mle.estimates import Estimates, Unit, Values, stack
 from urnbox.inference.mle.maximiser import Maxima, Maximiser
 from urnbox.inference.parallel import Tick, no_tick, stream, thread_map
-from urnbox.models.model import Model
-from urnbox.models.replay import play
-from urnbox.models.tasks.task import as_recorded
-from urnbox.models.trials import Trials, distinct_rows, outcome_code
+from urnbox.inference.posterior.quantities import flat
+from urnbox.models.tasks.task import Task
+from urnbox.models.trials import Trials, distinct_rows
 
 FEWEST_TRIALS = 10
 """Resamples of fewer trials are too few and too alike for their percentiles to mean anything."""
@@ -34,40 +32,40 @@ def _as_cells(trials: Trials, rows: np.ndarray) -> Trials:
 
 def resampled(unit: Unit, size: int, rng: np.random.Generator) -> Iterator[Batch]:
     """Draw whole trials with replacement."""
-    n = len(unit.trials)
+    n = unit.rows.size
     for batch in _batch_sizes(size, n):
         rows = np.sort(rng.integers(n, size=(batch, n)), axis=1)
         first, kind = distinct_rows(rows)
         yield _as_cells(unit.trials, rows[first]), kind
 
 
-def replayed(
-    model: Model, unit: Unit, log_chances: np.ndarray, size: int, rng: np.random.Generator
+def parametric_replicates(
+    search: Maximiser, unit: Unit, at: np.ndarray, size: int, rng: np.random.Generator
 ) -> Iterator[Batch]:
-    """Play a unit's own trials afresh. What the data do not record is dealt again for each replicate."""
-    task, chances, n = model.task, np.exp(log_chances), len(unit.trials)
-    unrecorded = task.unrecorded[unit.rows]
-    all_recorded = (
-        not type(task)(task.table.iloc[unit.rows], task.options).simulation_notes
-        if task.simulation_notes
-        else True
-    )
+    """Play a unit's own trials afresh. Stimuli that were not recorded are drawn again for each replicate."""
+    task, response, n = search.model.task, search.model.response, unit.rows.size
+
+    def task_of(rows: np.ndarray) -> Task:
+        return type(task)(task.table.iloc[rows], task.options)
+
+    all_recorded = not (task.simulation_notes and task_of(unit.rows).simulation_notes)
     for batch in _batch_sizes(size, n):
         rows = np.tile(np.arange(n), (batch, 1))
         if all_recorded:
-            choice = chances[:, unit.trials.setting[:, None], unit.trials.path]
-            steps, last = play(choice, model.stimuli.limit[unit.rows], rng, (batch,))
-            last = as_recorded(last, unrecorded)
-            first, kind = distinct_rows(outcome_code(steps, last))
-            trials = _as_cells(unit.trials, rows[first])
-            yield replace(trials, steps=steps[first].ravel(), last=last[first].ravel()), kind
+            stimuli = unit.trials.stimuli
+            outcome = response.simulate(search.predictor(unit.trials, at), stimuli, rng, (batch,))
+            outcome = task.as_recorded(outcome, unit.rows)
+            first, kind = distinct_rows(response.encode(outcome, stimuli.first).reshape(batch, -1))
+            trials, outcome = (
+                _as_cells(unit.trials, rows[first]),
+                type(outcome)(*(flat(v[first]) for v in outcome)),
+            )
         else:
-            trials = _as_cells(unit.trials, rows)
-            stimuli = type(task)(task.table.iloc[unit.rows[rows.ravel()]], task.options).draw_stimuli(rng)
-            outcome = play(chances[:, trials.setting[:, None], stimuli.path], stimuli.limit, rng)
-            steps, last = map(np.ascontiguousarray, outcome)
-            last = as_recorded(last, unrecorded[rows.ravel()])
-            yield replace(trials, path=stimuli.path, steps=steps, last=last), np.arange(batch)
+            trials, kind = _as_cells(unit.trials, rows), np.arange(batch)
+            trials = trials._replace(stimuli=task_of(trials.row).draw_stimuli(rng))
+            predict = search.predictor(trials._replace(cell=np.zeros_like(trials.cell)), at)
+            outcome = task.as_recorded(response.simulate(predict, trials.stimuli, rng), trials.row)
+        yield trials._replace(outcome=outcome), kind
 
 
 def _refit(search: Maximiser, batch: Batch, start: np.ndarray, ranges: bool) -> Maxima:
@@ -76,7 +74,6 @@ def _refit(search: Maximiser, batch: Batch, start: np.ndarray, ranges: bool) -> 
 
 
 def bootstrap(
-    model: Model,
     fit: Estimates,
     size: int,
     parametric: bool,
@@ -94,8 +91,8 @@ def bootstrap(
         unit, at = fit.units[u], fit.maxima.at[u]
         rng = stream(seed, "bootstrap", key, unit.participant)
         if parametric:
-            batches = replayed(model, unit, fit.search.log_chances(at), size, rng)
-        elif len(unit.trials) >= FEWEST_TRIALS:
+            batches = parametric_replicates(fit.search, unit, at, size, rng)
+        elif unit.rows.size >= FEWEST_TRIALS:
             batches = resampled(unit, size, rng)
         else:
             return None
@@ -118,7 +115,6 @@ def percentile_limits(replicates: Values, level: float) -> tuple[np.ndarray, np.
 
 
 def null_statistics(
-    model: Model,
     full: Estimates,
     null: Estimates,
     size: int,
@@ -134,7 +130,7 @@ def null_statistics(
         gains = [
             _refit(full.search, batch, full.maxima.at[u], False).loglik
             - _refit(null.search, batch, at, False).loglik
-            for batch in replayed(model, unit, null.search.log_chances(at), size, rng)
+            for batch in parametric_replicates(null.search, unit, at, size, rng)
         ]
         return 2 * np.maximum(np.concatenate(gains), 0)
 

@@ -10,7 +10,6 @@ from urnbox.inference.mle.multistart import MultiStart
 from urnbox.inference.mle.profiles import profile_limits
 from urnbox.inference.parallel import Tick, no_tick, stream, thread_map
 from urnbox.models.model import Model
-from urnbox.models.tasks.task import DECIDED
 from urnbox.models.trials import Trials
 
 STATUSES = {
@@ -60,13 +59,13 @@ class Estimates(NamedTuple):
 
 def search_for(model: Model, seed: int) -> Maximiser:
     """Give the certified search if the rule's geometry allows it on this task, else the general one."""
-    rule, tables = model.rule, model.task.tables
-    # The sum of two answers' probabilities is not log-concave, which the certificate rests on.
-    is_concave = not model.task.unrecorded.any()
-    cones = rule.geometry(rule, tables) if rule.geometry and rule.free and is_concave else None
-    return (
-        MultiStart(rule, tables, stream(seed, "starts")) if cones is None else ConeSearch(rule, tables, cones)
+    rule, fixed = model.rule, {p.name: p.fixed for p in model.rule.parameters if p.fixed is not None}
+    pieces = (
+        rule.geometry(model.task, fixed)
+        if rule.geometry and rule.free and model.response.is_softmax
+        else None
     )
+    return MultiStart(model, stream(seed, "starts")) if pieces is None else ConeSearch(model, pieces)
 
 
 def units_of(model: Model) -> list[Unit]:
@@ -133,7 +132,7 @@ def maximise(model: Model, level: float | None = None, seed: int = 0, tick: Tick
         maxima = search.fit(units[u].trials)
         if level is None:
             return maxima, np.full((len(search.axes), 2), np.nan)
-        return maxima, profile_limits(search, units[u].trials.counts, maxima, level)
+        return maxima, profile_limits(search, units[u].trials, maxima, level)
 
     fits = thread_map(fit, range(len(units)), tick)
     maxima = stack([maxima for maxima, _ in fits])
@@ -155,11 +154,8 @@ def information_criteria(model: Model, seed: int = 0) -> tuple[np.ndarray, int]:
     if model.spec.pooling != "pooled":
         fits = thread_map(lambda unit: search.fit(unit.trials, ranges=False), units)
         return stack(fits).loglik, len(search.axes) * len(units)
-    log_chances, counts = search.log_chances(search.fit(units[0].trials).at[0]), units[0].trials.counts
-    trial = np.repeat(np.arange(len(model.trials)), np.diff(counts.trial_start))
-    by_action = np.zeros((DECIDED + 1, *log_chances.shape[1:]))
-    by_action[:3], by_action[DECIDED] = log_chances, np.logaddexp(log_chances[0], log_chances[1])
-    decisions = by_action[
-        counts.decision_action, model.task.setting[trial], counts.state[counts.decision_entry]
-    ]
-    return np.bincount(model.participant[trial], decisions, len(model.participants)), len(search.axes)
+    trials, response = units[0].trials, model.response
+    observed = response.observations(trials.outcome, trials.stimuli.first, trials.stimuli.path.shape[1])
+    predict = search.predictor(trials, search.fit(trials).at[0])
+    by_step = response.log_likelihood(predict(observed), observed.__getitem__)
+    return np.bincount(model.participant, by_step.sum(axis=1)), len(search.axes)

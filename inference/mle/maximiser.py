@@ -7,8 +7,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from urnbox.inference.mle.axes import Axis
-from urnbox.models.rules.rule import Rule
-from urnbox.models.trials import Counts, Trials
+from urnbox.models.model import Model
+from urnbox.models.responses.response import Predict
+from urnbox.models.trials import Trials
 
 ATTAINED, AT_INFINITY, NEVER_ERRS = 0, 1, 2
 
@@ -23,13 +24,13 @@ class Maxima(NamedTuple):
 
 
 class Maximiser(ABC):
-    """Maximises one rule's likelihood on any trials of one task."""
+    """Maximises one model's likelihood on any trials of its task."""
 
     certified: ClassVar[bool]
 
-    def __init__(self, rule: Rule, tables: np.ndarray) -> None:
-        self.rule, self.tables = rule, tables
-        self.axes = [Axis.of(parameter) for parameter in rule.free]
+    def __init__(self, model: Model) -> None:
+        self.model, self.rule = model, model.rule
+        self.axes = [Axis.of(parameter) for parameter in model.rule.free]
 
     @abstractmethod
     def fit(self, trials: Trials, start: np.ndarray | None = None, ranges: bool = True) -> Maxima:
@@ -39,7 +40,7 @@ class Maximiser(ABC):
         """
 
     @abstractmethod
-    def profile(self, counts: Counts, at: np.ndarray, parameter: int) -> Callable[[float], float]:
+    def profile(self, trials: Trials, at: np.ndarray, parameter: int) -> Callable[[float], float]:
         """Give one cell's greatest log-likelihood as a function of one parameter's coordinate on its axis."""
 
     def round_outwards(self, axis: Axis, u: float, side: int) -> float:
@@ -47,5 +48,5 @@ class Maximiser(ABC):
         return u
 
     @abstractmethod
-    def log_chances(self, at: np.ndarray) -> np.ndarray:
-        """Give a maximiser's limiting log-probabilities, as action × setting × state."""
+    def predictor(self, trials: Trials, at: np.ndarray) -> Predict:
+        """Predict trials of one cell from a maximiser, or from its limit if it lies at infinity."""

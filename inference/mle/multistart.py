@@ -1,18 +1,21 @@
 """The search for any rule: many seeded starts, and profiles to tell a maximum from an edge or a plateau."""
 
+import functools
 import math
 from collections.abc import Callable
 
 import numpy as np
 
-from urnbox.inference.kernels.likelihood import by_entry, compiled
+from urnbox.inference.kernels.entries import lay_out_observed
+from urnbox.inference.kernels.likelihood import Predictor, compiled, workspace
 from urnbox.inference.mle.axes import Axis
 from urnbox.inference.mle.maximiser import AT_INFINITY, ATTAINED, NEVER_ERRS, Maxima, Maximiser
-from urnbox.inference.mle.nelder_mead import best_of
+from urnbox.inference.mle.nelder_mead import Problem, best_of
 from urnbox.inference.mle.profiles import reach
+from urnbox.models.model import Model
 from urnbox.models.populations.priors import Prior
-from urnbox.models.rules.rule import Rule
-from urnbox.models.trials import Counts, Trials
+from urnbox.models.responses.response import Predict
+from urnbox.models.trials import Trials
 
 _FLAT = 1e-5
 """Log-likelihoods this close count as equal."""
@@ -27,8 +30,8 @@ _HORIZON = 1e4
 class _Profile:
     """Each point of a profile starts from the last one, or from the maximum. It remembers its best point."""
 
-    def __init__(self, search: "MultiStart", counts: Counts, at: np.ndarray, parameter: int) -> None:
-        self.search, self.counts, self.parameter = search, counts, parameter
+    def __init__(self, problem: Problem, at: np.ndarray, parameter: int) -> None:
+        self.problem, self.parameter = problem, parameter
         self.starts, self.moving = np.array([at, at, at]), np.delete(np.arange(at.size), parameter)
         self.best, self.at = -math.inf, at
 
@@ -37,7 +40,7 @@ class _Profile:
         if abs(last := starts[1, k] - starts[2, k]) > 1e-9:
             starts[2] = starts[1] + (starts[1] - starts[2]) * np.clip((u - starts[1, k]) / last, -3, 3)
         starts[:, k] = u
-        value, at = best_of(self.search.compiled, self.counts, self.search.limits, starts, self.moving, 2)
+        value, at = best_of(self.problem, starts, self.moving, 2)
         self.starts[1:] = at, self.starts[1].copy()
         if value > self.best:
             self.best, self.at = value, at
@@ -49,13 +52,13 @@ class MultiStart(Maximiser):
 
     certified = False
 
-    def __init__(self, rule: Rule, tables: np.ndarray, rng: np.random.Generator) -> None:
-        super().__init__(rule, tables)
-        self.compiled, self.limits = compiled(rule), np.array(self.axes, dtype=float).reshape(-1, 3)
+    def __init__(self, model: Model, rng: np.random.Generator) -> None:
+        super().__init__(model)
+        self.compiled, self.limits = compiled(model), np.array(self.axes, dtype=float).reshape(-1, 3)
         self.starts = np.zeros((1 + 150 * len(self.axes), len(self.axes)))
         # Real people's maxima can lie far from where a prior expects them.
         widths = np.resize([1.5, 4.0], len(self.starts))
-        for k, (parameter, axis) in enumerate(zip(rule.free, self.axes, strict=True)):
+        for k, (parameter, axis) in enumerate(zip(self.rule.free, self.axes, strict=True)):
             centre, spread = Prior.parse(parameter.prior).centre_and_spread
             unconstrained = rng.normal(centre, widths * spread)
             u = axis.coordinate(
@@ -69,41 +72,41 @@ class MultiStart(Maximiser):
         bounds = np.searchsorted(trials.cell, np.arange(trials.cell[-1] + 2))
         found = []
         for rows in map(slice, bounds[:-1], bounds[1:]):
-            counts = trials.select(rows, np.zeros_like(trials.cell[rows])).counts
-            best, at = self._try_edges(counts, *self._climb(counts, starts))
+            problem = self._problem(trials.select(rows, np.zeros_like(trials.cell[rows])))
+            best, at = self._try_edges(problem, *self._climb(problem, starts))
             ends = np.zeros((at.size, 2))
             for attempt in range(4 if ranges else 0):
-                ends, (higher, there) = self._ranges(counts, best, at)
+                ends, (higher, there) = self._ranges(problem, best, at)
                 if higher < best + _FLAT or attempt == 3:
                     break
-                best, at = self._climb(counts, there[None])
+                best, at = self._climb(problem, there[None])
             runs_off = (np.isinf(ends[:, 0]) & (ends[:, 0] == ends[:, 1])).any()
             kind = ATTAINED if not runs_off else NEVER_ERRS if best > -_FLAT else AT_INFINITY
             found.append((best, kind, ends, at))
         return Maxima(*map(np.array, zip(*found, strict=True)))
 
-    def _climb(self, counts: Counts, starts: np.ndarray) -> tuple[float, np.ndarray]:
+    def _climb(self, problem: Problem, starts: np.ndarray) -> tuple[float, np.ndarray]:
         moving = np.arange(len(self.axes))
-        best, at = best_of(self.compiled, counts, self.limits, starts, moving, 4 + 8 * moving.size)
+        best, at = best_of(problem, starts, moving, 4 + 8 * moving.size)
         return best, np.array([axis.coordinate(axis.value(u)) for axis, u in zip(self.axes, at, strict=True)])
 
-    def _try_edges(self, counts: Counts, best: float, at: np.ndarray) -> tuple[float, np.ndarray]:
+    def _try_edges(self, problem: Problem, best: float, at: np.ndarray) -> tuple[float, np.ndarray]:
         """A supremum at the end of an axis can have a basin too narrow for any start to fall in."""
         for k, axis in enumerate(self.axes):
             for end in axis.ends:
-                profile = _Profile(self, counts, at, k)
+                profile = _Profile(problem, at, k)
                 if profile(end) > best + _FLAT:
-                    best, at = self._climb(counts, profile.at[None])
+                    best, at = self._climb(problem, profile.at[None])
         return best, at
 
     def _ranges(
-        self, counts: Counts, best: float, at: np.ndarray
+        self, problem: Problem, best: float, at: np.ndarray
     ) -> tuple[np.ndarray, tuple[float, np.ndarray]]:
         """Give each parameter's values that fit as well as the best, and the best point seen on the way."""
         profiles, ends = [], np.empty((at.size, 2))
 
         def walk(k: int, side: int, drop: float) -> float:
-            profiles.append(_Profile(self, counts, at, k))
+            profiles.append(_Profile(problem, at, k))
             return reach(profiles[-1], float(at[k]), self.axes[k].ends[side], best - drop, _STEP)
 
         for k, axis in enumerate(self.axes):
@@ -115,7 +118,8 @@ class MultiStart(Maximiser):
             if len(touched) == 1:
                 side = touched[0]
                 if math.isinf(ends[k, side]):
-                    # A plateau has a rim. An asymptote has none: its apparent rim moves with the tolerance.
+                    # If the likelihood is truly flat from some value on, that value stays put when the
+                    # tolerance is widened. If it only nears its supremum, the value moves.
                     is_point = abs(walk(k, 1 - side, 1000 * _FLAT) - u[1 - side]) > 0.25
                 else:
                     is_point = u[1] - u[0] < 3 * _STEP
@@ -134,13 +138,15 @@ class MultiStart(Maximiser):
             return end if axis.value(u) / math.copysign(axis.scale, end) > _HORIZON else u
         return end if abs(end - u) < _STEP else u
 
-    def profile(self, counts: Counts, at: np.ndarray, parameter: int) -> Callable[[float], float]:
-        return _Profile(self, counts, at, parameter)
+    def _problem(self, trials: Trials) -> Problem:
+        entries = lay_out_observed(self.model, trials).entries
+        scratch = self.rule.fixed_values[None], np.zeros(1, np.int64), np.zeros(1)
+        return Problem(self.compiled, entries, workspace(self.model, entries), self.limits, *scratch)
 
-    def log_chances(self, at: np.ndarray) -> np.ndarray:
-        theta = self.compiled.fixed_values.copy()
+    def profile(self, trials: Trials, at: np.ndarray, parameter: int) -> Callable[[float], float]:
+        return _Profile(self._problem(trials), at, parameter)
+
+    def predictor(self, trials: Trials, at: np.ndarray) -> Predict:
+        theta = self.rule.fixed_values
         theta[self.compiled.free] = [axis.value(u) for axis, u in zip(self.axes, at, strict=True)]
-        settings, _, states = self.tables.shape
-        zeros, every_state = np.zeros(settings, np.int64), np.tile(np.arange(states), (settings, 1))
-        tour = Trials(self.tables, np.arange(settings), zeros, every_state, zeros + states - 1, zeros)
-        return by_entry(self.compiled, tour.counts, theta[None]).reshape(3, settings, states)
+        return functools.partial(Predictor(self.model, trials), theta[None])

@@ -5,17 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from urnbox.inference.kernels.entries import Entries
 from urnbox.inference.kernels.jit import inner, jit
-from urnbox.inference.kernels.likelihood import Compiled, Work, by_cell, workspace
+from urnbox.inference.kernels.likelihood import Compiled, Work, by_cell
 from urnbox.inference.mle.axes import value_at
-from urnbox.models.trials import Counts
 
 _ROUGH, _FINE = 1e-3, 1e-9
 
 
-class _Problem(NamedTuple):
+class Problem(NamedTuple):
+    """One cell's likelihood, with scratch space."""
+
     rule: Compiled
-    counts: Counts
+    entries: Entries
     work: Work
     axes: np.ndarray  # free parameter × (lower, upper, scale)
     theta: np.ndarray
@@ -24,11 +26,11 @@ class _Problem(NamedTuple):
 
 
 @inner
-def _loglik(problem: _Problem, u: np.ndarray) -> float:
+def _loglik(problem: Problem, u: np.ndarray) -> float:
     axes = problem.axes
     for k in range(len(axes)):
         problem.theta[0, problem.rule.free[k]] = value_at(u[k], axes[k, 0], axes[k, 1], axes[k, 2])
-    by_cell(problem.rule, problem.counts, problem.theta, problem.work, problem.place, problem.total)
+    by_cell(problem.rule, problem.entries, problem.theta, problem.work, problem.place, problem.total)
     return problem.total[0] if problem.total[0] <= 0 else -math.inf
 
 
@@ -39,9 +41,7 @@ def _along(start: np.ndarray, towards: np.ndarray, share: float, out: np.ndarray
 
 
 @jit
-def _nelder_mead(
-    problem: _Problem, u: np.ndarray, moving: np.ndarray, size: float, tolerance: float
-) -> float:
+def _nelder_mead(problem: Problem, u: np.ndarray, moving: np.ndarray, size: float, tolerance: float) -> float:
     """Improve ``u`` in place, until the log-likelihoods of the simplex agree to the tolerance."""
     n = moving.size
     simplex, value = np.empty((n + 1, u.size)), np.empty(n + 1)
@@ -82,18 +82,9 @@ def _nelder_mead(
 
 @jit
 def best_of(
-    rule: Compiled, counts: Counts, axes: np.ndarray, starts: np.ndarray, moving: np.ndarray, climbs: int
+    problem: Problem, starts: np.ndarray, moving: np.ndarray, climbs: int
 ) -> tuple[float, np.ndarray]:
     """Climb from the most likely ``starts`` of one cell, then polish. Give the best value and coordinates."""
-    problem = _Problem(
-        rule,
-        counts,
-        workspace(rule, counts),
-        axes,
-        rule.fixed_values.copy().reshape(1, -1),
-        np.zeros(1, np.int64),
-        np.zeros(1),
-    )
     points, value, fresh = starts.copy(), np.empty(len(starts)), np.empty(len(starts))
     for j in range(len(points)):
         value[j] = fresh[j] = _loglik(problem, points[j])

@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from urnbox.inference.mle.maximiser import Maxima, Maximiser
-from urnbox.models.trials import Counts
+from urnbox.models.trials import Trials
 
 
 def reach(
@@ -48,7 +48,7 @@ def reach(
     return float(brentq(margin, inside, outside, xtol=precision))
 
 
-def profile_limits(search: Maximiser, counts: Counts, maxima: Maxima, level: float) -> np.ndarray:
+def profile_limits(search: Maximiser, trials: Trials, maxima: Maxima, level: float) -> np.ndarray:
     """Give one cell's likelihood-ratio limits, as parameter × 2: the hull of the values that χ²₁ accepts."""
     floor = maxima.loglik[0] - NormalDist().inv_cdf((1 + level) / 2) ** 2 / 2
     limits = np.empty((len(search.axes), 2))
@@ -56,7 +56,7 @@ def profile_limits(search: Maximiser, counts: Counts, maxima: Maxima, level: flo
         for side, end in enumerate(axis.ends):
             start, profile = (
                 float(axis.coordinate(maxima.ends[0, k, side])),
-                search.profile(counts, maxima.at[0], k),
+                search.profile(trials, maxima.at[0], k),
             )
             precision = 1e-7 if search.certified else 1e-4
             u = search.round_outwards(axis, reach(profile, start, end, floor, 0.1, 10.0, precision), side)

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from urnbox.inference.kernels.likelihood import log_likelihood
 from urnbox.inference.posterior.quantities import spaced
 from urnbox.models.model import Model
-from urnbox.models.rules.rule import Parameter
+from urnbox.models.parameters import Parameter
 
 NO_WORSE = 0.5
 """The log-likelihood that the bound may lose against the posterior's mean, and still fit as well."""
@@ -39,7 +40,7 @@ def _rules_out_prior(posterior: np.ndarray, prior: np.ndarray) -> np.ndarray:
 
 
 def _leads_of_bound(model: Model, random_effects: np.ndarray, k: int, side: int, usual: float) -> np.ndarray:
-    """Give the log-likelihood, by draw and cell, by which the bound beats ``random_effects``, and the ``usual`` value."""
+    """Give the log-likelihood, by draw and cell, by which the bound beats the draws, and ``usual``."""
     population, at_bound, at_usual = model.population, random_effects.copy(), random_effects.copy()
     own = population.parameter_of_effect == k
     loading = population.loading[own].T
@@ -48,7 +49,7 @@ def _leads_of_bound(model: Model, random_effects: np.ndarray, k: int, side: int,
     at_bound[:, own] += side * _FAR * unit
     at_usual[:, own] = usual * unit
     bound, *rivals = (
-        np.array([np.bincount(model.cell, row, len(loading)) for row in model.log_likelihood(values)])
+        np.array([np.bincount(model.cell, row, len(loading)) for row in log_likelihood(model, values)])
         for values in (at_bound, random_effects, at_usual)
     )
     return bound - np.array(rivals)

@@ -1,5 +1,6 @@
 """What a formula's predictors do: on the link scale, on the natural scale, and to behaviour."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Mapping
@@ -7,14 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from urnbox.inference.kernels.likelihood import theta_from_unconstrained
+from urnbox.inference.kernels.likelihood import Predictor
 from urnbox.inference.parallel import thread_map
 from urnbox.inference.posterior.quantities import flat, spaced
 from urnbox.models.model import Model
 from urnbox.models.populations.predictors import level_name, levels
 from urnbox.models.populations.regression import Regression
-from urnbox.models.replay import outcome_probabilities
-from urnbox.models.tasks.task import Outcome
 
 _BEHAVIOUR_DRAWS = 400
 
@@ -85,15 +84,13 @@ def observed(model: Model, contrast: Contrast) -> dict[str, float]:
     column = model.cells[contrast.column].to_numpy()[model.cell]
     by_level, differences = contrast.column in regression(model).factors, {}
     for name, values in model.task.measures(model.stimuli, model.task.outcome()).items():
-        random_effects, y = column[~np.isnan(values)], values[~np.isnan(values)]
+        x, y = column[~np.isnan(values)], values[~np.isnan(values)]
         if by_level:
-            high, low = y[random_effects == contrast.high], y[random_effects == contrast.low]
+            high, low = y[x == contrast.high], y[x == contrast.low]
             differences[name] = high.mean() - low.mean() if high.size and low.size else np.nan
-        elif np.unique(random_effects).size > 1:
-            random_effects = random_effects.astype(float) - random_effects.mean()
-            differences[name] = (
-                random_effects @ y / (random_effects @ random_effects) * (contrast.high - contrast.low)
-            )
+        elif np.unique(x).size > 1:
+            x = x.astype(float) - x.mean()
+            differences[name] = x @ y / (x @ x) * (contrast.high - contrast.low)
     return differences
 
 
@@ -102,30 +99,18 @@ def behaviour(
 ) -> dict[str, np.ndarray]:
     """Give draws, as (high, low) × draw, of the study's mean of each of the task's measures.
 
-    The study's people keep their own effects and trials, and only the predictor changes. Each trial is
-    summed over the ways in which it can end, so no noise of simulated choices widens the intervals.
+    The study's people keep their own effects and trials, and only the predictor changes.
     """
     population, stimuli = regression(model), model.stimuli
-    steps, last = np.meshgrid(np.arange(stimuli.path.shape[1]), np.arange(3))
-    every = Outcome(*(np.repeat(grid.reshape(-1, 1), len(stimuli.path), axis=1) for grid in (steps, last)))
-    measures = {name: values.ravel() for name, values in model.task.measures(stimuli, every).items()}
-    names = [name for name, values in measures.items() if not np.isnan(values).all()]
-    values = np.array([measures[name] for name in names])
-    table = np.concatenate([np.nan_to_num(values), ~np.isnan(values)])
+    expectation = model.response.expectation(functools.partial(model.task.measures, stimuli), stimuli)
     rows = spaced(len(random_effects), min(len(random_effects), _BEHAVIOUR_DRAWS))
     sides = np.array([population.unconstrained(random_effects[rows])] * 2)
     for side, value in zip(sides, (contrast.high, contrast.low), strict=True):
         for k, p in enumerate(model.rule.free):
             change = _basis(model, p.name, contrast.column, value) - population.designs[p.name].basis
             side[:, k] += population.coefficients(hyperparameters, p)[rows] @ change.T
-    chances = model.choice_probabilities(stimuli)
-
-    def means(unconstrained: np.ndarray) -> np.ndarray:
-        ends = outcome_probabilities(
-            chances(theta_from_unconstrained(model.rule, unconstrained)), stimuli.limit
-        )
-        total, weight = np.split(table @ ends.swapaxes(1, 2).ravel(), 2)
-        return total / weight
-
-    results = np.reshape(thread_map(means, flat(sides)), (2, rows.size, -1))
-    return dict(zip(names, np.moveaxis(results, 2, 0), strict=True))
+    predictor = Predictor.of(model, stimuli)
+    means = thread_map(
+        lambda side: expectation(functools.partial(predictor, model.rule.theta(side))), flat(sides)
+    )
+    return {name: np.reshape([mean[name] for mean in means], (2, -1)) for name in means[0]}

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 from itertools import batched, chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from urnbox.inference.kernels.likelihood import Predictor
 from urnbox.inference.parallel import thread_map
 from urnbox.inference.posterior.quantities import describe
 from urnbox.models.model import Model
-from urnbox.models.replay import play
-from urnbox.models.tasks.task import Outcome, Stimuli
+from urnbox.models.trials import Stimuli, take
 
 _SETS_OF_STIMULI = 20
-"""Dealing costs more than playing, so the replays share this many completions of what is unrecorded."""
+"""Drawing stimuli costs more than playing them, so the replays share this many sets."""
 
 _TRIALS_AT_ONCE = 500_000
 
@@ -47,10 +47,10 @@ def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
     return above / np.where(below > 0, below, np.nan)
 
 
-def _tally(model: Model, layout: Layout, stimuli: Stimuli, outcome: Outcome) -> Tallies:
+def _tally(model: Model, layout: Layout, stimuli: Stimuli, outcome: Any) -> Tallies:
     """Count outcomes that are given as study × trial."""
     measures = model.task.measures(stimuli, outcome)
-    shape = len(outcome.steps), layout.unit.max() + 1, layout.level.max() + 1, layout.n_values
+    shape = len(outcome[0]), layout.unit.max() + 1, layout.level.max() + 1, layout.n_values
     place, size = np.arange(shape[0])[:, None] * shape[1] + layout.unit, shape[0] * shape[1]
     total, count = (
         np.stack([np.bincount(place.ravel(), part(v).ravel(), size) for v in measures.values()], axis=1)
@@ -63,7 +63,7 @@ def _tally(model: Model, layout: Layout, stimuli: Stimuli, outcome: Outcome) -> 
     return Tallies(list(measures), total.reshape(by_unit), count.reshape(by_unit), histogram.reshape(shape))
 
 
-def replay(
+def posterior_predictive(
     model: Model, random_effects: np.ndarray, layout: Layout, observed: bool, rng: np.random.Generator
 ) -> Tallies:
     """Play every trial once under each of draw × effect × participant."""
@@ -71,10 +71,10 @@ def replay(
     def batch(job: tuple[np.ndarray, np.random.Generator]) -> list[Tallies]:
         draws, own = job
         stimuli = model.task.draw_stimuli(own)
-        chances = model.choice_probabilities(stimuli)
-        outcomes = (play(chances(model.theta(draw)), stimuli.limit, own) for draw in draws)
+        predictor = Predictor.of(model, stimuli)
+        outcomes = (predictor.simulate(model.theta(draw), own) for draw in draws)
         return [
-            _tally(model, layout, stimuli, Outcome(*np.swapaxes(some, 0, 1)))
+            _tally(model, layout, stimuli, type(some[0])(*map(np.array, zip(*some, strict=True))))
             for some in batched(outcomes, max(1, _TRIALS_AT_ONCE // len(stimuli.path)))
         ]
 
@@ -85,7 +85,7 @@ def replay(
     parts = list(chain.from_iterable(map(batch, jobs) if is_large else thread_map(batch, jobs)))
     real: tuple[np.ndarray, ...]
     if observed:
-        real = _tally(model, layout, model.stimuli, Outcome(*(v[None] for v in model.task.outcome())))[1:]
+        real = _tally(model, layout, model.stimuli, take(model.task.outcome(), None))[1:]
     else:
         real = tuple(np.zeros_like(values[:1]) for values in parts[0][1:])
     return Tallies(parts[0].names, *map(np.concatenate, zip(real, *(p[1:] for p in parts), strict=True)))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from urnbox.inference.kernels.likelihood import log_likelihood
 from urnbox.inference.posterior.quantities import spaced
 from urnbox.models.model import Model
 from urnbox.models.populations.priors import Prior
@@ -51,7 +52,7 @@ def total_log_likelihood(model: Model, random_effects: np.ndarray) -> np.ndarray
         random_effects,
         min(len(random_effects), 1 + len(random_effects) * len(model.table) // _VALUES_AT_ONCE),
     )
-    return np.concatenate([model.log_likelihood(chunk).sum(axis=1) for chunk in chunks])
+    return np.concatenate([log_likelihood(model, chunk).sum(axis=1) for chunk in chunks])
 
 
 def _surprise(prior: Prior, draws: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from urnbox.inference.kernels.likelihood import log_likelihood
 from urnbox.inference.scoring.scores import Score, standard_error
 from urnbox.models.model import Model
 
@@ -53,6 +54,6 @@ def same_likelihood(one: Model, other: Model) -> bool:
     random_effects = one.draw_prior(np.random.default_rng(0), 8)[1]
     return bool(
         np.allclose(
-            one.log_likelihood(random_effects), other.log_likelihood(random_effects), rtol=1e-9, atol=1e-9
+            log_likelihood(one, random_effects), log_likelihood(other, random_effects), rtol=1e-9, atol=1e-9
         )
     )

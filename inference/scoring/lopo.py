@@ -7,6 +7,7 @@ refitted without her.
 
 import numpy as np
 
+from urnbox.inference.kernels.likelihood import log_likelihood
 from urnbox.inference.marginal import Marginal
 from urnbox.inference.mcmc.blocked.sampler import BlockedSampler
 from urnbox.inference.mcmc.sampling import REFIT_R_HAT, Posterior, sample, sample_without
@@ -36,7 +37,7 @@ class HeldOut:
         self.model, self.posterior, self.who = model, posterior, who
         self.rng = stream(seed, "lopo", who)
         self.rows = np.flatnonzero(model.participant == who)
-        first, self.kind = model.trials.select(self.rows).distinct()
+        first, self.kind = model.distinct(self.rows)
         self.distinct, self.count = self.rows[first], np.bincount(self.kind).astype(float)
         self.refitted, self.reliable = False, False
 
@@ -51,7 +52,7 @@ class HeldOut:
             random_effects = np.concatenate(
                 [_batches(fit.random_effects, size if refit else 4 * size) for fit in fits], axis=1
             )
-            alone = self.model.log_likelihood(flat(random_effects), self.distinct).reshape(
+            alone = log_likelihood(self.model, flat(random_effects), self.distinct).reshape(
                 *random_effects.shape[:2], -1
             )
             return np.concatenate([(alone @ self.count)[..., None], alone], axis=2)
@@ -124,7 +125,7 @@ def lopo_scores(
         sampler = sampler or sample(model, stream(seed, "refits"), population_only=True).sampler
         assert sampler is not None
         person.refit(sampler)
-    by_choice = np.empty(len(model.trials))
+    by_choice = np.empty(len(model.table))
     for person in people:
         by_choice[person.rows] = person.by_trial
     fields = {

@@ -16,7 +16,7 @@ from urnbox.inference.scoring.trial_scores import trial_scores
 from urnbox.models.model import Model
 
 CRITERIA = ("lopo", "waic", "loo", "lopo_by_choice", "aic", "bic")
-BY_TRIAL = ("fit", "waic", "loo", "loo_k", "lopo_by_choice")
+BY_TRIAL = ("lppd", "waic", "loo", "loo_k", "lopo_by_choice")
 """The arrays of ``all_scores`` that have one value per trial. The others have one per participant."""
 
 
@@ -24,8 +24,8 @@ def all_scores(model: Model, posterior: Posterior, seed: int, tick: Tick = no_ti
     """Compute the pointwise log predictive densities that the model has, with their diagnostics."""
     scores = trial_scores(model, flat(posterior.random_effects))
     if not model.rule.free:
-        exact = np.bincount(model.participant, scores["fit"])
-        return scores | {"lopo_by_choice": scores["fit"], "lopo": exact, "aic": exact, "bic": exact}
+        exact = np.bincount(model.participant, scores["lppd"])
+        return scores | {"lopo_by_choice": scores["lppd"], "lopo": exact, "aic": exact, "bic": exact}
     if model.pooling != "unpooled" and len(model.participants) > 1:
         scores |= lopo_scores(model, posterior, seed, tick)
     if model.pooling != "hierarchical":
@@ -33,7 +33,7 @@ def all_scores(model: Model, posterior: Posterior, seed: int, tick: Tick = no_ti
         # inform one set of parameters: everyone's if they are pooled, else a participant's own.
         log_likelihood, parameters = information_criteria(model, seed)
         share = parameters / log_likelihood.size
-        trials = len(model.trials) if model.pooling == "pooled" else np.bincount(model.participant)
+        trials = len(model.table) if model.pooling == "pooled" else np.bincount(model.participant)
         scores |= {"aic": log_likelihood - share, "bic": log_likelihood - share * np.log(trials) / 2}
     return scores
 
@@ -83,7 +83,7 @@ def read_score(
     pointwise, k, mcse, doubtful, why = scores[criterion], None, np.nan, 0, ""
     if criterion == "waic":
         doubtful, why = (
-            np.sum(scores["fit"] - pointwise > 0.4),
+            np.sum(scores["lppd"] - pointwise > 0.4),
             "trials have a log-likelihood variance above 0.4",
         )
     elif criterion == "loo":
@@ -96,5 +96,5 @@ def read_score(
             # The total's own estimate rests on few batches, so it is not let fall below independent errors.
             mcse = np.sqrt(max(scores["lopo_covariance"].sum(), np.square(scores["lopo_mcse"]).sum()))
     by_participant = np.bincount(participant, pointwise) if criterion in BY_TRIAL else pointwise
-    penalty = float(scores["fit"].sum() - pointwise.sum())
+    penalty = float(scores["lppd"].sum() - pointwise.sum())
     return Score(pointwise, by_participant, penalty, k, float(mcse), f"{doubtful} {why}" if doubtful else "")

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
+from urnbox.inference.kernels.likelihood import log_likelihood
 from urnbox.inference.mcmc.sampling import Posterior
 from urnbox.inference.posterior.quantities import flat, spaced
 from urnbox.inference.simulation.scenarios import Scenario, respond
@@ -40,7 +41,7 @@ def _quantities(model: Model, hyperparameters: np.ndarray, random_effects: np.nd
             columns[f"mean of {p.link_name}"] = values.mean(axis=1)
             # An error that is symmetric, as a wrong Jacobian's often is, leaves the mean alone.
             columns[f"sd of {p.link_name}"] = values.std(axis=1)
-    return pd.DataFrame(columns | {"log-likelihood": model.log_likelihood(random_effects).sum(axis=1)})
+    return pd.DataFrame(columns | {"log-likelihood": log_likelihood(model, random_effects).sum(axis=1)})
 
 
 @dataclass(frozen=True, eq=False)

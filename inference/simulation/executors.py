@@ -1,25 +1,20 @@
 """Where replicates run. Threads, processes and Dask all appear as a ``concurrent.futures.Executor``."""
 
 import functools
-import io
 import multiprocessing
 import os
 import pickle
 import signal
-import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
-from types import FunctionType
 from typing import Any
 
 import cloudpickle
-from numba.core.dispatcher import Dispatcher
 
 from urnbox.inference.parallel import core_count, thread_pool
 from urnbox.models.errors import UrnboxError
-from urnbox.models.rules.rule import Rule
 
 _JOBS_WORTH_A_PROCESS = 8
 
@@ -114,38 +109,15 @@ def open_executor(executor: Any, jobs: int) -> Iterator[Executor]:
         )
 
 
-def _built_in_logits(module: str, name: str) -> Any:
-    return _attribute(module, name).logits
-
-
-def _attribute(module: str, name: str) -> Any:
-    __import__(module)
-    return getattr(sys.modules[module], name)
-
-
-class _Packer(cloudpickle.Pickler):
-    """Sends urnbox's compiled code by name, since a copy would miss the cache on disk."""
-
-    def reducer_override(self, obj: Any) -> Any:
-        if isinstance(obj, FunctionType) and str(obj.__module__).startswith("urnbox."):
-            declared = getattr(sys.modules[obj.__module__], obj.__name__, None)
-            if isinstance(declared, Rule) and declared.logits is obj:
-                return _built_in_logits, (obj.__module__, obj.__name__)
-        if isinstance(obj, Dispatcher) and obj.__module__.startswith("urnbox."):
-            return _attribute, (obj.__module__, obj.py_func.__name__)
-        return super().reducer_override(obj)
-
-
 class Parcel:
-    """Carries an object to workers. Each unpacks it once, and so compiles a user's rule once."""
+    """Carries an object to workers. Each unpacks it once, however many jobs it gets."""
 
     def __init__(self, content: Any) -> None:
         self.content = content
 
     @functools.cached_property
     def _packed(self) -> bytes:
-        _Packer(buffer := io.BytesIO()).dump(self.content)
-        return buffer.getvalue()
+        return cloudpickle.dumps(self.content)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpack, (self._packed,)

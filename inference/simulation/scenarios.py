@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from urnbox.inference.kernels.likelihood import simulate_trials
 from urnbox.inference.simulation.cohorts import cohort
 from urnbox.inference.simulation.truths import Truth, Truths
 from urnbox.models.model import Model
@@ -31,7 +32,7 @@ class Simulated(NamedTuple):
 
 def respond(model: Model, theta: np.ndarray, rng: np.random.Generator) -> Model:
     """Give the same model, bound to responses simulated under ``theta``."""
-    return Model(model.spec, model.task.name, model.task.record(*model.replay(theta, rng)))
+    return Model(model.spec, model.task.name, model.task.record(*simulate_trials(model, theta, rng)))
 
 
 @dataclass(frozen=True, eq=False)

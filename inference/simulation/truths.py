@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from urnbox.inference.kernels.likelihood import theta_from_unconstrained
 from urnbox.models.errors import UrnboxError
 from urnbox.models.links import LOGIT
 from urnbox.models.model import Model
@@ -148,7 +147,7 @@ class Truths:
 
     def draw(self, model: Model, rng: np.random.Generator) -> Truth:
         unconstrained, population = self._unconstrained(model, rng)
-        theta, constrained = theta_from_unconstrained(model.rule, unconstrained), np.empty_like(unconstrained)
+        theta, constrained = model.rule.theta(unconstrained), np.empty_like(unconstrained)
         for k, p in enumerate(model.rule.free):
             constrained[k] = p.link.constrain(unconstrained[k])
             if p.name in self.individual:
@@ -159,5 +158,5 @@ class Truths:
                 constrained[k] = self.given[p.name]
             else:
                 continue
-            theta[:, model.rule.parameters.index(p)], population = p.for_rule(constrained[k]), {}
+            theta[:, model.rule.parameters.index(p)], population = p.to_theta(constrained[k]), {}
         return Truth(theta, constrained, population)

@@ -1,108 +1,170 @@
-"""Compile PyMC's log-density graphs into functions that the blocked sampler can call.
+"""The log densities of priors and populations, as equations in a link-scale value and the arguments.
 
-No density is written a second time: the graph that ``pm.logp`` builds for a distribution is printed as a
-loop and compiled. Arguments stay symbolic, so a family is translated once, and later runs need no PyMC.
+The families of the default priors are written out, so that a default fit need not import PyMC; a test holds
+them to PyMC's. Any other family is read from the graph that ``pm.logp`` builds.
 """
 
 import functools
-import hashlib
-import importlib.metadata
+import inspect
+import math
+import operator
 import warnings
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
-from numba import types
-
-from urnbox.inference.kernels.jit import VECTOR, address, generated_module
 from urnbox.models.errors import UrnboxError
+from urnbox.models.expressions import Expression, apply, as_expression, symbol
+from urnbox.models.functions import exp, log, log1p, maximum, minimum, softplus, where
 from urnbox.models.links import Link
 
-DENSITY = types.void(VECTOR, VECTOR, VECTOR)
-"""``density(x, arguments, total)`` adds the log density of each ``x`` to ``total``."""
-
-_INFIX = {"Add": "+", "Sub": "-", "Mul": "*", "TrueDiv": "/", "Pow": "**", "AND": "&", "OR": "|"}
-_INFIX |= {"LT": "<", "LE": "<=", "GT": ">", "GE": ">=", "EQ": "==", "NEQ": "!=", "MakeVector": "&"}
-_CALLS = {name: name.lower() + "({0})" for name in ("Exp", "Log", "Log1p", "Softplus", "Sigmoid", "Erfcx")}
-_CALLS |= {name: f"math.{name.lower()}({{0}})" for name in ("Sqrt", "Erf", "Erfc", "Expm1", "IsNan", "IsInf")}
-_CALLS |= {"Switch": "{1} if {0} else {2}", "Neg": "-{0}", "Sqr": "{0} * {0}", "Reciprocal": "1.0 / {0}"}
-_CALLS |= {"Abs": "abs({0})", "Sign": "np.sign({0})", "GammaLn": "math.lgamma({0})", "Invert": "not {0}"}
-_CALLS |= {"All": "{0}", "Cast": "{0}", "Second": "{1}", "Log1mexp": "log(-math.expm1({0}))"}
-_CALLS |= {"Maximum": "max({0}, {1})", "Minimum": "min({0}, {1})", "Clip": "min(max({0}, {1}), {2})"}
-_HEADER = """import math
-from math import inf, nan
-import numpy as np
-from urnbox.inference.kernels.vector_math import erfcx, exp, log, log1p, sigmoid, softplus
-def density(values, arguments, total):
-"""
+ARGUMENT = "argument"
+VALUE = symbol("value", "x")
+_LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
-def _graph(family: str, keywords: tuple[str, ...], link: Link) -> tuple[Any, Any, list[Any]]:
-    """Build the log density of x where ``link.natural(x)`` has the distribution."""
+def argument_symbols(count: int) -> list[Expression]:
+    return [symbol(ARGUMENT, f"argument{k}") for k in range(count)]
+
+
+def _log_gamma(x: Any) -> Any:
+    return apply("gammaln", x)
+
+
+def _only_where(inside: Any, log_density: Any) -> Any:
+    return where(inside, log_density, -math.inf)
+
+
+def _normal(x: Any, /, mu: Any = 0.0, sigma: Any = 1.0) -> Any:
+    return -0.5 * ((x - mu) * (1 / sigma)) ** 2 - (log(sigma) + _LOG_ROOT_TWO_PI)
+
+
+def _half_normal(x: Any, /, sigma: Any = 1.0) -> Any:
+    return _only_where(x >= 0, _normal(x, 0, sigma) + math.log(2))
+
+
+def _truncated_normal(x: Any, /, mu: Any, sigma: Any, *, lower: Any) -> Any:
+    return _only_where(x >= lower, _normal(x, mu, sigma) - apply("log_ndtr", (mu - lower) / sigma))
+
+
+def _student(x: Any, /, nu: Any, mu: Any = 0.0, *, sigma: Any = 1.0) -> Any:
+    constant = _log_gamma((nu + 1) / 2) - _log_gamma(nu / 2) - log(nu * math.pi) / 2 - log(sigma)
+    return constant - (nu + 1) / 2 * log1p(((x - mu) / sigma) ** 2 / nu)
+
+
+def _half_cauchy(x: Any, /, beta: Any) -> Any:
+    return _only_where(x >= 0, log(2 / math.pi / beta) - log1p((x / beta) ** 2))
+
+
+def _log_beta_function(a: Any, b: Any) -> Any:
+    return _log_gamma(a) + _log_gamma(b) - _log_gamma(a + b)
+
+
+def _beta(x: Any, /, alpha: Any, beta: Any) -> Any:
+    log_density = (alpha - 1) * log(x) + (beta - 1) * log(1 - x) - _log_beta_function(alpha, beta)
+    return _only_where((x >= 0) & (x <= 1) & (alpha > 0) & (beta > 0), log_density)
+
+
+def logit_beta(x: Any, /, phi: Any, count: Any) -> Any:
+    """Of logit p, for p ~ Beta(φλ, (1 − φ)λ). With a small λ it reaches the hundreds, where p rounds to 1."""
+    return phi * count * x - count * softplus(x) - _log_beta_function(phi * count, (1 - phi) * count)
+
+
+def _uniform(x: Any, /, lower: Any = 0.0, upper: Any = 1.0) -> Any:
+    return _only_where((x >= lower) & (x <= upper), -log(upper - lower))
+
+
+def _pareto(x: Any, /, alpha: Any, m: Any) -> Any:
+    return _only_where(x >= m, log(alpha) + alpha * log(m) - (alpha + 1) * log(x))
+
+
+WRITTEN_OUT: dict[str, Callable[..., Any]] = {
+    "Normal": _normal,
+    "HalfNormal": _half_normal,
+    "TruncatedNormal": _truncated_normal,
+    "StudentT": _student,
+    "HalfCauchy": _half_cauchy,
+    "Beta": _beta,
+    "LogitBeta": logit_beta,
+    "Uniform": _uniform,
+    "Pareto": _pareto,
+}
+
+_PYTENSOR: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(("Mul", "AND", "MakeVector"), lambda *terms: functools.reduce(operator.mul, terms)),
+    **dict.fromkeys(("All", "Cast", "DimShuffle", "Identity"), lambda x: x),
+    "Add": lambda *terms: sum(terms),
+    "OR": maximum,
+    "Invert": lambda x: 1 - x,
+    "GT": operator.gt,
+    "GE": operator.ge,
+    "Pow": operator.pow,
+    "Sqr": lambda x: x * x,
+    "Reciprocal": lambda x: 1 / x,
+    "Sign": lambda x: (x > 0) - (x < 0),
+    "IsNan": lambda x: 1 - (x == x),
+    "IsInf": lambda x: abs(x) == math.inf,
+    "Switch": where,
+    "Second": lambda _, x: x,
+    "Clip": lambda x, low, high: minimum(maximum(x, low), high),
+    "Log1mexp": lambda x: log(-apply("expm1", x)),
+    "Cosh": lambda x: (exp(x) + exp(-x)) / 2,
+}
+"""PyTensor's operations that differ from ours in more than letter case."""
+
+
+def split_arguments[T](keywords: tuple[str, ...], values: list[T]) -> tuple[list[T], dict[str, T]]:
+    """Give the positional arguments, whose keyword is empty, and the named ones."""
+    pairs = list(zip(keywords, values, strict=True))
+    return [value for key, value in pairs if not key], {key: value for key, value in pairs if key}
+
+
+def from_pymc(family: str, keywords: tuple[str, ...], link: Link) -> Expression:
+    """Translate PyMC's log density of ``link.constrain(x)``."""
     import pymc as pm
     import pytensor.tensor as pt
     from pytensor.graph import ancestors, rewrite_graph
+    from pytensor.graph.traversal import toposort
 
     from urnbox.models.populations.distributions import distribution
 
     x, arguments = pt.dscalar(), [pt.dscalar() for _ in keywords]
-    positional = [a for key, a in zip(keywords, arguments, strict=True) if not key]
-    named = {key: a for key, a in zip(keywords, arguments, strict=True) if key}
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            logp = pm.logp(distribution(family).dist(*positional, **named), link.constrain(x, pt))
-        # PyMC passes over what it does not know, so Normal(0, sd=5) would quietly be Normal(0, 1).
-        for position, key in enumerate(keywords):
-            if arguments[position] not in ancestors([logp]):
-                raise TypeError(f"it has no use for {key or f'number {position + 1}'}")
-    except UrnboxError:
-        raise
-    except (TypeError, ValueError, NotImplementedError) as error:
-        raise UrnboxError(f"{family} does not take these arguments ({error}). See pymc.{family}.") from None
-    if link.name == "log":
-        logp += x
-    elif link.name == "logit":
-        logp += pt.log(link.upper - link.lower) - pt.softplus(x) - pt.softplus(-x)
-    for stages in (("local_check_parameter_to_ninf_switch", "canonicalize", "stabilize"), ("specialize",)):
-        with warnings.catch_warnings(action="ignore"):  # PyTensor warns of a missing BLAS, which is not used.
+    positional, named = split_arguments(keywords, arguments)
+    with warnings.catch_warnings(action="ignore"):  # PyTensor warns of a missing BLAS, which is not used.
+        try:
+            logp = pm.logp(distribution(family).dist(*positional, **named), link.constrain(x))
+            # PyMC passes over what it does not know, so Normal(0, sd=5) would quietly be Normal(0, 1).
+            for position, key in enumerate(keywords):
+                if arguments[position] not in ancestors([logp]):
+                    raise TypeError(f"it has no use for {key or f'number {position + 1}'}")
+        except UrnboxError:
+            raise
+        except (TypeError, ValueError, NotImplementedError) as error:
+            raise UrnboxError(
+                f"{family} does not take these arguments ({error}). See pymc.{family}."
+            ) from None
+        for stages in (
+            ("local_check_parameter_to_ninf_switch", "canonicalize", "stabilize"),
+            ("specialize",),
+        ):
             logp = rewrite_graph(logp, include=stages)
-    return logp, x, arguments
-
-
-def _source(family: str, keywords: tuple[str, ...], link: Link) -> str:
-    from pytensor.graph.traversal import toposort
-
-    logp, x, arguments = _graph(family, keywords, link)
-    names = {x: "x"} | {a: f"a{k}" for k, a in enumerate(arguments)}
-    before = [f"a{k} = arguments[{k}]" for k in range(len(arguments))]
-    inside, varying = ["x = values[i]"], {x}
-
-    def name(variable: Any) -> str:
-        return names.get(variable) or f"({variable.data.item()!r})"
-
-    for node in toposort([logp]):
-        op, inputs = type(getattr(node.op, "scalar_op", node.op)).__name__, list(map(name, node.inputs))
-        if op not in _INFIX and op not in _CALLS:
-            raise UrnboxError(f"The default sampler cannot compile {family}. Choose another family.")
-        code = f" {_INFIX[op]} ".join(inputs) if op in _INFIX else _CALLS[op].format(*inputs)
-        names[node.outputs[0]] = f"v{len(names)}"
-        if varying.intersection(node.inputs):
-            varying.add(node.outputs[0])
-        # Normalising constants, the costly part, are computed once for all values.
-        (inside if node.outputs[0] in varying else before).append(f"{names[node.outputs[0]]} = {code}")
-    loop = ["for i in range(values.size):", *(f"    {s}" for s in [*inside, f"total[i] += {name(logp)}"])]
-    return _HEADER + "".join(f"    {line}\n" for line in before + loop)
+    ours = dict(zip([x, *arguments], [VALUE, *argument_symbols(len(keywords))], strict=True))
+    nodes: Any = toposort([logp])
+    for node in nodes:
+        name = type(getattr(node.op, "scalar_op", node.op)).__name__
+        inputs = [ours[v] if v in ours else as_expression(v.data.item()) for v in node.inputs]
+        ours[node.outputs[0]] = _PYTENSOR.get(name, functools.partial(apply, name.lower()))(*inputs)
+    return as_expression(ours[logp])
 
 
 @functools.cache
-def _version() -> bytes:
-    files = ("densities.py", "distributions.py", "links.py")
-    code = b"".join(Path(__file__).with_name(file).read_bytes() for file in files)
-    return code + importlib.metadata.version("pymc").encode()
+def log_density(family: str, keywords: tuple[str, ...], link: Link) -> Expression:
+    """Give the log density of ``VALUE``, with its Jacobian, where ``link.constrain(VALUE)`` has the family.
 
-
-@functools.cache
-def density_address(family: str, keywords: tuple[str, ...], link: Link) -> int:
-    """Give the address of a compiled ``DENSITY``; an empty keyword stands for a positional argument."""
-    key = hashlib.sha256(_version() + repr((family, keywords, link)).encode()).hexdigest()[:16]
-    module = generated_module(f"density_{key}", lambda: _source(family, keywords, link))
-    return address(module.density, DENSITY)
+    An empty keyword stands for a positional argument.
+    """
+    positional, named = split_arguments(keywords, argument_symbols(len(keywords)))
+    try:
+        bound = inspect.signature(WRITTEN_OUT[family]).bind(link.constrain(VALUE), *positional, **named)
+    except (KeyError, TypeError):
+        return from_pymc(family, keywords, link) + link.log_jacobian(VALUE)
+    return WRITTEN_OUT[family](*bound.args, **bound.kwargs) + link.log_jacobian(VALUE)

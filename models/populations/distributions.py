@@ -3,9 +3,9 @@
 from typing import Any
 
 import pymc as pm
-import pytensor.tensor as pt
 
 from urnbox.models.errors import UrnboxError
+from urnbox.models.populations.densities import logit_beta
 from urnbox.models.populations.families import draw_logit_beta
 
 
@@ -13,16 +13,11 @@ class LogitBeta:
     """logit(p) for p ~ Beta(φλ, (1 − φ)λ). With a small λ it reaches the hundreds, where p rounds to 1."""
 
     def __new__(cls, name: str, *args: Any, **kwargs: Any) -> Any:
-        return pm.CustomDist(name, *args, logp=cls.logp, random=draw_logit_beta, **kwargs)
+        return pm.CustomDist(name, *args, logp=logit_beta, random=draw_logit_beta, **kwargs)
 
     @classmethod
     def dist(cls, *args: Any) -> Any:
-        return pm.CustomDist.dist(*args, logp=cls.logp, random=draw_logit_beta)
-
-    @staticmethod
-    def logp(x: Any, phi: Any, count: Any) -> Any:
-        a, b = phi * count, (1 - phi) * count
-        return a * x - count * pt.softplus(x) + (pt.gammaln(count) - pt.gammaln(a) - pt.gammaln(b))
+        return pm.CustomDist.dist(*args, logp=logit_beta, random=draw_logit_beta)
 
 
 def distribution(family: str) -> Any:

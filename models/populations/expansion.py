@@ -10,10 +10,10 @@ from contextlib import suppress
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
+from urnbox.models.parameters import Parameter
 from urnbox.models.populations.formulas import Design, Formula, check_columns, parse_formula
 from urnbox.models.populations.predictors import with_baselines
 from urnbox.models.populations.regression import MOST_EFFECTS, count_effects, varying_within
-from urnbox.models.rules.rule import Parameter
 
 EVERY = ""
 """The left side of ``~ group``, the formula of every parameter that has none of its own."""

@@ -6,13 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import types
 
-from urnbox.inference.kernels.jit import VECTOR, inline
+from urnbox.models.functions import log, sqrt
 from urnbox.models.links import IDENTITY, LOG, LOGIT, Link
 from urnbox.models.populations.priors import Prior
-
-MOMENTS = types.void(VECTOR, VECTOR)
 
 
 @dataclass(frozen=True)
@@ -26,8 +23,8 @@ class Family:
     hyperparameters
         The name, link and natural-scale prior of each.
     moments
-        ``moments(arguments, out)`` writes a rough centre and spread on the link scale. They only shape
-        the sampler's proposals.
+        ``moments(*hyperparameters)`` is an equation for a rough centre and spread on the link scale. They
+        only shape the sampler's proposals.
     draw
         ``draw(*hyperparameters, rng, size)``, on the link scale.
     derived
@@ -36,13 +33,13 @@ class Family:
 
     distribution: Prior
     hyperparameters: tuple[tuple[str, Link, str], ...]
-    moments: Callable[..., None]
+    moments: Callable[..., tuple[Any, Any]]
     draw: Callable[..., np.ndarray]
     derived: tuple[tuple[str, Callable[..., np.ndarray]], ...] = ()
 
 
-def _gaussian_moments(arguments: np.ndarray, out: np.ndarray) -> None:
-    out[0], out[1] = arguments[0], arguments[1]
+def _gaussian_moments(mu: Any, sigma: Any) -> tuple[Any, Any]:
+    return mu, sigma
 
 
 def gaussian(name: str, link: Link, prior_of_mean: str, prior_of_sd: str) -> Family:
@@ -57,11 +54,10 @@ def gaussian(name: str, link: Link, prior_of_mean: str, prior_of_sd: str) -> Fam
     )
 
 
-def _truncated_moments(arguments: np.ndarray, out: np.ndarray) -> None:
-    mu, sigma = arguments[0], arguments[1]
+def _truncated_moments(mu: Any, sigma: Any) -> tuple[Any, Any]:
     # A smooth stand-in for the median, which is mu far above zero and 0.67 sigma at zero.
-    median = 0.5 * (mu + math.sqrt(mu * mu + 1.82 * sigma * sigma))
-    out[0], out[1] = math.log(median), sigma / math.sqrt(median * median + 0.55 * sigma * sigma)
+    median = 0.5 * (mu + sqrt(mu**2 + 1.82 * sigma**2))
+    return log(median), sigma / sqrt(median**2 + 0.55 * sigma**2)
 
 
 def _draw_truncated(mu: Any, sigma: Any, rng: np.random.Generator, size: Any = None) -> np.ndarray:
@@ -77,16 +73,14 @@ def _truncated_mean(mu: np.ndarray, sigma: np.ndarray) -> np.ndarray:
     return mu + sigma * math.sqrt(2 / math.pi) / erfcx(-mu / sigma / math.sqrt(2))
 
 
-@inline
-def _log_gamma_moments(shape: float) -> tuple[float, float]:
-    """Approximate the digamma and trigamma functions."""
-    return math.log(shape + 0.5) - 1 / shape, 1 / shape**2 + 1 / (shape + 0.6)
+def _log_gamma_moments(shape: Any) -> tuple[Any, Any]:
+    """Approximate the mean and variance of the log of a gamma variable: digamma and trigamma."""
+    return log(shape + 0.5) - 1 / shape, 1 / shape**2 + 1 / (shape + 0.6)
 
 
-def _logit_beta_moments(arguments: np.ndarray, out: np.ndarray) -> None:
-    mean_a, variance_a = _log_gamma_moments(arguments[0] * arguments[1])
-    mean_b, variance_b = _log_gamma_moments((1 - arguments[0]) * arguments[1])
-    out[0], out[1] = mean_a - mean_b, math.sqrt(variance_a + variance_b)
+def _logit_beta_moments(phi: Any, count: Any) -> tuple[Any, Any]:
+    (mean_a, variance_a), (mean_b, variance_b) = map(_log_gamma_moments, (phi * count, (1 - phi) * count))
+    return mean_a - mean_b, sqrt(variance_a + variance_b)
 
 
 def draw_logit_beta(phi: Any, count: Any, rng: np.random.Generator, size: Any = None) -> np.ndarray:

@@ -8,12 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from urnbox.inference.kernels.jit import address
-from urnbox.inference.kernels.population_density import MOST_ARGUMENTS, Density
 from urnbox.models.links import IDENTITY, Link
-from urnbox.models.populations.families import MOMENTS, Family, gaussian
+from urnbox.models.parameters import Parameter
+from urnbox.models.populations.families import Family, gaussian
 from urnbox.models.populations.priors import Prior
-from urnbox.models.rules.rule import Parameter
 
 type Variables = dict[str, tuple[tuple[str, ...], Any]]
 """Named arrays, each with the names of its dimensions after those of the draws."""
@@ -60,23 +58,18 @@ class PriorChoice:
         return prior
 
 
-def _padded(priors: list[Prior]) -> np.ndarray:
-    rows = [prior.values + (0.0,) * (MOST_ARGUMENTS - len(prior.values)) for prior in priors]
-    return np.array(rows, dtype=float).reshape(-1, MOST_ARGUMENTS)
-
-
 class Population(ABC):
     """A density over the participants' effects, and a way to draw them.
 
     Attributes
     ----------
-    shared, effects
+    hyperparameters, effects
         The population's own parameters, and what each participant has one of.
-    unit_of_cell, loading
+    participant_of_cell, loading
         A cell's parameter, on its link scale, is the sum over that parameter's effects of ``loading``
         (effect × cell) times the effect in the cell's participant.
     weights
-        coefficient × effect × participant, as in ``Density``.
+        coefficient × effect × participant: what each coefficient of a regression adds to the effect's mean.
     coords
         Labels for the population's own dimensions.
     """
@@ -92,7 +85,7 @@ class Population(ABC):
     def draw(
         self, hyperparameters: np.ndarray, participants: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        """Draw new effects for people like ``participants``, as draw × effect × participant, given draw × hyperparameter."""
+        """Draw new effects for people like ``participants``, as draw × effect × participant."""
 
     @abstractmethod
     def derived(self, hyperparameters: Mapping[str, Any]) -> Variables:
@@ -135,32 +128,6 @@ class Population(ABC):
             )
             variables[name] = ((first.dim,), values) if first.dim else ((), values[..., 0])
         return variables
-
-    def density(self, participants: Any = slice(None)) -> Density:
-        """Describe the population of some participants to compiled code."""
-        return self._density._replace(weights=np.array(self.weights[:, :, participants], order="C"))
-
-    @cached_property
-    def _density(self) -> Density:
-        priors, distributions = (
-            [s.prior for s in self.hyperparameters],
-            [e.distribution for e in self.effects],
-        )
-        families = [effect.family for effect in self.effects]
-        moments = [(0.0, 1.0) if e.family else e.distribution.centre_and_spread for e in self.effects]
-        return Density(
-            np.array([s.link.lower for s in self.hyperparameters], dtype=float),
-            np.array([s.link.upper for s in self.hyperparameters], dtype=float),
-            np.array([prior.address for prior in priors], dtype=np.int64),
-            _padded(priors),
-            np.array([distribution.address for distribution in distributions], dtype=np.int64),
-            _padded(distributions),
-            np.cumsum([0] + [len(family.hyperparameters) if family else 0 for family in families]),
-            np.array([address(family.moments, MOMENTS) if family else 0 for family in families], np.int64),
-            np.reshape(moments, (-1, 2)),
-            self.weights,
-            self.weights.any(axis=2),
-        )
 
 
 class Independent(Population):

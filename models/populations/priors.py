@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from urnbox.inference.kernels.jit import call, kernel
 from urnbox.models.errors import UrnboxError
+from urnbox.models.expressions import Expression, evaluate
 from urnbox.models.links import IDENTITY, Link
-from urnbox.models.populations.densities import density_address
+from urnbox.models.populations.densities import argument_symbols, log_density
 
 
 @dataclass(frozen=True)
@@ -45,14 +45,15 @@ class Prior:
         return f"{self.family}({', '.join(parts)})"
 
     @property
-    def address(self) -> int:
-        return density_address(self.family, self.keywords, self.scale)
+    def equation(self) -> Expression:
+        """The log density of a link-scale value, Jacobian included, with symbols for it and the arguments."""
+        return log_density(self.family, self.keywords, self.scale)
 
-    def log_density(self, x: np.ndarray) -> np.ndarray:
-        """Evaluate the density of link-scale values, Jacobian included."""
-        total = np.zeros(np.size(x))
-        _evaluate(self.address, np.array(x, dtype=float).ravel(), np.array(self.values), total)
-        return total.reshape(np.shape(x))
+    def log_density(self, x: Any) -> np.ndarray:
+        """Evaluate ``equation``."""
+        known = dict(zip(argument_symbols(len(self.values)), map(np.float64, self.values), strict=True))
+        (values,) = evaluate([self.equation], lambda symbol: known.get(symbol, np.asarray(x, dtype=float)))
+        return values + np.zeros(np.shape(x))
 
     def quantile(self, probability: Any) -> np.ndarray:
         """Give link-scale quantiles, by integrating the density on a fine grid."""
@@ -77,11 +78,6 @@ class Prior:
                 f"{self.scale.lower:g} to {self.scale.upper:g}. Check its arguments, or choose a family "
                 "inside that range, such as TruncatedNormal with lower= and upper=."
             )
-
-
-@kernel
-def _evaluate(density: int, x: np.ndarray, arguments: np.ndarray, total: np.ndarray) -> None:
-    call(density, (x, arguments, total))
 
 
 @functools.lru_cache(maxsize=256)

@@ -8,11 +8,11 @@ import pandas as pd
 
 from urnbox.models.errors import UrnboxError
 from urnbox.models.links import IDENTITY, LOG, LOGIT
+from urnbox.models.parameters import Parameter
 from urnbox.models.populations.formulas import Design, Formula
 from urnbox.models.populations.population import Effect, Hyperparameter, Population, PriorChoice, Variables
 from urnbox.models.populations.predictors import Averaging
 from urnbox.models.populations.priors import Prior
-from urnbox.models.rules.rule import Parameter
 
 MOST_EFFECTS = 20
 _RESIDUAL = Prior.parse("Normal(0, 1)")

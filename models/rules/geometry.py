@@ -1,34 +1,43 @@
-"""The geometry of the urn rules that are logistic regressions: one linear piece, split into orthants."""
+"""The convex pieces of a rule's parameter space on which its logits are linear.
+
+The log-likelihood is concave on each piece, which lets a search be certain of the global maximum.
+"""
 
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
-from urnbox.inference.mle.certified.cones import Cones, pyramids
-from urnbox.models.tasks.urn import EVIDENCE, LOG_ODDS, PRIOR_LOG_ODDS
+FIRST, SECOND, THIRD, ONE = np.eye(4)
+"""The linear forms that pick one element of z = (φ₀, φ₁, φ₂, 1)."""
 
-if TYPE_CHECKING:
-    from urnbox.models.rules.rule import Rule
+ROUNDING = 1e-12
+"""A linear form counts as zero below this share of the size of its terms."""
 
-_FIRST, _SECOND, _THIRD, _ONE = np.eye(4)
-_EITHER = (1.0, -1.0)
+NOISE = 1e-14
+"""Slopes this small are rounding errors. Actions that are equal but for those must tie exactly."""
 
 
-def _orthants(predictors: list[np.ndarray], signs: list[tuple[float, ...]], ratios: list) -> Cones:
+class LinearPieces(NamedTuple):
+    """Logits that are linear in coefficients φ, on cones with their apex at φ = 0.
+
+    φ₀ grows as choices follow the rule more closely. Each parameter is a ratio of two linear forms in z.
+    """
+
+    slopes: np.ndarray  # (setting, state) × action 1 or 2 × φ × piece: logits less that of action 0
+    can_draw: np.ndarray  # by (setting, state): whether action 2 is on offer
+    ratios: np.ndarray  # parameter × (numerator, denominator) × z
+    bases: list[np.ndarray]  # by cone: a polygon of directions, as corner × φ
+    piece: np.ndarray  # by cone
+
+
+def logistic_regression(
+    predictors: list[np.ndarray], signs: list[tuple[int, ...]], ratios: list[tuple[np.ndarray, np.ndarray]]
+) -> LinearPieces:
+    """Describe log-odds φ·predictors: one piece, split into an orthant for each allowed sign of each φ."""
     slopes = np.zeros((predictors[0].size, 2, 3, 1))
     slopes[:, 0, : len(predictors), 0] = np.transpose(predictors)
     bases = [np.eye(3)[: len(signs)] * np.array(sign)[:, None] for sign in product(*signs)]
-    return pyramids(slopes, np.array(ratios), bases, np.zeros(len(bases), dtype=np.int64))
-
-
-def weighting_cones(rule: "Rule", tables: np.ndarray) -> Cones:
-    """φ is the slope γ ≥ 0 and the intercept (1 − γ)·logit p0."""
-    x = tables[0, LOG_ODDS]
-    return _orthants([x, np.ones_like(x)], [(1.0,), _EITHER], [(_FIRST, _ONE), (_SECOND, _ONE - _FIRST)])
-
-
-def grether_cones(rule: "Rule", tables: np.ndarray) -> Cones:
-    """φ is the weight of the evidence, that of the prior, and the bias."""
-    predictors = [tables[0, EVIDENCE], tables[0, PRIOR_LOG_ODDS], np.ones(tables.shape[2])]
-    return _orthants(predictors, [_EITHER] * 3, [(_SECOND, _ONE), (_FIRST, _ONE), (_THIRD, _ONE)])
+    return LinearPieces(
+        slopes, np.zeros(len(slopes)), np.array(ratios), bases, np.zeros(len(bases), np.int64)
+    )

@@ -1,20 +1,17 @@
-"""Urn models without parameters (Boos et al. 2016)."""
+"""Beliefs without parameters (Boos et al. 2016)."""
 
-import numpy as np
+from typing import Any
 
 from urnbox.models.rules.rule import rule
-from urnbox.models.tasks.urn import EVIDENCE, H1, H2, LOG_ODDS
 
 
-@rule("urn")
-def bayes(theta: np.ndarray, table: np.ndarray, states: np.ndarray, out: np.ndarray) -> None:
+@rule(description="follows the posterior probability of Bayes' rule (Boos et al. 2016)")
+def bayes(log_odds: Any) -> Any:
     """logit P(H1) = logit(prior) + evidence."""
-    for s in states:
-        out[H2, s], out[H1, s] = 0.0, table[LOG_ODDS, s]
+    return log_odds
 
 
-@rule("urn")
-def base_rate_neglect(theta: np.ndarray, table: np.ndarray, states: np.ndarray, out: np.ndarray) -> None:
+@rule(description="does as Bayes' rule would with equal priors (Boos et al. 2016)")
+def base_rate_neglect(evidence: Any) -> Any:
     """logit P(H1) = evidence."""
-    for s in states:
-        out[H2, s], out[H1, s] = 0.0, table[EVIDENCE, s]
+    return evidence

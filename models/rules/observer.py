@@ -1,75 +1,51 @@
 """The ideal observer of a stopping task: expected losses by backward induction (Skogvang 2021)."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from urnbox.inference.kernels.jit import kernel
-from urnbox.inference.kernels.lanes import where
-from urnbox.models.tasks.stopping import (
-    HAZARD,
-    LOSS_BLUE,
-    LOSS_NAMING,
-    LOSS_RED,
-    N_RED,
-    OPENED,
-    P_BLUE,
-    P_NEXT_RED,
-    P_RED,
-    SIZE,
-)
+from urnbox.models.functions import minimum, where
+from urnbox.models.tasks.stopping import expected_value, state_index
+from urnbox.models.tasks.task import Task
 
 TIE = 1e-12
 
 
-@kernel
-def induct(
-    table: np.ndarray, alpha: float, beta: float, rise: float, loss_open: np.ndarray, value: np.ndarray
-) -> None:
-    """Fill in each state's expected loss of opening, and its least loss.
-
-    open(i, u) = (1 − hᵢ)·(α + rise·i/N + next·V(i+1, u+1) + (1 − next)·V(i+1, u)) + hᵢ·β
-    """
-    size = int(table[SIZE, 0])
-    naming, next_red = table[LOSS_NAMING], table[P_NEXT_RED]
-    one = np.uint64(1)  # Unsigned indices spare the loop a check for negative ones.
-    here = np.uint64(size * (size + 1) // 2)
-    for s in range(here, here + np.uint64(size + 1)):
-        value[s], loss_open[s] = naming[s], 0.0
-    for opened in range(size - 1, -1, -1):
-        width = np.uint64(opened + 1)
-        after_blue = value[here]
-        here -= width
-        survives = 1.0 - table[HAZARD, here]
-        cost = survives * (alpha + rise * opened / size) + table[HAZARD, here] * beta
-        for s in range(here, here + width):
-            after_red = value[s + width + one]
-            loss = cost + survives * (after_blue + next_red[s] * (after_red - after_blue))
-            loss_open[s] = loss
-            value[s] = where(loss < naming[s], loss, naming[s])
-            after_blue = after_red
+def loss_of_drawing(cost: Any, beta: Any, hazard: Any, expected_value: Any) -> Any:
+    """With the chance ``hazard`` the task stops her, at the cost β. Otherwise she pays and goes on."""
+    return (1 - hazard) * expected_value + ((1 - hazard) * cost + hazard * beta)
 
 
-def loss_table(table: np.ndarray, alpha: float, beta: float = 0.0) -> pd.DataFrame:
-    """Give the expected losses, and the ideal observer's action, in each possible state of one setting."""
-    loss_open, value = np.zeros((2, table.shape[1]))
-    induct(table, float(alpha), float(beta), 0.0, loss_open, value)
-    loss_open[table[OPENED] == table[SIZE]] = np.nan
-    difference = table[LOSS_BLUE] - table[LOSS_RED]
+def least_loss(loss_deciding: Any, loss_drawing: Any, can_draw: Any) -> Any:
+    """V, the value of a state to someone who takes the best action on offer."""
+    return where(can_draw, minimum(loss_drawing, loss_deciding), loss_deciding)
+
+
+def loss_table(task: Task, alpha: float, beta: float = 0.0) -> pd.DataFrame:
+    """Give the ideal observer's losses and action in each possible state of the first setting."""
+    states = {name: values[0] for name, values in task.tables.items()}
+    deciding = np.minimum(states["loss_blue"], states["loss_red"])
+    value, drawing = deciding.copy(), np.full(deciding.size, np.nan)
+    for i in reversed(range(int(states["max_draws"][0]))):
+        here = state_index(i, np.arange(i + 1))
+        ahead = expected_value(states["p_next_red"][here], value[here + i + 1], value[here + i + 2])
+        drawing[here] = loss_of_drawing(alpha, beta, states["hazard"][here], ahead)
+        value[here] = least_loss(deciding[here], drawing[here], can_draw=True)
+    difference = states["loss_blue"] - states["loss_red"]
     action = np.select(
-        [loss_open < table[LOSS_NAMING] - TIE, abs(difference) <= TIE, difference < 0],
-        ["open", "either", "blue"],
-        "red",
+        [drawing < deciding - TIE, abs(difference) <= TIE, difference < 0], ["open", "either", "blue"], "red"
     )
     losses = pd.DataFrame(
         {
-            "opened": table[OPENED].astype(int),
-            "red": table[N_RED].astype(int),
-            "loss_blue": table[LOSS_BLUE],
-            "loss_red": table[LOSS_RED],
-            "loss_open": loss_open,
+            "opened": states["n_drawn"].astype(int),
+            "red": states["n_red"].astype(int),
+            "loss_blue": states["loss_blue"],
+            "loss_red": states["loss_red"],
+            "loss_open": drawing,
             "action": action,
-            "p_red": table[P_RED],
-            "p_next_red": np.where(np.isnan(loss_open), np.nan, table[P_NEXT_RED]),
+            "p_red": states["p_red"],
+            "p_next_red": np.where(np.isnan(drawing), np.nan, states["p_next_red"]),
         }
     )
-    return losses[table[P_RED] + table[P_BLUE] > 0].reset_index(drop=True)
+    return losses[states["p_red"] + states["p_blue"] > 0].reset_index(drop=True)

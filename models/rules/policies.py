@@ -1,111 +1,116 @@
 """Every stopping policy of the ideal observer, with the region of (α, β) in which it is the best.
 
-Under one policy each loss is c₀ + c₁·α + c₂·β, so softmax's logits are linear in φ = (η, η·α, η·β). Regions
-are polygons of directions of φ, in which α = ∞ and β = ∞ are corners like any other.
+Under one policy each loss is c₀ + c₁·α + c₂·β. A table of those coefficients is an exact loss table, which
+needs no backward induction. It also makes softmax's logits linear in φ = (η, η·α, η·β), policy by policy.
+Regions are polygons of directions of φ, in which α = ∞ and β = ∞ are corners like any other.
 """
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
 import numpy as np
 
-from urnbox.inference.kernels.jit import inline, jit
-from urnbox.inference.mle.certified.cones import NOISE, Cones, clip, copy_rows, opposite, pyramids, side
-from urnbox.models.tasks.stopping import HAZARD, LOSS_BLUE, LOSS_NAMING, LOSS_RED, P_NEXT_RED, SIZE
-
-if TYPE_CHECKING:
-    from urnbox.models.rules.rule import Rule
+from urnbox.models.rules.geometry import FIRST, NOISE, ONE, ROUNDING, SECOND, THIRD, LinearPieces
+from urnbox.models.tasks.stopping import state_index
+from urnbox.models.tasks.task import Task
 
 MOST_ENTRIES = 3_000_000
 """The limit on policies × settings × states, which keeps the table of slopes under 150 MB."""
 
-_MOST_CORNERS = 64
+_ALPHA, _BETA = np.eye(3)[1:]
 
 
-@inline
-def _denoised(value: float) -> float:
-    return value if abs(value) > NOISE else 0.0
+def _sides(forms: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """Evaluate linear forms at a polygon's corners, giving exactly 0 for a corner that lies on the line."""
+    values = forms @ corners.T
+    return values * (
+        abs(values) > ROUNDING * abs(forms).sum(axis=-1, keepdims=True) * abs(corners).sum(axis=1)
+    )
 
 
-@jit
-def _follow(tables: np.ndarray, region: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+def _clip(corners: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """Keep the part of a polygon, or of a segment, where a form with these ``sides`` is not negative."""
+    kept = []
+    for j, k in enumerate(np.roll(np.arange(len(corners)), -1)):
+        if sides[j] >= 0:
+            kept.append(corners[j])
+        if sides[j] * sides[k] < 0 and (len(corners) > 2 or j == 0):
+            crossing = abs(sides[k]) * corners[j] + abs(sides[j]) * corners[k]
+            kept.append(crossing / abs(crossing).sum())
+    return np.array(kept)
+
+
+def _follow(task: Task, region: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
     """Run the backward induction on coefficients, trimming the region wherever its best action differs.
 
-    Gives what is left of the region, its loss of opening as setting × state × coefficient, and the offcuts.
+    Gives what is left of the region, its loss of drawing as setting × state × coefficient, and the offcuts.
     """
-    corners, offcut, spare = np.zeros((3, _MOST_CORNERS, 4))
-    n, offcuts = len(region), [region[:0].copy() for _ in range(0)]
-    copy_rows(region, corners, n)
-    loss_open = np.zeros((tables.shape[0], tables.shape[2], 3))
-    for k in range(len(tables)):
-        table, size, value = tables[k], int(tables[k, SIZE, 0]), np.zeros((tables.shape[2], 3))
-        for s in range(len(value)):
-            value[s, 0] = table[LOSS_NAMING, s]
-        for opened in range(size - 1, -1, -1):
-            for s in range(opened * (opened + 1) // 2, (opened + 1) * (opened + 2) // 2):
-                loss, hazard, below = loss_open[k, s], table[HAZARD, s], s + opened + 1
-                for i in range(3):
-                    ahead = value[below, i] + table[P_NEXT_RED, s] * (value[below + 1, i] - value[below, i])
-                    loss[i] = (1 - hazard) * (ahead + (i == 1)) + hazard * (i == 2)
-                saving = (_denoised(value[s, 0] - loss[0]), -loss[1], -loss[2], 0.0)
-                opens = names = False
-                for j in range(n):
-                    opens, names = (
-                        opens or side(saving, corners, j) > 0,
-                        names or side(saving, corners, j) < 0,
-                    )
-                if opens and names:
-                    copy_rows(corners, offcut, n)
-                    offcuts.append(offcut[: clip(offcut, n, opposite(saving), spare)].copy())
-                    n = clip(corners, n, saving, spare)
-                if opens:
-                    value[s, 0], value[s, 1], value[s, 2] = loss[0], loss[1], loss[2]
-    return corners[:n].copy(), loss_open, offcuts
+    tables, offcuts = task.tables, []
+    deciding = np.minimum(tables["loss_blue"], tables["loss_red"])
+    value, drawing = deciding[..., None] * np.eye(3)[0], np.zeros((*deciding.shape, 3))
+    for i in reversed(range(int(tables["max_draws"].max()))):
+        here = slice(state_index(i, 0), state_index(i + 1, 0))
+        below = value[:, here.stop : here.stop + i + 2]
+        next_red, hazard, can_draw = (tables[n][:, here, None] for n in ("p_next_red", "hazard", "can_draw"))
+        expected = below[:, :-1] + next_red * (below[:, 1:] - below[:, :-1])
+        drawing[:, here] = can_draw * ((1 - hazard) * (_ALPHA + expected) + hazard * _BETA)
+        saving = (can_draw * (value[:, here] - drawing[:, here])).reshape(-1, 3)
+        saving[abs(saving[:, 0]) <= NOISE, 0] = 0
+        while True:
+            sides = _sides(saving, region)
+            draws = sides.max(axis=1) > 0
+            split = np.flatnonzero(draws & (sides.min(axis=1) < 0))
+            if not split.size:
+                break
+            offcuts.append(_clip(region, -sides[split[0]]))
+            region = _clip(region, sides[split[0]])
+        value[:, here] = np.where(draws.reshape(len(value), -1, 1), drawing[:, here], value[:, here])
+    return region, drawing, offcuts
 
 
 def policies(
-    tables: np.ndarray, alpha: float | None = None, beta: float | None = None
+    task: Task, alpha: float | None = None, beta: float | None = None
 ) -> tuple[list[np.ndarray], np.ndarray] | None:
     """Enumerate the policies that are best for some α ≥ 0 and β ≥ 0, in all settings at once.
 
     Parameters
     ----------
-    tables
-        A stopping task's tables.
+    task
+        A stopping task.
     alpha, beta
-        Values to hold, if any.
+        Values to fix, if any.
 
     Returns
     -------
-    regions, loss_open
-        Each policy's polygon, as corner × (1, α, β) up to scale, and (c₀, c₁, c₂) of the loss of opening, as
+    regions, loss_drawing
+        Each policy's polygon, as corner × (1, α, β) up to scale, and (c₀, c₁, c₂) of the loss of drawing, as
         policy × setting × state × 3. ``None`` if there are too many policies to tabulate.
     """
-    whole = np.eye(4)[[True, alpha is None, beta is None, False]]
-    whole[0, 1:3] = alpha or 0.0, beta or 0.0
+    whole = np.eye(3)[[True, alpha is None, beta is None]]
+    whole[0, 1:] = alpha or 0.0, beta or 0.0
     regions: list[np.ndarray] = []
     waiting, losses = [whole], []
     while waiting:
-        if (len(regions) + len(waiting)) * tables[:, 0].size > MOST_ENTRIES:
+        if (len(regions) + len(waiting)) * task.tables["hazard"].size > MOST_ENTRIES:
             return None
-        region, loss_open, offcuts = _follow(tables, waiting.pop())
-        regions.append(region[:, :3])
-        losses.append(loss_open)
+        region, loss_drawing, offcuts = _follow(task, waiting.pop())
+        regions.append(region)
+        losses.append(loss_drawing)
         waiting += offcuts
     return regions, np.array(losses)
 
 
-def softmax_cones(rule: "Rule", tables: np.ndarray) -> Cones | None:
+def softmax_pieces(task: Task, fixed: Mapping[str, float]) -> LinearPieces | None:
     """Give two cones for each policy, one for each sign of η."""
-    found = policies(tables, rule.parameters[0].fixed, rule.parameters[1].fixed)
+    found = policies(task, fixed.get("alpha"), fixed.get("beta"))
     if found is None:
         return None
-    regions, loss_open = found
-    blue, red = tables[:, LOSS_BLUE].reshape(-1, 1), tables[:, LOSS_RED].reshape(-1, 1)
+    regions, loss_drawing = found
+    blue, red = (task.tables[name].reshape(-1, 1) for name in ("loss_blue", "loss_red"))
     slopes = np.zeros((blue.size, 2, 3, len(regions)))
     slopes[:, 0, 0] = blue - red
-    slopes[:, 1] = -loss_open.reshape(len(regions), -1, 3).transpose(1, 2, 0)
+    slopes[:, 1] = -loss_drawing.reshape(len(regions), -1, 3).transpose(1, 2, 0)
     slopes[:, 1, 0] += blue
-    eta, eta_alpha, eta_beta, one = np.eye(4)
-    ratios = np.array([(eta_alpha, eta), (eta_beta, eta), (eta, one)])
+    ratios = np.array([(SECOND, FIRST), (THIRD, FIRST), (FIRST, ONE)])
     bases = [sign * region for sign in (1, -1) for region in regions]
-    return pyramids(slopes, ratios, bases, np.tile(np.arange(len(regions)), 2))
+    piece = np.tile(np.arange(len(regions)), 2)
+    return LinearPieces(slopes, task.tables["can_draw"].ravel(), ratios, bases, piece)

@@ -1,175 +1,111 @@
-"""The contract of a choice rule. Built-in models and users' own are declared the same way."""
+"""The contract of a rule. Built-in models and users' own are declared the same way."""
 
-import functools
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
 
-from urnbox.inference.kernels.jit import INDICES, MATRIX, VECTOR, address
-from urnbox.inference.kernels.lanes import array_of_lanes
 from urnbox.models.errors import UrnboxError
-from urnbox.models.links import IDENTITY, LOG, LOGIT, Link
+from urnbox.models.expressions import argument_names, as_expression, call_by_name, symbol
+from urnbox.models.parameters import Parameter
+from urnbox.models.rules.geometry import LinearPieces
+from urnbox.models.tasks.task import Task
 
-if TYPE_CHECKING:
-    from urnbox.inference.mle.certified.cones import Cones
-    from urnbox.models.populations.families import Family
-    from urnbox.models.tasks.task import Task
 
-LOGITS = types.void(VECTOR, MATRIX, INDICES, MATRIX)
-_LOGITS_IN_LANES = types.void(array_of_lanes(1), MATRIX, INDICES, array_of_lanes(2))
-PROPOSAL = types.void(MATRIX, VECTOR, VECTOR)
+class Logits(NamedTuple):
+    """What a stopping rule returns: the log-probabilities of the three actions, up to a constant.
+
+    A rule that looks ahead also gives ``value``, what the present state is worth. It then finds the values of
+    the next states among its inputs, as ``expected_value``, ``value_after_red`` and ``value_after_blue``.
+    """
+
+    blue: Any
+    red: Any
+    draw: Any
+    value: Any = None
 
 
 @dataclass(frozen=True)
-class Parameter:
-    """One parameter of a rule.
+class Memory:
+    """A quantity that a rule carries from draw to draw within a trial.
 
     Attributes
     ----------
-    name
-        Its name on the natural scale.
-    link
-        ``"identity"``, ``"log"`` (positive), ``"logit"`` (0 to 1), or a pair of bounds for a scaled logit.
-    prior
-        The prior on the link scale: of the parameter when pooled or unpooled, else of its population mean.
-    natural_prior
-        A prior on the natural scale, to be used instead when pooled or unpooled.
-    family
-        Its population in hierarchical models without formulas, if that is not Gaussian on the link scale.
-    stays_linked
-        Hand the rule the link-scale value, where the natural one would lose precision.
-    fixed
-        The natural value at which it is held, if it is not estimated.
-    sd_prior
-        The prior of its population's sd, on the link scale.
+    start
+        Its value before any draw: a number, or a function of parameters and inputs by name.
+    update
+        Its value after a draw, as such a function. Memories among its arguments have their earlier values.
     """
 
-    name: str
-    link: Any = "identity"
-    prior: str = "Normal(0, 1.5)"
-    natural_prior: str | None = None
-    family: "Family | None" = None
-    stays_unconstrained: bool = False
-    fixed: float | None = None
-    sd_prior: str = "HalfNormal(1)"
-
-    def __post_init__(self) -> None:
-        links = {link.name: link for link in (IDENTITY, LOG, LOGIT)}
-        if isinstance(self.link, tuple):
-            object.__setattr__(self, "link", Link(*map(float, self.link)))
-        elif self.link in links:
-            object.__setattr__(self, "link", links[self.link])
-        if not isinstance(self.link, Link):
-            raise UrnboxError(f"The link {self.link!r} of {self.name} is not one of {', '.join(links)}.")
-        if not self.name.isidentifier():
-            raise UrnboxError(f"The parameter name {self.name!r} must be letters, digits and underscores.")
-
-    @property
-    def link_name(self) -> str:
-        return str(self.link.label(self.name))
-
-    def for_rule(self, constrained: Any) -> Any:
-        """Convert natural values to those that the rule's function takes."""
-        return self.link.unconstrain(constrained) if self.stays_unconstrained else constrained
+    start: float | Callable[..., Any]
+    update: Callable[..., Any]
 
 
 @dataclass(frozen=True)
 class Move:
     """A Metropolis proposal that follows a ridge of the likelihood or jumps between its modes.
 
-    ``propose(x, step, log_jacobian)`` changes ``x``, the link-scale ``parameters`` by participant, in
-    place, and writes each participant's log Jacobian, or minus infinity to refuse. The negated ``step``
-    must undo it.
+    ``propose(*values, step)`` takes one participant's ``parameters`` on their link scales. It returns their
+    new values and then the log Jacobian, or minus infinity to refuse. The negated ``step`` must undo it.
     """
 
     name: str
     parameters: tuple[str, ...]
-    propose: Callable[..., None]
-
-
-LAPSE = Parameter("lapse", "logit", "Normal(-4, 1.5)")
-
-
-@functools.cache
-def _address_in_lanes(logits: Callable[..., None]) -> int:
-    try:
-        return address(logits, _LOGITS_IN_LANES)
-    except Exception:  # numba has no one error for what it cannot compile.
-        return 0
+    propose: Callable[..., tuple[Any, ...]]
 
 
 @dataclass(frozen=True)
 class Rule:
-    """How a participant chooses, given her parameters.
+    """What a participant believes or is inclined to do, given her parameters. ``rule`` declares one.
 
     Attributes
     ----------
-    name
-        The model's name.
-    task
-        ``"urn"``, or ``"stopping"`` for the box and beads tasks.
-    logits
-        ``logits(theta, table, states, out)``, a function that numba can compile. For each ``s`` in
-        ``states`` it writes ``out[action, s]``: log-probabilities up to a constant. ``theta`` holds the
-        parameters in their order and ``table[column, s]`` what the task knows of a state. The rest of
-        ``out`` is scratch space. Actions that are not on offer are masked afterwards.
+    base_name, lapse
+        Its name, and whether the response mixes in random choices.
+    kind
+        ``"belief"`` if the function returns log-odds, and ``"stopping"`` if it returns ``Logits``.
     parameters
-        Its parameters. A lapse rate, if there is one, comes last and is applied afterwards.
-    moves
-        Extra proposals for the sampler.
-    linear_in
-        Products of parameters, by name, in which the logits are about linear. The data then pin down sums
-        of these, and the sampler learns to slide along the bent ridges that this makes, letting the last
-        product take up the change in the others. All but that one must be of log-linked parameters.
-    adapt
-        Specialises the rule to a design, for instance by holding a parameter that cannot matter there.
-    geometry
-        What it knows of its maximum likelihood, for a search that is certain to be global.
+        In the order of ``theta``. In a ``Model``, those of the response follow the rule's own.
     notes
         What users should be told with its results.
     """
 
-    name: str
-    task: str
-    logits: Callable[..., None]
+    base_name: str
+    kind: str
+    function: Callable[..., Any]
     parameters: tuple[Parameter, ...] = ()
+    memory: Mapping[str, Memory] = field(default_factory=dict, hash=False)
+    description: str = ""
+    special_cases: tuple[str, ...] = ()
     moves: tuple[Move, ...] = ()
     linear_in: tuple[tuple[str, ...], ...] = ()
     adapt: "Callable[[Rule, Task], Rule] | None" = None
-    geometry: "Callable[[Rule, np.ndarray], Cones | None] | None" = None
+    geometry: Callable[[Task, Mapping[str, float]], LinearPieces | None] | None = None
+    lapse: bool = False
     notes: tuple[str, ...] = ()
+
+    def __call__(self, **arguments: Any) -> Any:
+        """Compute the equation on numbers, arrays or PyTensor variables."""
+        return self.function(**arguments)
+
+    @property
+    def name(self) -> str:
+        return f"{self.base_name}+lapse" if self.lapse else self.base_name
 
     @property
     def free(self) -> tuple[Parameter, ...]:
         return tuple(p for p in self.parameters if p.fixed is None)
 
     @property
-    def held(self) -> np.ndarray:
-        """Each parameter's fixed value, as the rule's function takes it, or NaN if it is free."""
-        return np.array(
-            [np.nan if p.fixed is None else p.for_rule(p.fixed) for p in self.parameters], dtype=float
-        )
-
-    @property
-    def has_lapse(self) -> bool:
-        return self.name.endswith("+lapse")
-
-    @property
-    def address(self) -> int:
-        return address(self.logits, LOGITS)
-
-    @property
-    def address_in_lanes(self) -> int:
-        """That of ``logits`` for lanes of parameters, or 0 if it does more than arithmetic on them."""
-        return _address_in_lanes(self.logits)
+    def fixed_values(self) -> np.ndarray:
+        """Each parameter's fixed value on the scale of ``theta``, or NaN if it is free."""
+        return np.array([np.nan if p.fixed is None else p.to_theta(p.fixed) for p in self.parameters], float)
 
     def with_lapse(self) -> "Rule":
         """Mix in random choice: (1 − lapse)·P(action) + lapse/(the number of actions on offer)."""
-        return replace(self, name=f"{self.name}+lapse", parameters=(*self.parameters, LAPSE), geometry=None)
+        return replace(self, lapse=True)
 
     def changing(self, parameter: str, /, **changes: Any) -> "Rule":
         """Give a copy in which one parameter has other attributes."""
@@ -177,11 +113,11 @@ class Rule:
         return replace(self, parameters=changed)
 
     def fixing(self, values: Mapping[str, float]) -> "Rule":
-        """Give a copy that holds at natural values those of its parameters that ``values`` names."""
+        """Give a copy that fixes those of its parameters that ``values`` names."""
         rule = self
         for p in (p for p in self.parameters if p.name in values):
             value, link = float(values[p.name]), p.link
-            if not (link.lower <= value <= link.upper and math.isfinite(p.for_rule(value))):
+            if not (link.lower <= value <= link.upper and math.isfinite(p.to_theta(value))):
                 raise UrnboxError(
                     f"Cannot fix {p.name} at {value:g}. "
                     f"Give a value between {link.lower:g} and {link.upper:g}."
@@ -189,27 +125,77 @@ class Rule:
             rule = rule.changing(p.name, fixed=value)
         return rule
 
-    def theta(self, values: Mapping[str, Any]) -> np.ndarray:
-        """Stack natural values by name along a last axis, as the rule's function takes them."""
-        columns = [p.for_rule(values[p.name] if p.fixed is None else p.fixed) for p in self.parameters]
-        return np.stack(np.broadcast_arrays(*columns), axis=-1).astype(float) if columns else np.empty(0)
+    def theta(self, unconstrained: np.ndarray) -> np.ndarray:
+        """Turn link-scale values, free parameter × cell, into ``theta``, cell × parameter."""
+        theta = np.tile(self.fixed_values, (unconstrained.shape[1], 1))
+        for k, p, values in zip(np.flatnonzero(np.isnan(theta[0])), self.free, unconstrained, strict=True):
+            theta[:, k] = values if p.stays_unconstrained else p.link.constrain(values)
+        return theta
 
 
-def rule(task: str, *parameters: Parameter, **options: Any) -> Callable[[Callable[..., None]], Rule]:
-    """Declare a choice rule, named after the decorated function. See ``Rule`` for the contract.
+def _kind_of(function: Callable[..., Any]) -> str:
+    """Run the function on symbols, to see that it can be, and what it returns."""
+    try:
+        result = call_by_name(function, lambda name: symbol("input", name))
+        for part in result if isinstance(result, Logits) else [result]:
+            as_expression(0 if part is None and isinstance(result, Logits) else part)
+    except (TypeError, ValueError, AttributeError) as error:
+        reason = str(error) if isinstance(error, UrnboxError) else f"{type(error).__name__}: {error}."
+        raise UrnboxError(
+            f"Cannot use the rule {function.__name__}. {reason} It takes parameters and inputs by name, does "
+            "arithmetic on them, and returns log-odds or urnbox.Logits(blue, red, draw)."
+        ) from error
+    return "stopping" if isinstance(result, Logits) else "belief"
+
+
+def rule(
+    *positional: Any,
+    description: str = "",
+    special_cases: tuple[str, ...] = (),
+    moves: tuple[Move, ...] = (),
+    linear_in: tuple[tuple[str, ...], ...] = (),
+    adapt: Callable[[Rule, Task], Rule] | None = None,
+    geometry: Callable[[Task, Mapping[str, float]], LinearPieces | None] | None = None,
+    **declared: Parameter | Memory,
+) -> Callable[[Callable[..., Any]], Rule]:
+    """Declare a rule, named after the decorated function.
+
+    The function takes, by name, its parameters and memories, the task's inputs, and any numeric column of the
+    trials. It returns the log-odds of H1, or ``Logits`` for the box and beads tasks. It is run once, on
+    symbols, and that gives both the PyTensor graph and the compiled likelihood.
 
     Parameters
     ----------
-    task
-        ``"urn"``, or ``"stopping"`` for the box and beads tasks.
-    *parameters
-        The rule's parameters, in the order of ``theta``.
-    **options
-        Further attributes of ``Rule``.
+    description
+        For methods paragraphs. It completes "The rule so-and-so ...".
+    special_cases
+        The rules that are nested in it, for likelihood-ratio tests.
+    moves
+        Extra proposals for the default sampler.
+    linear_in
+        Products of parameters, by name, in which the logits are about linear. The data then pin down sums of
+        these, and the sampler learns to slide along the bent ridges that this makes, letting the last product
+        take up the change in the others. All but that one must be of log-linked parameters.
+    adapt
+        Specialises the rule to a design, for instance by fixing a parameter that cannot matter there.
+    geometry
+        Gives, for a task and the fixed values, the pieces on which the logits are exactly linear. With them,
+        maximum likelihood is certain to be global.
+    **declared
+        Each ``Parameter`` and ``Memory``, under its name.
     """
-    if task not in ("urn", "stopping"):
-        raise UrnboxError(f"A rule's task is 'urn' or 'stopping' (box and beads), not {task!r}.")
-    # A function that is already under numba.njit is compiled afresh from its source.
-    return lambda logits: Rule(
-        logits.__name__, task, getattr(logits, "py_func", logits), parameters, **options
+    if positional or not all(isinstance(value, Parameter | Memory) for value in declared.values()):
+        raise UrnboxError("Declare a rule's parameters by keyword, as in @rule(margin=Parameter('log')).")
+    parameters = tuple(
+        replace(p, name=n, argument=n) for n, p in declared.items() if isinstance(p, Parameter)
     )
+    memory = {name: value for name, value in declared.items() if isinstance(value, Memory)}
+
+    def declare(function: Callable[..., Any]) -> Rule:
+        functions = [function, *(f for m in memory.values() for f in (m.start, m.update) if callable(f))]
+        for name in declared.keys() - {name for f in functions for name in argument_names(f)}:
+            raise UrnboxError(f"The rule {function.__name__} declares {name}, but takes no such argument.")
+        options = description, special_cases, moves, linear_in, adapt, geometry
+        return Rule(function.__name__, _kind_of(function), function, parameters, memory, *options)
+
+    return declare

@@ -1,60 +1,80 @@
 """A noisy ideal observer: P(action) ∝ exp(−η·loss) (Skogvang 2021), and the same with urgency."""
 
-import numpy as np
+from typing import Any
 
-from urnbox.inference.kernels.jit import inline
-from urnbox.models.rules.observer import induct
-from urnbox.models.rules.policies import softmax_cones
-from urnbox.models.rules.rule import Parameter, Rule, rule
-from urnbox.models.tasks.stopping import BLUE, HAZARD, LOSS_BLUE, LOSS_RED, OPEN, RED
+from urnbox.models.functions import minimum
+from urnbox.models.parameters import Parameter
+from urnbox.models.rules.observer import least_loss, loss_of_drawing
+from urnbox.models.rules.policies import softmax_pieces
+from urnbox.models.rules.rule import Logits, Rule, rule
 from urnbox.models.tasks.task import Task
 
-ALPHA = Parameter("alpha", "log", "Normal(-4, 1.5)")
-BETA = Parameter("beta", "log", "Normal(-1, 1.5)")
-ETA = Parameter("eta", "log", "Normal(3, 1.5)")
+ALPHA = Parameter("log", "Normal(-4, 1.5)", "the cost of a draw")
+BETA = Parameter("log", "Normal(-1, 1.5)", "the cost of being stopped")
+ETA = Parameter("log", "Normal(3, 1.5)", "the consistency of choices", any_sign_in_mle=True)
 _SCALED_COSTS = (("eta",), ("eta", "alpha"), ("eta", "beta"))
 
 
-def _hold_beta_if_never_stopped(observer: Rule, task: Task) -> Rule:
-    return observer if task.tables[:, HAZARD].any() else observer.changing("beta", fixed=0.0)
-
-
-@inline
-def _observer_logits(
-    theta: np.ndarray, rise: float, bias: float, table: np.ndarray, states: np.ndarray, out: np.ndarray
-) -> None:
-    eta = theta[2]
-    induct(table, theta[0], theta[1], rise, out[OPEN], out[BLUE])
-    for k in range(states.size):
-        s = np.uint64(states[k])
-        out[BLUE, s], out[RED, s] = -eta * table[LOSS_BLUE, s], -eta * table[LOSS_RED, s]
-        out[OPEN, s] = bias - eta * out[OPEN, s]
+def fix_beta_if_never_stopped(observer: Rule, task: Task) -> Rule:
+    return observer if task.tables["hazard"].any() else observer.changing("beta", fixed=0.0)
 
 
 @rule(
-    "stopping",
-    ALPHA,
-    BETA,
-    ETA,
+    alpha=ALPHA,
+    beta=BETA,
+    eta=ETA,
+    description="is an ideal observer with a cost alpha for a draw and, in limited trials, beta for being "
+    "stopped, who chooses by a softmax of her expected losses with inverse temperature eta (Skogvang 2021)",
+    special_cases=("random",),
     linear_in=_SCALED_COSTS,
-    adapt=_hold_beta_if_never_stopped,
-    geometry=softmax_cones,
+    adapt=fix_beta_if_never_stopped,
+    geometry=softmax_pieces,
 )
-def softmax(theta: np.ndarray, table: np.ndarray, states: np.ndarray, out: np.ndarray) -> None:
-    """α is the cost of a draw, β the cost of being stopped, and η the inverse temperature."""
-    _observer_logits(theta, 0.0, 0.0, table, states, out)
+def softmax(
+    alpha: Any,
+    beta: Any,
+    eta: Any,
+    loss_blue: Any,
+    loss_red: Any,
+    hazard: Any,
+    can_draw: Any,
+    expected_value: Any,
+) -> Logits:
+    """P(action) ∝ exp(−η·loss), where a draw loses (1 − h)·(α + the expected least loss after it) + h·β."""
+    loss_drawing = loss_of_drawing(alpha, beta, hazard, expected_value)
+    value = least_loss(minimum(loss_blue, loss_red), loss_drawing, can_draw)
+    return Logits(blue=-eta * loss_blue, red=-eta * loss_red, draw=-eta * loss_drawing, value=value)
 
 
 @rule(
-    "stopping",
-    ALPHA,
-    BETA,
-    ETA,
-    Parameter("rise", "log", "Normal(-4, 1.5)"),
-    Parameter("bias", prior="StudentT(3, mu=0, sigma=3)", sd_prior="HalfNormal(3)"),
+    alpha=ALPHA,
+    beta=BETA,
+    eta=ETA,
+    rise=Parameter("log", "Normal(-4, 1.5)", "the rise in cost"),
+    bias=Parameter(
+        "identity", "StudentT(3, mu=0, sigma=3)", "the pull towards drawing", sd_prior="HalfNormal(3)"
+    ),
+    description="extends the noisy ideal observer (Skogvang 2021) with a cost that rises with each draw "
+    "and a bias towards drawing",
+    special_cases=("random", "softmax"),
     linear_in=(*_SCALED_COSTS, ("eta", "rise"), ("bias",)),
-    adapt=_hold_beta_if_never_stopped,
+    adapt=fix_beta_if_never_stopped,
 )
-def urgency(theta: np.ndarray, table: np.ndarray, states: np.ndarray, out: np.ndarray) -> None:
-    """``softmax``, with a draw costing α + rise·i/N, and ``bias`` added to the logit of opening."""
-    _observer_logits(theta, theta[3], theta[4], table, states, out)
+def urgency(
+    alpha: Any,
+    beta: Any,
+    eta: Any,
+    rise: Any,
+    bias: Any,
+    n_drawn: Any,
+    max_draws: Any,
+    loss_blue: Any,
+    loss_red: Any,
+    hazard: Any,
+    can_draw: Any,
+    expected_value: Any,
+) -> Logits:
+    """``softmax``, with a draw costing α + rise·i/N, and ``bias`` added to the logit of drawing."""
+    cost = alpha + rise * (n_drawn / max_draws)
+    logits = softmax.function(cost, beta, eta, loss_blue, loss_red, hazard, can_draw, expected_value)
+    return logits._replace(draw=logits.draw + bias)

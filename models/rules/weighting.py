@@ -5,14 +5,17 @@ each side of γ = 1, so the moves keep the intercept: two slide along a branch, 
 """
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from urnbox.inference.kernels.vector_math import exp, log
+from urnbox.models.functions import exp, log, logit, where
+from urnbox.models.parameters import Parameter
 from urnbox.models.populations.families import CROSSOVERS, SLOPES
-from urnbox.models.rules.geometry import weighting_cones
-from urnbox.models.rules.rule import Move, Parameter, rule
-from urnbox.models.tasks.urn import H1, H2, LOG_ODDS
+from urnbox.models.rules.geometry import FIRST, ONE, SECOND, LinearPieces, logistic_regression
+from urnbox.models.rules.rule import Move, rule
+from urnbox.models.tasks.task import Task
 
 PAPER_PRIORS = {
     "gamma": "TruncatedNormal(1, 1, lower=0)",
@@ -25,42 +28,52 @@ PAPER_PRIORS = {
 """Those of Boos et al. (2016), with a bound on sigma_gamma that keeps the posterior proper."""
 
 
-def _keep_intercept(x: np.ndarray, step: np.ndarray, log_jacobian: np.ndarray) -> None:
-    for i in range(step.size):
-        ratio = (1 - exp(x[0, i])) / (1 - exp(x[0, i] + step[i]))
-        x[0, i] += step[i]
-        x[1, i] *= ratio
-        log_jacobian[i] = log(abs(ratio))
+def _keep_intercept(log_gamma: Any, logit_p0: Any, step: Any) -> tuple[Any, ...]:
+    """Step in log γ."""
+    ratio = (1 - exp(log_gamma)) / (1 - exp(log_gamma + step))
+    return log_gamma + step, logit_p0 * ratio, log(abs(ratio))
 
 
-def _rescale(x: np.ndarray, step: np.ndarray, log_jacobian: np.ndarray) -> None:
-    for i in range(step.size):
-        factor = exp(step[i])
-        gamma = 1 - (1 - exp(x[0, i])) * factor
-        log_jacobian[i] = x[0, i] - log(gamma) if gamma > 0 else -math.inf
-        x[0, i], x[1, i] = log(abs(gamma)), x[1, i] / factor
+def _rescale(log_gamma: Any, logit_p0: Any, step: Any) -> tuple[Any, ...]:
+    """Step in log |1 − γ|."""
+    gamma = 1 - (1 - exp(log_gamma)) * exp(step)
+    return log(abs(gamma)), logit_p0 / exp(step), where(gamma > 0, log_gamma - log(abs(gamma)), -math.inf)
 
 
-def _reflect(x: np.ndarray, step: np.ndarray, log_jacobian: np.ndarray) -> None:
-    for i in range(step.size):
-        gamma = 2 - exp(x[0, i])
-        log_jacobian[i] = x[0, i] - log(gamma) if gamma > 0 else -math.inf
-        x[0, i], x[1, i] = log(abs(gamma)), -x[1, i]
+def _reflect(log_gamma: Any, logit_p0: Any, step: Any) -> tuple[Any, ...]:
+    """Jump from γ to 2 − γ."""
+    gamma = 2 - exp(log_gamma)
+    return log(abs(gamma)), -logit_p0, where(gamma > 0, log_gamma - log(abs(gamma)), -math.inf)
+
+
+def _pieces(task: Task, fixed: Mapping[str, float]) -> LinearPieces:
+    """φ is the slope γ ≥ 0 and the intercept (1 − γ)·logit p0."""
+    x = task.by_setting("log_odds")
+    return logistic_regression([x, np.ones_like(x)], [(1,), (1, -1)], [(FIRST, ONE), (SECOND, ONE - FIRST)])
 
 
 @rule(
-    "urn",
-    Parameter("gamma", "log", "Normal(0, 1)", "HalfCauchy(2)", SLOPES),
-    Parameter("p0", "logit", "Normal(0, 1.5)", "Beta(1, 1)", CROSSOVERS, stays_unconstrained=True),
+    gamma=Parameter(
+        "log", "Normal(0, 1)", "the weighting slope", natural_prior="HalfCauchy(2)", family=SLOPES
+    ),
+    p0=Parameter(
+        "logit",
+        "Normal(0, 1.5)",
+        "the crossover probability",
+        natural_prior="Beta(1, 1)",
+        family=CROSSOVERS,
+        stays_unconstrained=True,
+    ),
+    description="weights the posterior linearly in log-odds, with slope gamma and crossover p0 "
+    "(Zhang and Maloney 2012; Boos et al. 2016)",
+    special_cases=("bayes",),
     moves=(
         Move("keep_intercept", ("gamma", "p0"), _keep_intercept),
         Move("rescale", ("gamma", "p0"), _rescale),
         Move("reflect", ("gamma", "p0"), _reflect),
     ),
-    geometry=weighting_cones,
+    geometry=_pieces,
 )
-def weighting(theta: np.ndarray, table: np.ndarray, states: np.ndarray, out: np.ndarray) -> None:
+def weighting(gamma: Any, p0: Any, log_odds: Any) -> Any:
     """logit P(H1) = γ·x + (1 − γ)·logit p0, where x is the posterior log-odds."""
-    gamma, logit_p0 = theta[0], theta[1]
-    for s in states:
-        out[H2, s], out[H1, s] = 0.0, gamma * table[LOG_ODDS, s] + (1 - gamma) * logit_p0
+    return gamma * log_odds + (1 - gamma) * logit(p0)

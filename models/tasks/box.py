@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.tasks.stopping import RED, StoppingTask, state_index
-from urnbox.models.tasks.task import Outcome, Stimuli
+from urnbox.models.trials import Outcome, Stimuli
 
 
 @functools.lru_cache(maxsize=32)

@@ -11,35 +11,40 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
+from urnbox.models.functions import minimum
+from urnbox.models.responses.choices import Stopping
+from urnbox.models.responses.response import Response
 from urnbox.models.tasks.payoffs import naming_loss
-from urnbox.models.tasks.task import (
-    CONTINUE,
-    DECIDED,
-    UNKNOWN,
-    Outcome,
-    Stimuli,
-    Task,
-    TaskOptions,
-    as_recorded,
-)
+from urnbox.models.tasks.task import AHEAD, COUNT, STATE, STEP, Input, Task, TaskOptions
+from urnbox.models.trials import CONTINUE, DECIDED, UNANSWERED, Outcome, Stimuli
 
-BLUE, RED, OPEN = 0, 1, CONTINUE
-SIZE, OPENED, N_RED, P_BLUE, P_RED, P_NEXT_RED, LOSS_BLUE, LOSS_RED, LOSS_NAMING, HAZARD = range(1, 11)
+BLUE, RED = 0, 1
 PAYOFFS = ["reward_correct", "reward_error", "cost_per_draw"]
 
 
-def state_index(opened: Any, red: Any) -> Any:
-    return opened * (opened + 1) // 2 + red
+def state_index(drawn: Any, red: Any) -> Any:
+    return drawn * (drawn + 1) // 2 + red
+
+
+def expected_value(p_next_red: Any, value_after_blue: Any, value_after_red: Any) -> Any:
+    """The value of the next state, averaged over the next draw's colour."""
+    return value_after_blue + p_next_red * (value_after_red - value_after_blue)
 
 
 class StoppingTask(Task):
     """A stopping problem. Subclasses supply the beliefs."""
 
-    kind = "stopping"
-    columns = (
-        *("can_continue", "size", "opened", "n_red", "p_blue", "p_red", "p_next_red"),
-        *("loss_blue", "loss_red", "loss_naming", "hazard"),
-    )
+    takes = "stopping"
+    answers = ("draws", "choice", "stop_after", "n_majority")
+    own_inputs: ClassVar[dict[str, Input]] = {
+        **dict.fromkeys(("max_draws", "n_drawn", "can_draw", "hazard"), COUNT),
+        **dict.fromkeys(("n_red", "p_blue", "p_red", "p_next_red", "loss_blue", "loss_red"), STATE),
+        "n_blue": lambda n_drawn, n_red: n_drawn - n_red,
+        "loss_deciding": lambda loss_blue, loss_red: minimum(loss_blue, loss_red),
+        "newest": STEP,
+        **dict.fromkeys(("value_after_blue", "value_after_red"), AHEAD),
+        "expected_value": expected_value,
+    }
     default_models = (
         *("random", "softmax:pooled", "softmax:unpooled", "softmax:hierarchical"),
         *(
@@ -56,17 +61,20 @@ class StoppingTask(Task):
 
     def __init__(self, table: pd.DataFrame, options: TaskOptions) -> None:
         super().__init__(table, options)
-        self.start = int(self.first_shown if options.first_shown is None else options.first_shown)
+        shown = self.first_shown if options.first_shown is None else options.first_shown
+        self.first = np.full(len(table), int(shown))
         self.size = table[self.size_column].to_numpy(np.int64)
         keys = table.reindex(
             columns=[self.size_column, "limited", *self.belief_columns, *PAYOFFS, "cost_charged"]
         )
         self.setting = keys.groupby(list(keys), dropna=False).ngroup().to_numpy(np.int64, copy=True)
         first = np.unique(self.setting, return_index=True)[1]
-        self.tables = np.zeros((first.size, len(self.columns), state_index(self.size.max() + 1, 0)))
-        for k, row in enumerate(first):
-            filled = self._table(keys.iloc[row])
-            self.tables[k, :, : filled.shape[1]] = filled
+        self.n_states = state_index(self.size.max() + 1, 0)
+        by_setting = [self._tables(keys.iloc[row]) for row in first]
+        self.tables = {name: np.array([own[name] for own in by_setting], float) for name in by_setting[0]}
+
+    def response(self, lapse: bool) -> Response:
+        return Stopping(lapse, self.colour_unknown)
 
     @abstractmethod
     def beliefs(self, setting: pd.Series, opened: np.ndarray, red: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -75,9 +83,12 @@ class StoppingTask(Task):
     def chance_of_red(self, opened: int, red: np.ndarray) -> np.ndarray:
         """Give each trial's chance that its next draw is red, given the right answer if that is stated."""
         here, after_red = state_index(opened, red), state_index(opened + 1, red + 1)
-        chance = self.tables[self.setting, P_NEXT_RED, here]
-        truth = np.where(self.truth == RED, P_RED, P_BLUE)
-        before, after = self.tables[self.setting, truth, here], self.tables[self.setting, truth, after_red]
+        chance, p_red, p_blue = (self.tables[name] for name in ("p_next_red", "p_red", "p_blue"))
+        before, after = (
+            np.where(self.truth == RED, p_red[self.setting, state], p_blue[self.setting, state])
+            for state in (here, after_red)
+        )
+        chance = chance[self.setting, here]
         return np.where(self.truth < 0, chance, chance * after / np.where(before > 0, before, 1))
 
     def _hazard(self, size: int) -> np.ndarray:
@@ -90,20 +101,36 @@ class StoppingTask(Task):
             )
         return np.append(self.options.hazard, 0)
 
-    def _table(self, setting: pd.Series) -> np.ndarray:
+    def _tables(self, setting: pd.Series) -> dict[str, np.ndarray]:
+        """A small board's states are padded with copies of its last ones, in which no draw is on offer."""
         size = int(setting[self.size_column])
         opened, red = np.tril_indices(size + 1)
         p_blue, p_red, p_next = self.beliefs(setting, opened, red)
         win, error, cost = setting[PAYOFFS]
         spent, charged = 0.0 if pd.isna(win) else cost * opened / (win - error), setting["cost_charged"]
-        losses = naming_loss(p_blue, p_red, spent, charged), naming_loss(p_red, p_blue, spent, charged)
-        hazard = self._hazard(size)[opened] if setting["limited"] == 1 else np.zeros(opened.size)
-        known = opened < size, np.full(opened.size, size), opened, red
-        return np.array([*known, p_blue, p_red, p_next, *losses, np.minimum(*losses), hazard])
+        tables = {
+            "max_draws": np.full(opened.size, size),
+            "n_drawn": opened,
+            "can_draw": opened < size,
+            "hazard": self._hazard(size)[opened] if setting["limited"] == 1 else np.zeros(opened.size),
+            "n_red": red,
+            "p_blue": p_blue,
+            "p_red": p_red,
+            "p_next_red": p_next,
+            "loss_blue": naming_loss(p_blue, p_red, spent, charged),
+            "loss_red": naming_loss(p_red, p_blue, spent, charged),
+        }
+        padded = state_index(*np.minimum(np.tril_indices(self.size.max() + 1), size))
+        return {name: values[padded] for name, values in tables.items()}
 
-    def column(self, name: str) -> np.ndarray:
-        """Give a numeric column, or NaN if the table lacks it."""
-        return self.table.reindex(columns=[name])[name].to_numpy(float)
+    def along(self, stimuli: Stimuli) -> dict[str, np.ndarray]:
+        """``newest`` is 1 if the latest draw was red, −1 if it was blue, and 0 before the first."""
+        before, after = stimuli.path[:, :-1], stimuli.path[:, 1:]
+        is_red = after - before - np.arange(1, stimuli.path.shape[1])
+        return {"newest": np.pad((2.0 * is_red - 1) * (after > before), ((0, 0), (1, 0)))}
+
+    def state_after_blue(self, setting: np.ndarray, state: np.ndarray) -> np.ndarray:
+        return state + self.tables["n_drawn"][setting, state].astype(np.int64) + 1
 
     def letters(self, name: str, width: int = 1) -> np.ndarray:
         """Give a column of colours as trial × position: RED, BLUE, DECIDED for ?, or -1 for none."""
@@ -131,11 +158,16 @@ class StoppingTask(Task):
         return np.where(limited, np.where(np.isnan(stated) & (self._choice < 0), draws, stated), np.inf)
 
     @cached_property
-    def unrecorded(self) -> np.ndarray:
+    def colour_unknown(self) -> np.ndarray:
+        """Which trials record that she decided, but not on what."""
         decided = self._choice == DECIDED
         # Where no colour was ever recorded, that of a stopped trial would not have been either.
         never = decided.any() and not np.isin(self._choice, (BLUE, RED)).any()
         return decided | (never & (self.column("draws") == self._stop_after))
+
+    def as_recorded(self, outcome: Outcome, rows: Any = slice(None)) -> Outcome:
+        unknown = self.colour_unknown[rows] & (outcome.last < CONTINUE)
+        return Outcome(outcome.steps, np.where(unknown, DECIDED, outcome.last))
 
     def draw_stimuli(self, rng: np.random.Generator) -> Stimuli:
         count, longest = self.colours.shape
@@ -148,51 +180,46 @@ class StoppingTask(Task):
         path = state_index(np.minimum(np.arange(longest + 1), self.size[:, None]), red)
         limit = np.minimum(self._stop_after, longest + 1)
         unknown = np.isnan(limit)
-        hazard = self.tables[self.setting[unknown, None], HAZARD, path[unknown]]
-        reached = np.nan_to_num(self.column("draws")[unknown, None]).clip(self.start)
+        hazard = self.tables["hazard"][self.setting[unknown, None], path[unknown]]
+        reached = np.fmax(self.column("draws"), self.first)[unknown, None]
         stops = (rng.random(hazard.shape) < hazard) & (np.arange(longest + 1) >= reached)
         limit[unknown] = np.where(stops.any(axis=1), stops.argmax(axis=1), longest + 1)
-        drawn = rng.random(count) < self.tables[self.setting, P_RED, path[:, -1]]
+        drawn = rng.random(count) < self.tables["p_red"][self.setting, path[:, -1]]
         truth = np.where(self.truth < 0, drawn, self.truth)
-        return Stimuli(
-            np.ascontiguousarray(path[:, self.start :]), limit.astype(np.int64) - self.start, truth
-        )
+        return Stimuli(path, self.first, limit.astype(np.int64), truth)
 
     def outcome(self) -> Outcome:
         draws = self.table["draws"].to_numpy(np.int64)
-        if (draws < self.start).any():
-            who = self.table["participant"].iloc[int(np.argmin(draws))]
+        if (draws < self.first).any():
+            who = self.table["participant"].iloc[int(np.argmin(draws - self.first))]
             raise UrnboxError(
                 f"Participant {who!r} has a trial with 0 in column 'draws', but the first draw is taken to "
                 "be shown unasked. Count it in 'draws', or pass --no-first-shown (first_shown=False)."
             )
-        unanswered = np.where(draws == self._stop_after, CONTINUE, UNKNOWN)
-        return Outcome(draws - self.start, np.where(self._choice < 0, unanswered, self._choice))
+        unanswered = np.where(draws == self._stop_after, CONTINUE, UNANSWERED)
+        return Outcome(draws, np.where(self._choice < 0, unanswered, self._choice))
 
     def record(self, stimuli: Stimuli, outcome: Outcome) -> pd.DataFrame:
-        red = self.tables[self.setting[:, None], N_RED, stimuli.path]
-        is_red = np.diff(red, axis=1, prepend=0)[:, 1 - self.start :] > 0
-        codes = np.where(is_red, ord("R"), ord("B")) * (np.arange(is_red.shape[1]) < self.size[:, None])
-        limit = stimuli.limit + self.start
+        newest = self.along(stimuli)["newest"][:, 1:]
+        codes = np.select([newest > 0, newest < 0], [ord("R"), ord("B")])
         return self.table.assign(
             sequence=np.ascontiguousarray(codes, np.uint8).view(f"S{codes.shape[1]}")[:, 0].astype(str),
-            stop_after=np.where(limit < self.size, limit, np.nan),
+            stop_after=np.where(stimuli.limit < self.size, stimuli.limit, np.nan),
             truth=np.array(["B", "R"])[stimuli.truth],
-            draws=outcome.steps + self.start,
-            choice=np.array(["B", "R", "", "", "?"])[as_recorded(outcome.last, self.unrecorded)],
+            draws=outcome.steps,
+            choice=np.array(["B", "R", "", "", "?"])[self.as_recorded(outcome).last],
         )
 
     def measures(self, stimuli: Stimuli, outcome: Outcome) -> dict[str, np.ndarray]:
-        draws, last = outcome.steps + self.start, as_recorded(outcome.last, self.unrecorded)
+        draws, last = self.as_recorded(outcome)
         answered = last < CONTINUE
         decided = answered | (last == DECIDED)
         state = stimuli.path[np.arange(len(stimuli.path)), outcome.steps]
-        p_correct = self.tables[self.setting, np.where(outcome.last == RED, P_RED, P_BLUE), state]
+        p_blue, p_red = self.tables["p_blue"], self.tables["p_red"]
+        p_correct = np.where(last == RED, p_red[self.setting, state], p_blue[self.setting, state])
         # Accuracy needs the real answer: one that is stated, or that the recorded colours settle.
         recorded = state_index((self.colours >= 0).sum(axis=1), (self.colours == RED).sum(axis=1))
-        settled = (
-            self.tables[self.setting, P_RED, recorded] * self.tables[self.setting, P_BLUE, recorded] == 0
-        )
+        settled = (p_red * p_blue)[self.setting, recorded] == 0
         return {
             "draws_to_decision": np.where(decided, draws, np.nan),
             "at_most_two_draws": np.where(decided, draws <= 2, np.nan),

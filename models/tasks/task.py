@@ -1,22 +1,27 @@
-"""What every task supplies.
-
-A trial is a walk along a path of states. In each, actions 0 and 1 end it with an answer, and ``CONTINUE``,
-where it is on offer, leads to the next state.
-"""
+"""What every task supplies: the inputs that rules may read, the stimuli, and model-free measures."""
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
+from urnbox.models.expressions import call_by_name, evaluate, symbol
+from urnbox.models.responses.response import Response
+from urnbox.models.trials import Stimuli
 
-CONTINUE, UNKNOWN, DECIDED = 2, 3, 4
-CAN_CONTINUE = 0
-"""The first column of every task's table: 1 where ``CONTINUE`` is on offer."""
+TRIAL, COUNT, STATE, STEP, OBSERVED, AHEAD = "trial", "count", "state", "step", "observed", "ahead"
+"""What an input can be: a column of the trials; one of the task's ``tables``, by the number drawn alone or by
+the whole state; one of ``along``, which depend on the order of the draws; one of the response's observations;
+or a value that the backward induction supplies."""
+
+type Input = str | Callable[..., Any]
+"""One of those roles, or a function of other inputs by name."""
 
 
 @dataclass(frozen=True)
@@ -47,73 +52,111 @@ class TaskOptions:
         object.__setattr__(self, "hazard", None if self.hazard is None else tuple(map(float, self.hazard)))
 
 
-class Stimuli(NamedTuple):
-    """What chance holds in store for each trial, whatever the participant does."""
-
-    path: np.ndarray  # trial × step: states, padded with the last one
-    limit: np.ndarray  # the step at which continuing ends the trial; past the path's end if none does
-    truth: np.ndarray  # the right answer
-
-
-class Outcome(NamedTuple):
-    """What the participant did in each trial."""
-
-    steps: np.ndarray  # how often she continued and was let
-    last: np.ndarray  # her answer, DECIDED if it is unrecorded, CONTINUE if the task stopped her, or UNKNOWN
-
-
-def as_recorded(last: np.ndarray, unrecorded: np.ndarray) -> np.ndarray:
-    """Forget which answer was given, in the trials that do not record it."""
-    return np.where(unrecorded & (last < CONTINUE), DECIDED, last)
-
-
 class Task(ABC):
     """A task and a table of its trials.
 
     Attributes
     ----------
-    tables
-        setting × column × state. A setting is one version of the task, such as a board size with payoffs.
+    takes
+        The kind of rule that it needs: ``"belief"`` or ``"stopping"``.
     setting
-        Each trial's setting.
+        Each trial's setting. That is one version of the task, such as a board size with payoffs.
+    tables
+        By name: what can be known in each state, as setting × state.
+    own_inputs
+        What rules may read besides the numeric columns of the trials.
+    design
+        The columns that are the same in all trials of a setting.
+    answers
+        The columns that hold what she did, or give it away, and so are no inputs.
     """
 
     name: ClassVar[str]
-    kind: ClassVar[str]
-    columns: ClassVar[tuple[str, ...]]
+    takes: ClassVar[str]
     default_models: ClassVar[tuple[str, ...]]
     main_measure: ClassVar[str]
-    tables: np.ndarray
+    own_inputs: ClassVar[Mapping[str, Input]]
+    design: ClassVar[tuple[str, ...]] = ()
+    answers: ClassVar[tuple[str, ...]]
     setting: np.ndarray
+    tables: dict[str, np.ndarray]
+    n_states: int = 1
 
     def __init__(self, table: pd.DataFrame, options: TaskOptions) -> None:
-        self.table, self.options = table.reset_index(drop=True), options
+        self.table, self.options, self.tables = table.reset_index(drop=True), options, {}
+        self._columns: dict[str, np.ndarray] = {}
+
+    @abstractmethod
+    def response(self, lapse: bool) -> Response:
+        """Give the model of how answers are recorded."""
 
     @abstractmethod
     def draw_stimuli(self, rng: np.random.Generator) -> Stimuli:
         """Keep what the table records of each trial's path, and draw the rest given that."""
 
     @abstractmethod
-    def outcome(self) -> Outcome:
-        """Read the responses."""
+    def outcome(self) -> Any:
+        """Read the answers, in the form that the response takes."""
 
     @abstractmethod
-    def record(self, stimuli: Stimuli, outcome: Outcome) -> pd.DataFrame:
-        """Give the table with these responses, as a valid input."""
+    def record(self, stimuli: Stimuli, outcome: Any) -> pd.DataFrame:
+        """Give the table with these answers, as a valid input."""
 
     @abstractmethod
-    def measures(self, stimuli: Stimuli, outcome: Outcome) -> dict[str, np.ndarray]:
+    def measures(self, stimuli: Stimuli, outcome: Any) -> dict[str, np.ndarray]:
         """Describe each trial's behaviour without a model; NaN where a measure does not apply.
 
         The outcome may have leading axes before that of the trials.
         """
 
-    @property
-    def unrecorded(self) -> np.ndarray:
-        """Which trials record that she answered, but not what. Their replays must forget it too."""
-        return np.zeros(len(self.table), dtype=bool)
+    def as_recorded(self, outcome: Any, rows: Any = slice(None)) -> Any:
+        """Take out of some trials' simulated outcomes what the study did not record."""
+        return outcome
+
+    def along(self, stimuli: Stimuli) -> dict[str, np.ndarray]:
+        """Give the inputs that depend on the order of the draws, as trial × step."""
+        return {}
+
+    def state_after_blue(self, setting: np.ndarray, state: np.ndarray) -> np.ndarray:
+        """Give the state that a blue draw leads to. A red one leads to the next."""
+        return np.zeros(state.size, np.int64)
 
     @property
     def simulation_notes(self) -> tuple[str, ...]:
-        """Say how ``stimuli`` fills in what the table does not record."""
+        """Say how ``draw_stimuli`` fills in what the table does not record."""
         return ()
+
+    @cached_property
+    def inputs(self) -> dict[str, Input]:
+        """All that a rule may read, by name."""
+        numeric = [
+            str(n) for n, kind in self.table.dtypes.items() if kind.kind in "biuf" and n not in self.answers
+        ]
+        return {**self.own_inputs, **{name: TRIAL for name in numeric if name not in self.own_inputs}}
+
+    def input(self, name: str) -> Any:
+        """Give an input as an expression."""
+        known = self.inputs[name]
+        return call_by_name(known, self.input) if callable(known) else symbol(known, name)
+
+    def column(self, name: str) -> np.ndarray:
+        """Give a numeric column, or NaN if the table lacks it."""
+        if name not in self._columns:
+            self._columns[name] = self.table.reindex(columns=[name])[name].to_numpy(float)
+        return self._columns[name]
+
+    def complete_column(self, name: str) -> np.ndarray:
+        """Give a column that a rule reads."""
+        for row in np.flatnonzero(np.isnan(self.column(name)))[:1]:
+            raise UrnboxError(
+                f"The rule reads the column {name!r}, which is empty in a trial of participant "
+                f"{self.table['participant'].iloc[row]!r}. Fill it in, or take those trials out."
+            )
+        return self.column(name)
+
+    def by_setting(self, name: str) -> np.ndarray:
+        """Compute an input that depends on the ``design`` alone."""
+        rows = np.zeros(self.setting.max() + 1, np.int64)
+        rows[self.setting] = np.arange(self.setting.size)
+        design = self.table.iloc[rows]
+        return evaluate([self.input(name)], lambda column: design[column.name].to_numpy(float))[0]

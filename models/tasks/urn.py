@@ -1,30 +1,30 @@
 """The urn-ball task of Boos, Seer, Lange and Kopp (2016): one sample, one choice between two urns."""
 
+from functools import cached_property
+from typing import Any, ClassVar
+
 import numpy as np
 import pandas as pd
 
-from urnbox.models.tasks.task import Outcome, Stimuli, Task, TaskOptions
+from urnbox.models.functions import log, logit, sigmoid, where
+from urnbox.models.responses.choices import UrnChoice
+from urnbox.models.responses.response import Response
+from urnbox.models.tasks.task import Input, Task, TaskOptions
+from urnbox.models.trials import Outcome, Stimuli
 
 H2, H1 = 0, 1
-PRIOR_LOG_ODDS, EVIDENCE, LOG_ODDS = 1, 2, 3
-_SAMPLE = ["prior", "p_h1", "p_h2", "n_balls", "n_blue"]
 
 
-def log_odds(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Give each row's prior log-odds of H1 and its evidence, the log likelihood ratio of the sample."""
-    prior, p1, p2, balls, blue = table[_SAMPLE].to_numpy(float).T
-    with np.errstate(divide="ignore", invalid="ignore"):
-        # A colour that was not drawn is no evidence, even if neither urn holds it.
-        from_blue = np.where(blue > 0, blue * np.log(p1 / p2), 0)
-        from_rest = np.where(balls > blue, (balls - blue) * np.log((1 - p1) / (1 - p2)), 0)
-        return np.log(prior / (1 - prior)), from_blue + from_rest
+def evidence(p_h1: Any, p_h2: Any, n_balls: Any, n_blue: Any) -> Any:
+    """The sample's log likelihood ratio. An undrawn colour is no evidence, even if no urn holds it."""
+    from_blue = where(n_blue > 0, n_blue * log(p_h1 / p_h2), 0)
+    return from_blue + where(n_balls > n_blue, (n_balls - n_blue) * log((1 - p_h1) / (1 - p_h2)), 0)
 
 
 class UrnTask(Task):
-    """A state is a prior with the evidence of a sample."""
+    """A setting is a prior, a pair of urns and a sample."""
 
-    name = kind = "urn"
-    columns = ("can_continue", "prior_log_odds", "evidence", "log_odds")
+    name, takes = "urn", "belief"
     default_models = (
         "bayes",
         "base_rate_neglect",
@@ -33,32 +33,36 @@ class UrnTask(Task):
         "weighting:hierarchical",
     )
     main_measure = "share_h1"
+    design = ("prior", "p_h1", "p_h2", "n_balls", "n_blue")
+    answers = ("choice",)
+    own_inputs: ClassVar[dict[str, Input]] = {
+        "prior_log_odds": lambda prior: logit(prior),
+        "evidence": evidence,
+        "log_odds": lambda prior_log_odds, evidence: prior_log_odds + evidence,
+    }
 
     def __init__(self, table: pd.DataFrame, options: TaskOptions) -> None:
         super().__init__(table, options)
-        # Trials repeat few samples many times.
-        sample = table.groupby(_SAMPLE, sort=False, dropna=False).ngroup()
-        prior, evidence = log_odds(table.iloc[np.flatnonzero(~sample.duplicated())])
-        states, state = np.unique(prior + 1j * evidence, return_inverse=True)
-        self.state = state[sample.to_numpy()]
-        self.tables = np.array([[np.zeros(states.size), states.real, states.imag, states.real + states.imag]])
-        self.setting = np.zeros(len(table), dtype=np.int64)
+        self.setting = self.table.groupby(list(self.design)).ngroup().to_numpy(np.int64, copy=True)
 
-    @property
+    @cached_property
     def log_odds(self) -> np.ndarray:
         """Each trial's posterior log-odds of H1."""
-        return self.tables[0, LOG_ODDS, self.state]
+        return self.by_setting("log_odds")[self.setting]
+
+    def response(self, lapse: bool) -> Response:
+        return UrnChoice(lapse)
 
     def draw_stimuli(self, rng: np.random.Generator) -> Stimuli:
-        truth = (rng.logistic(size=self.state.size) < self.log_odds).astype(np.int64)
-        return Stimuli(self.state[:, None], np.ones_like(self.state), truth)
+        truth, zeros = rng.logistic(size=self.setting.size) < self.log_odds, np.zeros_like(self.setting)
+        return Stimuli(zeros[:, None], zeros, zeros + 1, truth.astype(np.int64))
 
-    def outcome(self) -> Outcome:
-        return Outcome(np.zeros_like(self.state), self.table["choice"].to_numpy(np.int64, copy=True))
+    def outcome(self) -> Any:
+        return Outcome(np.zeros_like(self.setting), self.table["choice"].to_numpy(np.int64, copy=True))
 
-    def record(self, stimuli: Stimuli, outcome: Outcome) -> pd.DataFrame:
+    def record(self, stimuli: Stimuli, outcome: Any) -> pd.DataFrame:
         return self.table.assign(choice=outcome.last)
 
-    def measures(self, stimuli: Stimuli, outcome: Outcome) -> dict[str, np.ndarray]:
-        for_choice = np.where(outcome.last == H1, self.log_odds, -self.log_odds)
-        return {"share_h1": 1.0 * (outcome.last == H1), "p_correct": (1 + np.tanh(for_choice / 2)) / 2}
+    def measures(self, stimuli: Stimuli, outcome: Any) -> dict[str, np.ndarray]:
+        p_correct = np.where(outcome.last == H1, sigmoid(self.log_odds), sigmoid(-self.log_odds))
+        return {"share_h1": 1.0 * (outcome.last == H1), "p_correct": p_correct}

@@ -102,7 +102,7 @@ def _tabulate(
     condition: str, model: Model, fit: Estimates, replicates: list, level: float
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     participants = pd.array([unit.participant for unit in fit.units], dtype="str")
-    loglik, n_trials = fit.maxima.loglik, np.array([len(unit.trials) for unit in fit.units])
+    loglik, n_trials = fit.maxima.loglik, np.array([unit.rows.size for unit in fit.units])
     k, percentiles = len(model.rule.free), np.full((2, *fit.lower.shape), np.nan)
     done, kept = [u for u, maxima in enumerate(replicates) if maxima is not None], pd.DataFrame()
     if done:
@@ -212,7 +212,7 @@ def mle(
             fit, replicates = maximise(one, level, seed, tick), []
         if bootstrap and one.rule.free:
             with progress_bar(f"{condition}: bootstrapping {one.name}", progress) as tick:
-                replicates = resampling.bootstrap(one, fit, bootstrap, parametric, seed, condition, tick)
+                replicates = resampling.bootstrap(fit, bootstrap, parametric, seed, condition, tick)
         fits.append((condition, one, fit))
         parts.append(_tabulate(condition, one, fit, replicates, level))
     table = pd.concat([table for table, _ in parts], ignore_index=True)

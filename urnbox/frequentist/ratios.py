@@ -14,7 +14,6 @@ from urnbox.inference.mle.estimates import Estimates, maximise
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
-from urnbox.models.rules import RULES
 from urnbox.options import ModelOptions, named_numbers, take
 from urnbox.output import check_folder
 from urnbox.planning import ModelName
@@ -23,12 +22,6 @@ from urnbox.reading.study import Study
 from urnbox.results.display import Folder, Result, progress_bar
 
 _FILE = "likelihood_ratio.csv"
-_SPECIAL_CASES = {
-    "weighting": ("bayes",),
-    "grether": ("bayes", "base_rate_neglect", "weighting"),
-    "softmax": ("random",),
-    "urgency": ("random", "softmax"),
-}
 _TIE = 1e-6
 
 
@@ -66,10 +59,10 @@ class LikelihoodRatio(Result):
 
 def _check_nested(full: Model, null: Model) -> None:
     """Users' own rules are taken at their word here, and checked by their likelihoods afterwards."""
-    wide, narrow = (model.rule.name.removesuffix("+lapse") for model in (full, null))
-    known = wide in RULES and narrow in RULES
-    within = narrow in (wide, *_SPECIAL_CASES.get(wide, ())) or (narrow == "random" and full.rule.has_lapse)
-    if (known and not within) or null.rule.has_lapse > full.rule.has_lapse:
+    wide, narrow = (model.rule.base_name for model in (full, null))
+    known = full.spec.built_in and null.spec.built_in
+    within = narrow in (wide, *full.rule.special_cases) or (narrow == "random" and full.rule.lapse)
+    if (known and not within) or null.rule.lapse > full.rule.lapse:
         raise UrnboxError(f"{null.name} is not a special case of {full.name}. Compare them by AIC or BIC.")
     if full.spec.pooling != null.spec.pooling:
         raise UrnboxError(f"{full.name} and {null.name} differ in pooling. Leave the null's pooling out.")
@@ -172,7 +165,7 @@ def likelihood_ratio(
             wide, narrow = (maximise(one, None, seed, tick) for one in (full, small))
             simulated = np.empty((len(wide.units), 0))
             if bootstrap:
-                simulated = null_statistics(small, wide, narrow, bootstrap, seed, condition, tick)
+                simulated = null_statistics(wide, narrow, bootstrap, seed, condition, tick)
         if worse := (wide.maxima.loglik < narrow.maxima.loglik - 1e-3).sum():
             notes.append(
                 f"In {condition}, the null fits better in {worse} of the fits, whose statistic counts as 0. "

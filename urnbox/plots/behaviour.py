@@ -7,10 +7,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from urnbox.inference.kernels.likelihood import Predictor
 from urnbox.inference.posterior.quantities import flat
 from urnbox.models.errors import UrnboxError
 from urnbox.models.links import LOGIT
-from urnbox.models.tasks.urn import H1, log_odds
+from urnbox.models.tasks.task import TaskOptions
+from urnbox.models.tasks.urn import UrnTask
 from urnbox.plots.canvas import (
     BLUE,
     GREY,
@@ -72,15 +74,15 @@ def draws_to_decision(data: Any, by: str = "condition", **options: Any) -> Figur
 
 
 def _log_odds(trials: pd.DataFrame) -> np.ndarray:
-    return np.add(*log_odds(trials)).round(9)
+    return UrnTask(trials, TaskOptions()).log_odds.round(9)
 
 
 def _predicted_shares(fit: Fit) -> pd.Series:
     """Give each trial's posterior mean probability of H1."""
     model, x = fit.model, flat(fit.posterior.random_effects)
     draws = x[:: max(1, len(x) // 100)]
-    chances = model.choice_probabilities(model.stimuli)
-    total = sum(chances(model.theta(one))[H1, :, 0] for one in draws)
+    predict = Predictor.of(model, model.stimuli)
+    total = sum(np.exp(predict(model.theta(one))["chose_h1"][:, 0]) for one in draws)
     return pd.Series(total / len(draws))
 
 

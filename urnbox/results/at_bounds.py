@@ -11,7 +11,7 @@ from urnbox.inference.posterior.bounds import pressed
 from urnbox.inference.posterior.effects import Contrast, regression
 from urnbox.inference.posterior.quantities import flat
 from urnbox.models.model import Model
-from urnbox.models.rules.rule import Parameter
+from urnbox.models.parameters import Parameter
 from urnbox.words import AT_BOUND, counted
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from urnbox.inference.kernels.likelihood import log_likelihood, simulate_trials
 from urnbox.inference.mcmc.diagnostics import Diagnostics
 from urnbox.inference.mcmc.sampling import Posterior
 from urnbox.inference.parallel import stream
@@ -182,7 +183,7 @@ class Fit(Result):
     def with_log_likelihood(self) -> xr.DataTree:
         """Give ``tree`` with a ``log_likelihood`` group: 8 bytes for every draw and trial."""
         random_effects = self.posterior.random_effects
-        values = self.model.log_likelihood(flat(random_effects)).reshape(*random_effects.shape[:2], -1)
+        values = log_likelihood(self.model, flat(random_effects)).reshape(*random_effects.shape[:2], -1)
         tree = self.tree.copy()
         coords = {dim: tree["posterior"][dim] for dim in ("chain", "draw")} | {
             "trial": np.arange(len(self.table))
@@ -196,7 +197,7 @@ class Fit(Result):
         if draws < 1:
             raise UrnboxError(f"draws is {draws}. It must be at least 1.")
         studies = [
-            model.task.record(*model.replay(model.theta(random_effects[k]), rng))
+            model.task.record(*simulate_trials(model, model.theta(random_effects[k]), rng))
             for k in rng.integers(len(random_effects), size=draws)
         ]
         return pd.concat([study.assign(draw=k) for k, study in enumerate(studies)], ignore_index=True)

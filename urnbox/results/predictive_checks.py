@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from urnbox.inference.parallel import stream
-from urnbox.inference.posterior.predictive import Layout, misfits, ratio, replay, set_beside
+from urnbox.inference.posterior.predictive import Layout, misfits, posterior_predictive, ratio, set_beside
 from urnbox.inference.posterior.quantities import flat
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
@@ -155,7 +155,7 @@ def _check(
         values = np.arange(model.table[task.size_column].max() + 1.0)  # type: ignore[attr-defined]
         layout = Layout(unit, np.zeros_like(unit), values.size)
     observed = "choice" in model.table
-    tallies = replay(model, random_effects, layout, observed, rng)
+    tallies = posterior_predictive(model, random_effects, layout, observed, rng)
     for group, members in units.groupby("group").indices.items():
         means, histogram = tallies.of(members)
         totals = histogram.sum(axis=2, keepdims=True, dtype=float)

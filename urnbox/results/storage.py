@@ -19,7 +19,7 @@ from urnbox.output import digest
 from urnbox.results.fit import Fit
 from urnbox.results.record import Record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _INDEX = ".analysis.json"
 _OUR_GROUPS = ["trials", "summary", "scores"]
 
@@ -109,8 +109,10 @@ def load_fit(path: Path, rules: list[Rule]) -> Fit:
         raise UrnboxError(
             f"{str(path)!r} is damaged, or from a newer urnbox. Upgrade, or fit again."
         ) from error
-    rule = next((rule for rule in rules if record.rule in (rule.name, f"{rule.name}+lapse")), None)
+    rule = next((rule for rule in rules if record.rule in (rule.name, rule.with_lapse().name)), None)
     scores = {str(name): np.array(values) for name, values in tree["scores"].data_vars.items()}
+    if version == 1:
+        scores["lppd"] = scores.pop("fit")
     table, summary = _to_frame(tree["trials"]), _to_frame(tree["summary"])  # type: ignore[arg-type]
     if record.task == "beads" and "cost_charged" not in table and (table["cost_per_draw"] > 0).any():
         # Before beads had to say how their cost is charged, it always came out of the win.

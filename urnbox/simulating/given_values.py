@@ -8,7 +8,7 @@ import pandas as pd
 from urnbox.inference.simulation.truths import generating_population, settable
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
-from urnbox.models.rules.rule import Parameter
+from urnbox.models.parameters import Parameter
 from urnbox.planning import JOINT
 from urnbox.reading.cells import to_number
 from urnbox.reading.reader import read_by_participant
@@ -17,7 +17,7 @@ from urnbox.reading.reader import read_by_participant
 def _checked(p: Parameter, values: Any) -> Any:
     array = np.atleast_1d(np.asarray(values, dtype=float))
     with np.errstate(invalid="ignore"):
-        bad = ~((p.link.lower <= array) & (array <= p.link.upper) & np.isfinite(p.for_rule(array)))
+        bad = ~((p.link.lower <= array) & (array <= p.link.upper) & np.isfinite(p.to_theta(array)))
     if bad.any():
         raise UrnboxError(
             f"Cannot simulate {p.name} = {array[bad][0]:g}. Give a value between {p.link.lower:g} and "

@@ -14,8 +14,8 @@ from urnbox.inference.simulation.scenarios import Scenario
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
+from urnbox.models.parameters import Parameter
 from urnbox.models.populations.expansion import opted_out
-from urnbox.models.rules.rule import Parameter
 from urnbox.models.spec import Spec
 from urnbox.options import EFFECT_LEVEL, check_level, named_numbers, whole_numbers
 from urnbox.planning import ModelName

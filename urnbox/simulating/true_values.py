@@ -14,8 +14,8 @@ from urnbox.inference.posterior.quantities import flat, spaced
 from urnbox.inference.simulation.truths import Truths, generating_population, named_population, settable
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
+from urnbox.models.parameters import Parameter
 from urnbox.models.rules import RULES
-from urnbox.models.rules.rule import Parameter
 from urnbox.models.spec import Spec
 from urnbox.options import named_numbers
 from urnbox.reading.study import Study
@@ -98,7 +98,7 @@ def _kind(source: Any, study: Study) -> str:
 
 def _typical(model: Model, stated: set[str]) -> Sourced:
     widened = [f"sigma_{p.link_name}" for p in model.rule.free if p.sd_prior != Parameter.sd_prior]
-    built_in = model.rule.name.removesuffix("+lapse") in RULES
+    built_in = model.rule.base_name in RULES
     sds = {name: _TYPICAL_SD for name in widened if built_in and name not in model.spec.priors}
     truths = Truths(populations=pd.DataFrame([_TYPICAL | sds]))
     values = truths.draw(model, stream(0)).population

@@ -1,9 +1,9 @@
 """Move the population with the participants all but integrated out.
 
-Each participant is spread over a lattice of nodes in a guide, one of which is its current value (after Neal 2011).
-A move of the population is judged by the nodes' weighted sums, which are close to the participants' integrals.
-Picking one node by its weight then gives a participant its value again. The lattice is a group, so this is exact
-however coarse it is (Liu and Sabatti 2000): a poor sum only mixes more slowly.
+Each participant is spread over a lattice of nodes in a guide, one of which is its current value (after Neal
+2011). A move of the population is judged by the nodes' weighted sums, which are close to the participants'
+integrals. Picking one node by its weight then gives a participant its value again. The lattice is a group, so
+this is exact however coarse it is (Liu and Sabatti 2000): a poor sum only mixes more slowly.
 
 Nodes that are held need no new likelihood. Nodes that are carried along also follow a narrow population.
 """
@@ -13,9 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from urnbox.inference.kernels.jit import inner
+from urnbox.inference.kernels.jit import call, inner
 from urnbox.inference.kernels.lanes import LANES, in_lanes, lane_sum, where
-from urnbox.inference.kernels.likelihood import by_cell_in_lanes
 from urnbox.inference.kernels.population_density import locate, log_density
 from urnbox.inference.kernels.vector_math import exp, log, sigmoid, softplus
 from urnbox.inference.mcmc.blocked.guide import (
@@ -26,14 +25,14 @@ from urnbox.inference.mcmc.blocked.guide import (
     unstandardise,
     update_guide,
 )
-from urnbox.inference.mcmc.blocked.state import Point, Scratch, Target, copy, fill_theta
+from urnbox.inference.mcmc.blocked.state import Point, Scratch, Target, copy, effects_to_theta
 
 _WIDTH = 0.8
 """The scale of the logistic distribution that spreads the nodes, in sds of the guide."""
 
 
 class Ensemble(NamedTuple):
-    """One chain's nodes, in layers. A layer has ``LANES`` of each participant, side by side on the last axis."""
+    """One chain's nodes, in layers. A layer has ``LANES`` of each participant, on its last axis."""
 
     lattice: np.ndarray  # layer × effect × lane, in the unit cube; the first node is the origin
     z: np.ndarray  # layer × effect × node: standardised
@@ -47,7 +46,6 @@ class Ensemble(NamedTuple):
     white: np.ndarray
     unconstrained: np.ndarray
     theta: np.ndarray
-    logits: np.ndarray
 
 
 def _lattice(size: int, layers: int) -> np.ndarray:
@@ -65,7 +63,7 @@ def make_ensemble(target: Target, layers: int) -> Ensemble:
     (_, size, participants), cells = target.density.weights.shape, target.participant_of_cell.size
     by_node, by_effect = (layers, participants * LANES), (layers, size, participants * LANES)
     of_rule = (target.rule.free.size, cells * LANES), (cells, target.rule.fixed_values.size * LANES)
-    scratch = target.density.lower.size, by_effect[1:], *of_rule, (3, target.counts.tables.shape[2] * LANES)
+    scratch = target.density.lower.size, by_effect[1:], *of_rule
     shapes = by_effect, by_effect, by_node, by_node, by_node, participants, 1, *scratch
     return Ensemble(_lattice(size, layers), *map(np.zeros, shapes))
 
@@ -99,22 +97,14 @@ def _place(target: Target, guide: Guide, ensemble: Ensemble, scratch: Scratch) -
     for layer in range(len(ensemble.z)):
         random_effects = in_lanes(ensemble.random_effects[layer])
         unstandardise(guide, in_lanes(ensemble.z[layer]), random_effects)
-        fill_theta(target, random_effects, in_lanes(ensemble.unconstrained), in_lanes(ensemble.theta))
-        by_cell_in_lanes(
-            target.rule,
-            target.rule_in_lanes,
-            target.counts,
-            ensemble.theta,
-            scratch.work,
-            ensemble.logits,
-            target.participant_of_cell,
-            ensemble.log_likelihood[layer],
-        )
+        effects_to_theta(target, random_effects, in_lanes(ensemble.unconstrained), in_lanes(ensemble.theta))
+        place, total = target.participant_of_cell, ensemble.log_likelihood[layer]
+        call(target.rule_in_lanes, (ensemble.theta, target.entries, scratch.work, place, total))
 
 
 @inner
 def _weigh(target: Target, now: Point, ensemble: Ensemble, scratch: Scratch) -> float:
-    """Weigh the nodes under the population ``scratch.at``. Give the log of the product of the participants' sums."""
+    """Weigh the nodes under the population ``scratch.at``. Give the sum of the log total weights."""
     total = ensemble.total
     total[:] = 0.0
     for layer in range(len(ensemble.z)):
@@ -164,10 +154,11 @@ def move_over_nodes(
     scratch: Scratch,
     rng: np.random.Generator,
 ) -> bool:
-    """Try ``new.hyperparameters``, where ``ratio`` is the proposal's and the prior's part of the acceptance ratio.
+    """Try ``new.hyperparameters``. ``ratio`` is the proposal's and the prior's log acceptance ratio.
 
-    After any other kind of move, the nodes must first be laid ``afresh``, with ``new.hyperparameters`` unchanged.
-    If they are ``carried``, the guide follows the population, but for the ``frozen`` values that are not NaN.
+    After any other kind of move, the nodes must first be laid ``afresh``, with ``new.hyperparameters``
+    unchanged. If they are ``carried``, the guide follows the population, but for the ``frozen`` values that
+    are not NaN.
     """
     if not ratio > -math.inf:
         return False

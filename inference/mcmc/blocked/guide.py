@@ -1,7 +1,8 @@
 """A Gaussian approximation to each participant's posterior, given the population. It only shapes proposals.
 
-Warm-up finds a quadratic that stands in for each participant's log-likelihood. With the population's moments, it
-gives a guide for any value of the population's parameters, at the cost of one small Cholesky factorisation.
+Warm-up finds a quadratic that stands in for each participant's log-likelihood. With the population's moments,
+it gives a guide for any value of the population's parameters, at the cost of one small Cholesky
+factorisation.
 """
 
 import math
@@ -9,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from urnbox.inference.kernels.jit import inner
+from urnbox.inference.kernels.jit import inner, subroutine
 from urnbox.inference.kernels.population_density import Location
 from urnbox.inference.kernels.vector_math import log
 
@@ -64,7 +65,7 @@ def _cost(x: np.ndarray, mean: np.ndarray, root: np.ndarray) -> np.ndarray:
 
 
 def fit_core_and_tail(x: np.ndarray) -> tuple[Guide, Guide]:
-    """Fit two Gaussians to each participant's draws by EM. Together they can follow a bend or a second mode."""
+    """Fit two Gaussians to each participant's draws by EM. They can follow a bend or a second mode."""
     x = np.ascontiguousarray(x[:: 1 + len(x) // 600].T)
     far = _cost(x, *_match_moments(x, np.ones_like(x[:, 0])))
     in_tail = 1.0 * (far > np.quantile(far, 0.8, axis=1, keepdims=True))
@@ -75,7 +76,7 @@ def fit_core_and_tail(x: np.ndarray) -> tuple[Guide, Guide]:
 
 
 def fit_whole_and_parts(x: np.ndarray, parts: int, rounds: int) -> Guide:
-    """Fit draw × effect by one Gaussian and by a mixture of several, and give them all as a guide's participants.
+    """Fit draw × effect by one Gaussian and by a mixture of several, and give them side by side as one guide.
 
     EM starts from slices across the longest tail. With no ``rounds`` of it, every part is the whole.
     """
@@ -116,7 +117,7 @@ def _multiply(row: np.ndarray, factor: np.ndarray) -> None:
         row[i] *= factor[i]
 
 
-@inner
+@subroutine
 def update_guide(at: Location, quadratic: Quadratic, trust: float, guide: Guide) -> None:
     """Combine the population with ``trust`` times the quadratics: 0 ignores the data."""
     size, participants = guide.offset.shape
@@ -154,7 +155,7 @@ def update_guide(at: Location, quadratic: Quadratic, trust: float, guide: Guide)
         _multiply(offset, reciprocal)
 
 
-@inner
+@subroutine
 def standardise(guide: Guide, x: np.ndarray, z: np.ndarray) -> None:
     for d in range(x.shape[0]):
         row, offset = z[d], guide.offset[d]
@@ -166,7 +167,7 @@ def standardise(guide: Guide, x: np.ndarray, z: np.ndarray) -> None:
                 row[i] += factor[i] * own[i]
 
 
-@inner
+@subroutine
 def unstandardise(guide: Guide, z: np.ndarray, x: np.ndarray) -> None:
     for d in range(x.shape[0] - 1, -1, -1):
         row, offset, own = x[d], guide.offset[d], z[d]
@@ -177,7 +178,7 @@ def unstandardise(guide: Guide, z: np.ndarray, x: np.ndarray) -> None:
         _multiply(row, guide.inverse_diagonal[d])
 
 
-@inner
+@subroutine
 def log_volume(guide: Guide, scratch: np.ndarray) -> float:
     """Give the log Jacobian of ``unstandardise``, summed over participants."""
     scratch[:] = 1.0

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from urnbox.inference.kernels.jit import address
-from urnbox.inference.kernels.population_density import log_densities
+from urnbox.inference.kernels.elementwise import move_address
+from urnbox.inference.kernels.population_density import compiled_density, log_densities
 from urnbox.inference.mcmc.blocked.guide import Quadratic, fit_core_and_tail, fit_guide, fit_quadratic
 from urnbox.inference.mcmc.blocked.mixture_proposal import fit_mixture
 from urnbox.inference.mcmc.blocked.ridges import declared_ridges, fit_ridges
@@ -26,7 +26,6 @@ from urnbox.inference.mcmc.blocked.sweep import (
 from urnbox.inference.posterior.quantities import flat
 from urnbox.models.model import Model
 from urnbox.models.populations.population import Population
-from urnbox.models.rules.rule import PROPOSAL
 
 _SMALL_CHANGE = 0.18  # In a person's log density, for one posterior sd of a parameter.
 
@@ -35,7 +34,7 @@ def _declared(model: Model) -> list[tuple[int, list[int]]]:
     """Give each of the rule's moves once for every level at which all of its parameters have an effect."""
     position = {(e.parameter.name, e.label): d for d, e in enumerate(model.population.effects)}
     return [
-        (address(move.propose, PROPOSAL), [position[name, label] for name in move.parameters])
+        (move_address(move), [position[name, label] for name in move.parameters])
         for label in dict.fromkeys(label for _, label in position)
         for move in model.rule.moves
         if all((name, label) in position for name in move.parameters)
@@ -43,7 +42,7 @@ def _declared(model: Model) -> list[tuple[int, list[int]]]:
 
 
 def first_plan(model: Model, random_effects: np.ndarray) -> Plan:
-    """Offer every move, knowing only prior draws ``random_effects``. The schedule moves the participants alone."""
+    """Offer every move, knowing only draws from the prior. The schedule moves the participants alone."""
     population, declared, ridges = model.population, _declared(model), declared_ridges(model)
     size, n_hyperparameters = len(population.effects), len(population.hyperparameters)
     costs = np.array([s.variable.startswith("mu_log_") for s in population.hyperparameters], dtype=bool)
@@ -122,7 +121,7 @@ def fit_to_population(plan: Plan, population: Population, draws: Draws) -> Plan:
     random_effects = population.draw(
         middle[None], np.arange(population.n_participants), np.random.default_rng(0)
     )[0]
-    densities = log_densities(population.density(), shifted, random_effects)
+    densities = log_densities(compiled_density(population), shifted, random_effects)
     # Nodes that stay put already cover a small change, and moving them could take them off a narrow ridge.
     small = np.square(densities[1:] - densities[0]).mean(axis=1) < _SMALL_CHANGE**2
     return plan._replace(

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from urnbox.inference.kernels.jit import call, inner
+from urnbox.inference.kernels.jit import call, inner, subroutine
 from urnbox.inference.kernels.population_density import log_density
 from urnbox.inference.kernels.vector_math import exp, log
 from urnbox.inference.mcmc.blocked.guide import Guide, standardise, unstandardise
@@ -59,7 +59,7 @@ def propose_walk(
     unstandardise(guide, scratch.z, new.random_effects)
 
 
-@inner
+@subroutine
 def add_student(
     guide: Guide, random_effects: np.ndarray, total: np.ndarray, z: np.ndarray, distance: np.ndarray
 ) -> None:
@@ -144,12 +144,12 @@ def accept_participants(
     scratch: Scratch,
     rng: np.random.Generator,
 ) -> None:
-    """Accept or reject each participant's proposal, and move its step size by ``gain`` towards 30% acceptance.
+    """Accept or reject each participant's proposal. Move its step by ``gain`` towards 30% acceptance.
 
     If ``focused``, all but the hard participants are refused unseen.
     """
     log_density(target.density, scratch.at, new.random_effects, scratch.z, new.log_density)
-    update_likelihood(target, target.hard_counts if focused else target.counts, new, scratch)
+    update_likelihood(target, target.hard_entries if focused else target.entries, new, scratch)
     chance = scratch.log_ratio
     for i in range(step.size):
         change = new.log_likelihood[i] - now.log_likelihood[i] + new.log_density[i] - now.log_density[i]
@@ -164,7 +164,7 @@ def accept_participants(
         step[i] = min(step[i] * exp(gain * (scratch.noise[i] - 0.3)), 4.0)
 
 
-@inner
+@subroutine
 def _take(accepted: np.ndarray, new: np.ndarray, now: np.ndarray) -> None:
     for i in range(now.size):
         taken, kept = new[i], now[i]

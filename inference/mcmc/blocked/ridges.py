@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from urnbox.inference.kernels.jit import inner
+from urnbox.inference.kernels.jit import inner, subroutine
 from urnbox.inference.kernels.vector_math import exp, log
 from urnbox.inference.mcmc.blocked.guide import Guide, standardise, unstandardise
 from urnbox.inference.mcmc.blocked.participant_moves import bimodal
@@ -79,7 +79,7 @@ def fit_ridges(ridges: Ridges, random_effects: np.ndarray) -> Ridges:
     return ridges._replace(slopes=slopes.T.copy())
 
 
-@inner
+@subroutine
 def _product(powers: np.ndarray, random_effects: np.ndarray, out: np.ndarray) -> None:
     out[:] = 0.0
     for d in range(powers.size):

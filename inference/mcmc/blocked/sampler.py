@@ -8,7 +8,7 @@ import numpy as np
 from urnbox.inference.mcmc.blocked.ensembles import make_ensemble
 from urnbox.inference.mcmc.blocked.guide import make_guide
 from urnbox.inference.mcmc.blocked.move_plan import first_plan
-from urnbox.inference.mcmc.blocked.state import make_point, make_scratch, make_target
+from urnbox.inference.mcmc.blocked.state import focused_on, make_point, make_scratch, make_target
 from urnbox.inference.mcmc.blocked.sweep import CENTRED, END, FOCUS, LAY, Chain, Draws, Plan, advance
 from urnbox.inference.parallel import thread_map
 from urnbox.models.errors import UrnboxError
@@ -30,7 +30,7 @@ class BlockedSampler:
     def __init__(self, model: Model, rng: np.random.Generator, tick: Callable[[int], None]) -> None:
         self.model, self.tick, self.sweeps = model, tick, 0
         self.restarts = 0  # How often a chain was moved out of a minor mode.
-        self.target = make_target(model, np.zeros(model.population.n_participants, bool))
+        self.target = make_target(model)
         self.rngs, self.rate = rng.spawn(CHAINS), 1.0
         # The sums' errors add up over the participants, so many of those need more nodes.
         self.layers = (
@@ -48,14 +48,15 @@ class BlockedSampler:
         blind = copy.copy(self)
         blind.model, blind.rngs = self.model.without(participant), rng.spawn(CHAINS)
         blind.tick = lambda _: None
-        blind.target, blind.plan = make_target(blind.model, self.target.hard), copy.deepcopy(self.plan)
+        blind.target = focused_on(make_target(blind.model), blind.model, self.target.hard)
+        blind.plan = copy.deepcopy(self.plan)
         for values in blind.plan.quadratic if self.model.pooling != "pooled" else ():
             values[..., participant] = 0
         blind.chains = [blind._chain(*c.now[:2])._replace(step=c.step.copy()) for c in self.chains]
         return blind
 
     def _start(self, rng: np.random.Generator, wide: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Pick a population, with its scales far up their priors if ``wide``, and draw participants from it."""
+        """Pick a population, with its scales far up their priors if ``wide``, and draw people from it."""
         population = self.model.population
         shares = np.where(self.scales & wide, 0.995, rng.uniform(0.25, 0.75, self.scales.size))
         hyperparameters = np.array(
@@ -66,12 +67,12 @@ class BlockedSampler:
         )
 
     def _chain(self, hyperparameters: np.ndarray, random_effects: np.ndarray) -> Chain:
-        scratch, moves = make_scratch(self.target), self.plan.kind.size
+        scratch, moves = make_scratch(self.model, self.target), self.plan.kind.size
         now, new = (make_point(self.target, hyperparameters, random_effects, scratch) for _ in range(2))
         if not np.isfinite(now.log_likelihood + now.log_density).all():
             raise UrnboxError(
                 f"{self.model.name} has no finite density at values drawn from its priors. Check that the "
-                "priors are not extreme, and that the rule writes a finite logit for every action."
+                "priors are not extreme, and that the rule gives a finite logit for every action."
             )
         step, guides = (
             np.full((moves, random_effects.shape[1]), 0.5),
@@ -92,8 +93,8 @@ class BlockedSampler:
     @property
     def entries(self) -> int:
         """The work of one likelihood of the whole study."""
-        counts = self.target.counts
-        return counts.state.size + counts.tables.shape[2] // 3 * counts.block_cell.size + 100
+        entries = self.target.entries
+        return entries.step.size + self.model.task.n_states // 3 * entries.block_cell.size + 100
 
     @property
     def cost(self) -> int:

@@ -1,7 +1,7 @@
 """How often the sampler makes each move, and in what order.
 
-A schedule is a number of rounds. A round has moves of the participants and of single parameters, then further moves
-of the hardest participants alone, then sweeps over an ensemble.
+A schedule is a number of rounds. A round has moves of the participants and of single parameters, then further
+moves of the hardest participants alone, then sweeps over an ensemble.
 """
 
 from typing import NamedTuple

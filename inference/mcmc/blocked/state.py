@@ -4,11 +4,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from urnbox.inference.kernels.jit import inner, kernel
-from urnbox.inference.kernels.likelihood import Compiled, Work, by_cell, compiled, from_links, workspace
-from urnbox.inference.kernels.population_density import Density, Location, locate, log_density, new_location
+from urnbox.inference.kernels.entries import Entries, lay_out_observed
+from urnbox.inference.kernels.jit import inner, kernel, subroutine
+from urnbox.inference.kernels.likelihood import (
+    Compiled,
+    Work,
+    by_cell,
+    compiled,
+    compiled_in_lanes,
+    fill_theta,
+    workspace,
+)
+from urnbox.inference.kernels.population_density import (
+    Density,
+    Location,
+    compiled_density,
+    locate,
+    log_density,
+    new_location,
+)
 from urnbox.models.model import Model
-from urnbox.models.trials import Counts
 
 MIXTURE_PARTS = 4
 
@@ -17,10 +32,10 @@ class Target(NamedTuple):
     """The posterior. The last three fields are those of ``Population``."""
 
     rule: Compiled
-    rule_in_lanes: int
-    counts: Counts
+    rule_in_lanes: int  # the address of the likelihood in lanes
+    entries: Entries
     hard: np.ndarray  # by participant: whether it gets moves that the others do not
-    hard_counts: Counts  # of those participants alone
+    hard_entries: Entries  # of those participants alone
     density: Density
     participant_of_cell: np.ndarray
     loading: np.ndarray
@@ -45,26 +60,32 @@ class Scratch(NamedTuple):
     candidate: np.ndarray  # likewise
     log_ratio: np.ndarray  # by participant: the proposal's part of the acceptance ratio
     noise: np.ndarray  # by participant
-    parts: np.ndarray  # 2 × hyperparameter × part of the outline
+    parts: np.ndarray  # 2 × hyperparameter × part of the mixture proposal
     by_part: np.ndarray  # 2 × part
 
 
-def make_target(model: Model, hard: np.ndarray) -> Target:
-    population, trials = model.population, model.trials
+def make_target(model: Model) -> Target:
+    population = model.population
     return Target(
-        compiled(model.rule),
-        model.rule.address_in_lanes if population.hyperparameters else 0,
-        trials.counts,
-        hard,
-        trials.select(hard[population.participant_of_cell[trials.cell]]).counts,
-        population.density(),
+        compiled(model),
+        compiled_in_lanes(model) if population.hyperparameters else 0,
+        lay_out_observed(model, model.trials).entries,
+        np.zeros(population.n_participants, bool),
+        lay_out_observed(model, model.trials.select(slice(0))).entries,
+        compiled_density(population),
         population.participant_of_cell,
         np.ascontiguousarray(population.loading),
         population.parameter_of_effect,
     )
 
 
-def make_scratch(target: Target) -> Scratch:
+def focused_on(target: Target, model: Model, hard: np.ndarray) -> Target:
+    """Mark the participants who get extra moves."""
+    trials = model.trials.select(hard[target.participant_of_cell[model.trials.cell]])
+    return target._replace(hard=hard, hard_entries=lay_out_observed(model, trials).entries)
+
+
+def make_scratch(model: Model, target: Target) -> Scratch:
     (_, size, participants), cells = target.density.weights.shape, target.participant_of_cell.size
     of_cells = (target.rule.free.size, cells), (cells, target.rule.fixed_values.size)
     of_mixture = (2, target.density.lower.size, MIXTURE_PARTS), (2, MIXTURE_PARTS)
@@ -76,9 +97,7 @@ def make_scratch(target: Target) -> Scratch:
         participants,
         *of_mixture,
     )
-    return Scratch(
-        workspace(target.rule, target.counts), new_location(target.density), *map(np.zeros, shapes)
-    )
+    return Scratch(workspace(model, target.entries), new_location(target.density), *map(np.zeros, shapes))
 
 
 def make_point(
@@ -94,7 +113,7 @@ def make_point(
 
 
 @inner
-def fill_theta(
+def effects_to_theta(
     target: Target, random_effects: np.ndarray, unconstrained: np.ndarray, theta: np.ndarray
 ) -> None:
     """Turn effect × participant into the rule's cell × parameter, by way of ``unconstrained``."""
@@ -109,14 +128,14 @@ def fill_theta(
             )
             for c, participant in enumerate(target.participant_of_cell):
                 row[c] += loading[c] * own[np.uint64(participant)]
-    from_links(target.rule, unconstrained if target.density.weights.shape[0] else random_effects, theta)
+    fill_theta(target.rule, unconstrained if target.density.weights.shape[0] else random_effects, theta)
 
 
 @inner
-def update_likelihood(target: Target, counts: Counts, point: Point, scratch: Scratch) -> None:
-    fill_theta(target, point.random_effects, scratch.unconstrained, scratch.theta)
+def update_likelihood(target: Target, entries: Entries, point: Point, scratch: Scratch) -> None:
+    effects_to_theta(target, point.random_effects, scratch.unconstrained, scratch.theta)
     by_cell(
-        target.rule, counts, scratch.theta, scratch.work, target.participant_of_cell, point.log_likelihood
+        target.rule, entries, scratch.theta, scratch.work, target.participant_of_cell, point.log_likelihood
     )
 
 
@@ -124,10 +143,10 @@ def update_likelihood(target: Target, counts: Counts, point: Point, scratch: Scr
 def _evaluate(target: Target, point: Point, scratch: Scratch) -> None:
     locate(target.density, point.hyperparameters, scratch.at)
     log_density(target.density, scratch.at, point.random_effects, scratch.z, point.log_density)
-    update_likelihood(target, target.counts, point, scratch)
+    update_likelihood(target, target.entries, point, scratch)
 
 
-@inner
+@subroutine
 def copy(source: np.ndarray, destination: np.ndarray) -> None:
     """Copy an array. Slice assignment would allocate, in case the two overlap."""
     for i in range(source.size):

@@ -9,7 +9,7 @@ from urnbox.inference.mcmc.blocked.modes import log_masses
 from urnbox.inference.mcmc.blocked.move_plan import fit_to_participants, fit_to_population, released
 from urnbox.inference.mcmc.blocked.sampler import CHAINS, WIDE, BlockedSampler
 from urnbox.inference.mcmc.blocked.schedule import Performance, hardest, learnt
-from urnbox.inference.mcmc.blocked.state import make_target
+from urnbox.inference.mcmc.blocked.state import focused_on
 from urnbox.inference.mcmc.blocked.sweep import Draws
 from urnbox.inference.mcmc.diagnostics import diagnose
 from urnbox.inference.posterior.quantities import flat
@@ -47,8 +47,8 @@ def retune(sampler: BlockedSampler, draws: Draws, sweeps: int, exploring: bool =
     squared_jumps = np.sum([chain.squared_jumps for chain in sampler.chains], axis=0)
     passes, hyperparameter_ess = sampler.cost / sampler.entries, diagnose(draws.hyperparameters).ess_bulk
     record = Performance(CHAINS * sweeps, passes, hyperparameter_ess, participant_ess, squared_jumps)
-    entries = sampler.target.counts.state.size / population.n_participants
-    sampler.target = make_target(sampler.model, hardest(participant_ess, entries))
+    entries = sampler.target.entries.step.size / population.n_participants
+    sampler.target = focused_on(sampler.target, sampler.model, hardest(participant_ess, entries))
     sampler.adopt(plan._replace(schedule=learnt(plan, record, sampler.layers, entries, exploring)))
 
 
@@ -77,7 +77,7 @@ def settle(sampler: BlockedSampler, window: int, budget: int) -> None:
 
 
 def warm_up(sampler: BlockedSampler, budget: int) -> None:
-    """Release the participants, then the population's means, then the rest of it, and let the chains settle."""
+    """Release the participants, then the population's means, then the rest, and let the chains settle."""
     window = int(np.clip(budget // 8, 4, 40))
     _window(sampler, window // 2, 0.3)
     draws = _window(sampler, window, 0.2)

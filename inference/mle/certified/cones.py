@@ -10,14 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from urnbox.inference.kernels.jit import inline, inner, jit
+from urnbox.models.rules.geometry import NOISE, ROUNDING, LinearPieces
 
 type Plane = tuple[float, float, float, float]
-
-ROUNDING = 1e-12
-"""A linear form counts as zero below this share of the size of its terms."""
-
-NOISE = 1e-14
-"""Slopes this small are rounding errors. Actions that are equal but for those must tie exactly."""
 
 
 class Cones(NamedTuple):
@@ -30,8 +25,9 @@ class Cones(NamedTuple):
     piece: np.ndarray  # by cone
 
 
-def pyramids(slopes: np.ndarray, ratios: np.ndarray, bases: list[np.ndarray], piece: np.ndarray) -> Cones:
-    """Make cones with their apex at φ = 0 from polygons of directions, each corner × φ."""
+def pyramids(pieces: LinearPieces) -> Cones:
+    """Make cones with their apex at φ = 0 from polygons of directions."""
+    slopes, _, ratios, bases, piece = pieces
     size = np.array([len(base) + 1 for base in bases])
     generators = np.zeros((len(bases), size.max(), 4))
     generators[:, 0, 3] = 1.0

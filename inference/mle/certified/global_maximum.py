@@ -5,6 +5,7 @@ cone. Those on which the tangent cannot rise above the best so far are never sol
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,24 +15,53 @@ from urnbox.inference.mle.certified.cones import Cones
 from urnbox.inference.mle.certified.maximisers import level_set, never_errs, parameter_range
 from urnbox.inference.mle.certified.projection import Vector, dot, plus, row
 from urnbox.inference.mle.maximiser import AT_INFINITY, ATTAINED, NEVER_ERRS
-from urnbox.models.trials import Counts
+from urnbox.models.trials import CONTINUE
 
 _LEVEL, _TIE = 1e-11, 1e-8
 
 
+class Counts(NamedTuple):
+    """How often each action was taken in each state that a cell visited."""
+
+    cell_start: np.ndarray  # cell c has the entries from cell_start[c] up to cell_start[c + 1]
+    state: np.ndarray  # by entry: its row of the cones' slopes
+    offered: np.ndarray  # by entry: the number of actions
+    taken: np.ndarray  # entry × action
+
+
+@jit
+def tally(
+    states: np.ndarray,
+    offered: np.ndarray,
+    cell: np.ndarray,
+    first: np.ndarray,
+    steps: np.ndarray,
+    last: np.ndarray,
+) -> Counts:
+    """Count the decisions of trials that are in the order of their cells. ``states`` is trial × step."""
+    most = min(states.size, (cell[-1] + 1) * offered.size)
+    state, actions, taken = np.empty(most, np.int64), np.empty(most, np.int64), np.zeros((most, 3))
+    cell_start, entry_of_state, size = np.zeros(cell[-1] + 2, np.int64), np.full(offered.size, -1), 0
+    for t in range(cell.size):
+        for step in range(first[t], steps[t] + (last[t] <= CONTINUE)):
+            s = states[t, step]
+            if entry_of_state[s] < cell_start[cell[t]]:
+                entry_of_state[s], state[size], actions[size] = size, s, offered[s]
+                size += 1
+            taken[entry_of_state[s], CONTINUE if step < steps[t] else last[t]] += 1
+        cell_start[cell[t] + 1] = size
+    return Counts(cell_start, state[:size], actions[:size], taken[:size])
+
+
 @inner
-def _load(work: Workspace, counts: Counts, block: int) -> tuple[int, int]:
-    """Copy the cell that starts at a block. Give its number of entries, and the next cell's first block."""
-    m, cell = 0, counts.block_cell[block]
-    while block < counts.block_cell.size and counts.block_cell[block] == cell:
-        for e in range(counts.block_start[block], counts.block_start[block + 1]):
-            work.state[m] = counts.block_setting[block] * counts.tables.shape[2] + counts.state[e]
-            work.offered[m] = 2 + (counts.can_continue[e] > 0)
-            for a in range(3):
-                work.taken[m, a] = counts.taken[a, e]
-            m += 1
-        block += 1
-    return m, block
+def _load(work: Workspace, counts: Counts, cell: int) -> int:
+    """Copy one cell's entries, and give their number."""
+    start, stop = counts.cell_start[cell], counts.cell_start[cell + 1]
+    for m in range(stop - start):
+        work.state[m], work.offered[m] = counts.state[start + m], counts.offered[start + m]
+        for a in range(3):
+            work.taken[m, a] = counts.taken[start + m, a]
+    return stop - start
 
 
 @inner
@@ -120,21 +150,20 @@ def _describe(
 
 @jit
 def global_maxima(
-    cones: Cones, counts: Counts, cells: int, start: np.ndarray, describe: bool
+    cones: Cones, counts: Counts, start: np.ndarray, describe: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Give each cell's supremum and, if asked, its kind, the parameters' ranges and a maximiser.
 
     A maximiser, like ``start``, is a position φ, a direction in which to leave it for infinity, and a cone.
     """
+    cells = counts.cell_start.size - 1
     loglik, kind, at = np.zeros(cells), np.zeros(cells, np.int64), np.zeros((cells, 7))
     ends = np.full((cells, len(cones.ratios), 2), math.inf)
     ends[:, :, 1] = -math.inf
     work = new_workspace(min(len(cones.slopes), counts.state.size), cones.generators.shape[1])
     waiting, tangent = np.zeros(cones.size.size, np.bool_), np.zeros((3, cones.slopes.shape[3]))
-    block = 0
-    while block < counts.block_cell.size:
-        cell = counts.block_cell[block]
-        m, block = _load(work, counts, block)
+    for cell in range(cells):
+        m = _load(work, counts, cell)
         loglik[cell], winner, x = _search(cones, work, m, start, waiting, tangent)
         if describe:
             kind[cell] = _describe(cones, work, m, loglik[cell], winner, x, ends[cell], at[cell])

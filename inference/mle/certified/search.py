@@ -4,13 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from urnbox.inference.mle.certified.cones import ROUNDING, Cones, fixing, holding
-from urnbox.inference.mle.certified.global_maximum import global_maxima
+from urnbox.inference.mle.certified.cones import fixing, holding, pyramids
+from urnbox.inference.mle.certified.global_maximum import Counts, global_maxima, tally
 from urnbox.inference.mle.maximiser import Maxima, Maximiser
 from urnbox.inference.scoring.psis import log_sum_exp
-from urnbox.models.rules.rule import Rule
-from urnbox.models.tasks.task import CAN_CONTINUE, CONTINUE
-from urnbox.models.trials import Counts, Trials
+from urnbox.models.model import Model
+from urnbox.models.responses.choices import NEVER
+from urnbox.models.responses.response import Predict
+from urnbox.models.rules.geometry import ROUNDING, LinearPieces
+from urnbox.models.trials import CONTINUE, Trials
 
 
 class ConeSearch(Maximiser):
@@ -18,27 +20,41 @@ class ConeSearch(Maximiser):
 
     certified = True
 
-    def __init__(self, rule: Rule, tables: np.ndarray, cones: Cones) -> None:
-        super().__init__(rule, tables)
-        self.cones = fixing(cones, rule.fixed_values)
+    def __init__(self, model: Model, pieces: LinearPieces) -> None:
+        super().__init__(model)
+        self.cones = fixing(pyramids(pieces), model.rule.fixed_values)
+        self.actions = 2 + pieces.can_draw.astype(np.int64)
+
+    def _states(self, trials: Trials) -> np.ndarray:
+        """Give each step's row of the slopes."""
+        task = self.model.task
+        return task.setting[trials.row, None] * task.n_states + trials.stimuli.path
+
+    def _counts(self, trials: Trials) -> Counts:
+        steps, last = map(np.ascontiguousarray, trials.outcome)
+        return tally(self._states(trials), self.actions, trials.cell, trials.stimuli.first, steps, last)
 
     def fit(self, trials: Trials, start: np.ndarray | None = None, ranges: bool = True) -> Maxima:
-        start = np.zeros(7) if start is None else start
-        return Maxima(*global_maxima(self.cones, trials.counts, int(trials.cell[-1]) + 1, start, ranges))
+        return Maxima(
+            *global_maxima(self.cones, self._counts(trials), np.zeros(7) if start is None else start, ranges)
+        )
 
-    def profile(self, counts: Counts, at: np.ndarray, parameter: int) -> Callable[[float], float]:
+    def profile(self, trials: Trials, at: np.ndarray, parameter: int) -> Callable[[float], float]:
+        counts = self._counts(trials)
+
         def greatest(u: float) -> float:
             cones = holding(self.cones, parameter, self.axes[parameter].value(u))
-            return float(global_maxima(cones, counts, 1, at, False)[0][0])
+            return float(global_maxima(cones, counts, at, False)[0][0])
 
         return greatest
 
-    def log_chances(self, at: np.ndarray) -> np.ndarray:
+    def predictor(self, trials: Trials, at: np.ndarray) -> Predict:
         position, away, cone = at[:3], at[3:6], int(at[6])
         slopes = np.zeros((3, len(self.cones.slopes), 3))
         slopes[1:] = self.cones.slopes[..., self.cones.piece[cone]].swapaxes(0, 1)
         lead = slopes @ away
-        lead[CONTINUE, self.tables[:, CAN_CONTINUE].ravel() == 0] = -np.inf
+        lead[CONTINUE, self.actions <= CONTINUE] = -np.inf
         keeps_up = lead >= lead.max(axis=0) - ROUNDING * np.abs(slopes).sum(axis=(0, 2))
-        logits = np.where(keeps_up, slopes @ position, -np.inf)
-        return (logits - log_sum_exp(logits, axis=0)).reshape(3, len(self.tables), -1)
+        logits = np.where(keeps_up, slopes @ position, NEVER)
+        log_p = (logits - log_sum_exp(logits, axis=0))[:, self._states(trials)]
+        return lambda *_: dict(zip(self.model.equations.predicted, log_p, strict=False))

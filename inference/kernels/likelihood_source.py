@@ -1,0 +1,214 @@
+"""Write the loops around a model's equations, as source for numba.
+
+An *entry* is one step of a trial, or several equal ones. A *block* is the entries that share their parameters
+and their backward induction. Two functions are written. ``by_entry`` takes one value of each cell's
+parameters, and fills its vector lanes with blocks in the induction and with entries afterwards.
+``by_cell_in_lanes`` takes ``LANES`` values of each cell's parameters.
+
+Whatever depends on the data alone is left out: NumPy computes it once, as a row of ``Entries``.
+"""
+
+import functools
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from urnbox.inference.kernels.printing import Printer
+from urnbox.models.equations import PARAMETER, Equations
+from urnbox.models.expressions import Expression, parts_of, symbol, symbols_in
+from urnbox.models.tasks.task import AHEAD, COUNT, OBSERVED, STATE, STEP, TRIAL
+
+DATA = (TRIAL, COUNT, STATE, STEP, OBSERVED)
+_AFTER_BLUE, _AFTER_RED = symbol(AHEAD, "value_after_blue"), symbol(AHEAD, "value_after_red")
+
+_INDUCTION = """
+@inner
+def backward_induction(given, size, table, value):
+    {by_block}
+    one, here = np.uint64(1), np.uint64((size + 1) * (size + 2) // 2)
+    for s in range(here, here + np.uint64(size + 2)):
+        value[s] = 0.0
+    for drawn in range(size, -1, -1):
+        width, after_red = np.uint64(drawn + 1), value[here]
+        here -= width
+        {by_count}
+        for s in range(here, here + width):
+            after_blue, after_red = after_red, value[s + width + one]
+            {by_state}
+
+
+@inner
+def fill_given(theta, entries, b, given):
+    own = theta[entries.block_cell[b]]
+    for k in range(own.size):
+        given[k] = own[k]
+    for k in range(entries.block_inputs.shape[1]):
+        given[own.size + k] = entries.block_inputs[b, k]
+
+
+@inner
+def look_ahead(theta, entries, work):
+    b, blocks, size = 0, entries.block_cell.size, len(work.given) // LANES
+    while b < blocks:
+        setting, count = entries.block_setting[b], 1
+        while count < LANES and b + count < blocks and entries.block_setting[b + count] == setting:
+            count += 1
+        if count < {fewest_for_lanes}:
+            count, stride = 1, np.uint64(1)
+            fill_given(theta, entries, b, work.given)
+            backward_induction(work.given, entries.size[setting], entries.tables[setting], work.value)
+        else:
+            stride = np.uint64(LANES)
+            for lane in range(LANES):
+                fill_given(theta, entries, b + min(lane, count - 1), work.given[lane::LANES])
+            given, value = in_lanes(work.given), in_lanes(work.value)
+            backward_induction(given, entries.size[setting], entries.tables[setting], value)
+        for lane in range(count):
+            for e in range(np.uint64(entries.block_start[b + lane]), np.uint64(entries.block_start[b + lane +
+            1])):
+                place = np.uint64(entries.after_blue[e]) * stride + np.uint64(lane)
+                work.rows[0, e], work.rows[1, e] = work.value[place], work.value[place + stride]
+        b += count
+"""
+
+_BY_ENTRY = """
+def by_entry(theta, entries, work):
+    {look_ahead}
+    for b in range(entries.block_cell.size):
+        own = theta[entries.block_cell[b]]
+        {by_block}
+        for e in range(np.uint64(entries.block_start[b]), np.uint64(entries.block_start[b + 1])):
+            {spread}
+    rows, inputs, out = in_lanes(work.rows), in_lanes(entries.inputs), in_lanes(work.out)
+    for e in range(np.uint64(inputs.shape[1])):
+        {by_entry}
+"""
+
+_IN_LANES = """
+def by_cell_in_lanes(theta, entries, work, place, total):
+    given, value, inputs = in_lanes(work.given), in_lanes(work.value), entries.inputs
+    total[:] = 0.0
+    for b, cell in enumerate(entries.block_cell):
+        own, setting, subtotal = in_lanes(theta)[cell], entries.block_setting[b], 0.0
+        {by_block}
+        for e in range(np.uint64(entries.block_start[b]), np.uint64(entries.block_start[b + 1])):
+            {by_entry}
+        in_lanes(total)[place[cell]] += subtotal
+"""
+
+_FEWEST_FOR_LANES = 3
+"""An induction in lanes costs about as much as this many plain ones."""
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The code, and what it expects in the rows of ``Entries`` and ``Work``."""
+
+    code: str
+    inputs: list[Expression]  # the rows of ``Entries.inputs``
+    tables: list[Expression]  # the columns of ``Entries.tables``
+    block_inputs: list[Expression]  # the columns of ``Entries.block_inputs``
+    rows: int  # of ``Work.rows``
+
+
+def _numbered(expressions: Iterable[Expression], template: str, start: int = 0) -> dict[Expression, str]:
+    return {expression: template.format(k) for k, expression in enumerate(expressions, start)}
+
+
+def _induction(equations: Equations, value: Expression) -> tuple[str, list[Expression], list[Expression]]:
+    """Give the code, with each part computed in the outermost loop that it can be, and what it reads."""
+    tables, block_inputs = parts_of([value], (COUNT, STATE)), symbols_in([value], TRIAL)
+    printer, parts = Printer({_AFTER_BLUE: "after_blue", _AFTER_RED: "after_red"}), {}
+    for expression, code in _numbered([*equations.parameters, *block_inputs], "given[{}]").items():
+        printer.define(expression, code)
+    for part in parts_of([value], (PARAMETER, TRIAL)):
+        printer(part)
+    parts["by_block"] = printer.flush(1)
+    for column, part in enumerate(tables):
+        if not symbols_in([part], STATE):
+            printer.define(part, f"table[{column}, here]")
+    printer.names |= {
+        part: code for part, code in _numbered(tables, "table[{}, s]").items() if part not in printer.names
+    }
+    for part in parts_of(
+        [value], (PARAMETER, TRIAL, COUNT), leave=[t for t in tables if symbols_in([t], STATE)]
+    ):
+        printer(part)
+    parts["by_count"] = printer.flush(2)
+    printer.assign("value[s]", value)
+    code = _INDUCTION.format(**parts, by_state=printer.flush(3), fewest_for_lanes=_FEWEST_FOR_LANES)
+    return code, tables, block_inputs
+
+
+def _remember(printer: Printer, equations: Equations) -> dict[Expression, str]:
+    """Print the step of the forward recursion. Give the variables that hold the memories."""
+    memories = _numbered(equations.start, "memory{}")
+    before = dict(printer.names)
+    printer.names |= memories
+    values = [
+        f"where(entries.step[e] == 0, {printer(equations.start[m])}, {printer(equations.update[m])})"
+        for m in memories
+    ]
+    if memories:
+        printer.lines.append(f"{', '.join(memories.values())} = {', '.join(values)}")
+    printer.names = before | memories  # What was computed from the earlier memories is out of date.
+    return memories
+
+
+def _start_block(equations: Equations, inputs: list[Expression], of_parameters: list[Expression]) -> Printer:
+    printer = Printer(_numbered(inputs, "entries.inputs[{}, e]"))
+    for parameter, code in _numbered(equations.parameters, "own[{}]").items():
+        printer.define(parameter, code)
+    for part in of_parameters:
+        printer(part)
+    printer.lines += [f"memory{k} = 0.0" for k in range(len(equations.start))]
+    return printer
+
+
+def _by_entry(
+    equations: Equations, inputs: list[Expression], of_parameters: list[Expression]
+) -> tuple[str, int]:
+    """Spread parameters and memories over each block's entries, so that the rest is one loop in lanes."""
+    printer = _start_block(equations, inputs, of_parameters)
+    by_block = printer.flush(2)
+    results = [equations.log_likelihood, *equations.predicted.values()]
+    spread = [*parts_of(results, (PARAMETER,)), *_remember(printer, equations)]
+    for part, target in _numbered(spread, "work.rows[{}, e]", start=2).items():
+        printer.assign(target, part)
+    rows = _numbered([_AFTER_BLUE, _AFTER_RED, *spread], "rows[{}, e]")
+    in_lanes = Printer(rows | _numbered(inputs, "inputs[{}, e]"))
+    names = [in_lanes(result) for result in results]
+    in_lanes.lines += [f"out[{k}, e] = {name}" for k, name in enumerate(names)]
+    code = _BY_ENTRY.format(
+        look_ahead="" if equations.value is None else "look_ahead(theta, entries, work)",
+        by_block=by_block,
+        spread=printer.flush(3),
+        by_entry=in_lanes.flush(2),
+    )
+    return code, len(rows)
+
+
+def _in_lanes(equations: Equations, inputs: list[Expression], of_parameters: list[Expression]) -> str:
+    printer = _start_block(equations, inputs, of_parameters)
+    if equations.value is not None:
+        printer.lines.append("fill_given(in_lanes(theta), entries, b, given)")
+        printer.lines.append(
+            "backward_induction(given, entries.size[setting], entries.tables[setting], value)"
+        )
+    by_block = printer.flush(2)
+    for part, offset in ((_AFTER_BLUE, 0), (_AFTER_RED, 1)):
+        printer.names[part] = f"value[np.uint64(entries.after_blue[e] + {offset})]"
+    _remember(printer, equations)
+    printer.lines.append(f"subtotal += {printer(equations.log_likelihood)}")
+    return _IN_LANES.format(by_block=by_block, by_entry=printer.flush(3))
+
+
+@functools.lru_cache(maxsize=64)
+def write_source(equations: Equations) -> Source:
+    inputs = parts_of(equations.along_the_trial, DATA)
+    of_parameters = parts_of(equations.along_the_trial, (PARAMETER,))
+    code, tables, block_inputs = (
+        ("", [], []) if equations.value is None else _induction(equations, equations.value)
+    )
+    by_entry, rows = _by_entry(equations, inputs, of_parameters)
+    code = "\n".join([code, by_entry, _in_lanes(equations, inputs, of_parameters)])
+    return Source(code, inputs, tables, block_inputs, rows)

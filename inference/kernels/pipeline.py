@@ -1,0 +1,63 @@
+"""Spare LLVM the work that numba would have it repeat. It is most of a first run's time.
+
+numba optimises every function twice and generates its machine code, and then does so again for each caller
+into which it is inlined.
+"""
+
+from types import SimpleNamespace
+from typing import Any
+
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+
+class _Inlined(JITCodeLibrary):
+    """A function that only exists inside its callers needs no machine code or optimisation of its own."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+    @property
+    def codegen(self) -> Any:
+        """Without machine code, there is no place for numba to store the function's Python environment."""
+        return SimpleNamespace(set_env=lambda *_: None) if self._finalized else self._codegen
+
+
+class _Called(_Inlined):
+    """As ``_Inlined``, but a caller gets one copy of it, however often it calls it."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        super()._optimize_functions(module)
+        for function in module.functions:
+            if not function.is_declaration:
+                function.add_function_attribute("noinline")
+
+
+class _OptimisedOnce(JITCodeLibrary):
+    """numba's first round serves to prune reference counts, which a function that allocates nothing lacks."""
+
+    _optimize_functions = _Inlined._optimize_functions
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+def _pipeline(library: type[JITCodeLibrary]) -> type[Compiler]:
+    class Pipeline(Compiler):
+        def compile_extra(self, function: Any) -> Any:
+            self.state.library = library(self.state.targetctx.codegen(), function.__qualname__)
+            self.state.library.enable_object_caching()
+            return super().compile_extra(function)
+
+    return Pipeline
+
+
+INLINED, CALLED, OPTIMISED_ONCE = map(_pipeline, (_Inlined, _Called, _OptimisedOnce))
