@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.tasks.stopping import RED, StoppingTask, state_index
+from urnbox.models.tasks.words import stopping_words
 from urnbox.models.trials import Outcome, Stimuli
 
 
@@ -35,6 +36,17 @@ class BoxTask(StoppingTask):
     name = "box"
     size_column = "n_boxes"
     first_shown = False
+    words = stopping_words(
+        (
+            "In the box task (Skogvang 2021), participants opened the boxes of a board one at a time, each "
+            "red or blue, until they chose to say which colour most boxes had.",
+            "The observer's prior on a box being red was Beta({colour_prior[0]:g}, {colour_prior[1]:g}).",
+        ),
+        {"n_boxes": "the number of boxes"},
+        items="boxes",
+        taken="opened",
+        option="colour",
+    )
 
     def beliefs(self, setting: pd.Series, opened: np.ndarray, red: np.ndarray) -> tuple[np.ndarray, ...]:
         return majority_beliefs(int(setting["n_boxes"]), *self.options.colour_prior)

@@ -55,6 +55,7 @@ class StoppingTask(Task):
         ),
     )
     main_measure = "draws_to_decision"
+    version_columns = ("task", "ratio", "max_draws", "n_boxes", "limited", *PAYOFFS)
     size_column: ClassVar[str]
     belief_columns: ClassVar[tuple[str, ...]] = ()
     first_shown: ClassVar[bool]

@@ -13,6 +13,7 @@ import pandas as pd
 from urnbox.models.errors import UrnboxError
 from urnbox.models.expressions import call_by_name, evaluate, symbol
 from urnbox.models.responses.response import Response
+from urnbox.models.tasks.words import Words
 from urnbox.models.trials import Stimuli
 
 TRIAL, COUNT, STATE, STEP, OBSERVED, AHEAD = "trial", "count", "state", "step", "observed", "ahead"
@@ -69,6 +70,8 @@ class Task(ABC):
         The columns that are the same in all trials of a setting.
     answers
         The columns that hold what she did, or give it away, and so are no inputs.
+    words, version_columns
+        How reports speak of it, and the columns whose values make versions that are described apart.
     """
 
     name: ClassVar[str]
@@ -78,6 +81,8 @@ class Task(ABC):
     own_inputs: ClassVar[Mapping[str, Input]]
     design: ClassVar[tuple[str, ...]] = ()
     answers: ClassVar[tuple[str, ...]]
+    words: ClassVar[Words]
+    version_columns: ClassVar[tuple[str, ...]] = ()
     setting: np.ndarray
     tables: dict[str, np.ndarray]
     n_states: int = 1
@@ -108,6 +113,10 @@ class Task(ABC):
 
         The outcome may have leading axes before that of the trials.
         """
+
+    def versions(self) -> pd.DataFrame:
+        """Give each trial's version of the task."""
+        return self.table[[name for name in self.version_columns if name in self.table]]
 
     def as_recorded(self, outcome: Any, rows: Any = slice(None)) -> Any:
         """Take out of some trials' simulated outcomes what the study did not record."""

@@ -10,6 +10,7 @@ from urnbox.models.functions import log, logit, sigmoid, where
 from urnbox.models.responses.choices import UrnChoice
 from urnbox.models.responses.response import Response
 from urnbox.models.tasks.task import Input, Task, TaskOptions
+from urnbox.models.tasks.words import Words, choice_measures
 from urnbox.models.trials import Outcome, Stimuli
 
 H2, H1 = 0, 1
@@ -35,6 +36,22 @@ class UrnTask(Task):
     main_measure = "share_h1"
     design = ("prior", "p_h1", "p_h2", "n_balls", "n_blue")
     answers = ("choice",)
+    version_columns = ("prior", "p_h1", "p_h2")
+    words = Words(
+        (
+            "In the urn-ball task (Boos et al. 2016), participants saw a sample of balls from one of two "
+            "urns, H1 and H2, and said which urn it came from.",
+        ),
+        {
+            "prior": "the prior probability of H1",
+            "p_h1": "the share of blue balls in H1",
+            "p_h2": "that in H2",
+            "n_balls": "the size of the sample",
+        },
+        {"share_h1": "the share of choices of urn H1"} | choice_measures("urn"),
+        "choice_shares",
+        "The share of choices of urn H1 against its posterior log-odds.",
+    )
     own_inputs: ClassVar[dict[str, Input]] = {
         "prior_log_odds": lambda prior: logit(prior),
         "evidence": evidence,

@@ -1,0 +1,53 @@
+"""How reports speak of a task. Each task has one ``Words``, and no report names a task."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Words:
+    """A task's own words.
+
+    Attributes
+    ----------
+    procedure
+        Sentences for a methods paragraph. They may name the fields of ``TaskOptions`` in braces.
+    design
+        What some columns of the design are. The methods give their values.
+    measures
+        What each of the task's measures is.
+    figure, caption
+        The function of ``urnbox.plots`` that draws the data, and what it shows.
+    """
+
+    procedure: tuple[str, ...]
+    design: Mapping[str, str]
+    measures: Mapping[str, str] = field(default_factory=dict)
+    figure: str = ""
+    caption: str = ""
+
+    def meaning(self, measure: str) -> str:
+        return self.measures.get(measure, measure.replace("_", " "))
+
+
+def choice_measures(option: str) -> dict[str, str]:
+    """Describe the measures of any task in which one option is the right one."""
+    return {
+        "accuracy": "the share of right answers",
+        "p_correct": "the ideal observer's probability that the answer was right when it was given",
+        "against_evidence": f"the share of answers that named the less probable {option}",
+    }
+
+
+def stopping_words(
+    procedure: tuple[str, ...], design: Mapping[str, str], items: str, taken: str, option: str
+) -> Words:
+    """Give the words of a task in which ``items`` are ``taken`` one by one until an ``option`` is named."""
+    measures = {
+        "draws_to_decision": f"the number of {items} {taken} before deciding",
+        "at_most_two_draws": f"the share of decisions made after at most two {items}",
+        "jumped_to_conclusions": f"deciding after at most two {items} on average",
+        "stopped": "the share of limited trials that the task stopped",
+    }
+    caption = f"How many {items} were {taken} in each trial."
+    return Words(procedure, design, measures | choice_measures(option), "draws_to_decision", caption)
