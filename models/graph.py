@@ -1,19 +1,18 @@
 """Build a model's PyMC graph."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
 from urnbox.models.graph_likelihood import add_trials
+from urnbox.models.likelihood import Likelihood
 from urnbox.models.links import IDENTITY
 from urnbox.models.populations.distributions import distribution
+from urnbox.models.populations.population import Population
 from urnbox.models.populations.priors import Prior
 from urnbox.models.populations.regression import Regression, correlation_root
-
-if TYPE_CHECKING:
-    from urnbox.models.model import Model
 
 
 def _variable(name: str, prior: Prior, values: Any, dims: Any) -> Any:
@@ -22,18 +21,18 @@ def _variable(name: str, prior: Prior, values: Any, dims: Any) -> Any:
     return distribution(prior.family)(name, *(v for key, v in pairs if not key), **named, dims=dims or None)
 
 
-def _hyperparameters(model: "Model") -> dict[str, Any]:
+def _hyperparameters(population: Population) -> dict[str, Any]:
     variables = {}
-    for name, first in {s.variable: s for s in model.population.hyperparameters}.items():
-        values = np.array([s.prior.values for s in model.population.hyperparameters if s.variable == name]).T
+    for name, first in {s.variable: s for s in population.hyperparameters}.items():
+        values = np.array([s.prior.values for s in population.hyperparameters if s.variable == name]).T
         variables[name] = _variable(name, first.prior, values if first.dim else values[:, 0], first.dim)
     return variables
 
 
-def _independent(model: "Model", hyperparameters: dict[str, Any]) -> list[Any]:
+def _independent(population: Population, dims: tuple[str, ...], hyperparameters: dict[str, Any]) -> list[Any]:
     unconstrained = []
-    for effect in model.population.effects:
-        p, prior, dims = effect.parameter, effect.distribution, model.cell_dims
+    for effect in population.effects:
+        p, prior = effect.parameter, effect.distribution
         learnt = (
             [hyperparameters[name] for name, _, _ in effect.family.hyperparameters] if effect.family else []
         )
@@ -48,7 +47,9 @@ def _independent(model: "Model", hyperparameters: dict[str, Any]) -> list[Any]:
     return unconstrained
 
 
-def _regression(model: "Model", population: Regression, hyperparameters: dict[str, Any]) -> list[Any]:
+def _regression(
+    model: Likelihood, population: Regression, dims: tuple[str, ...], hyperparameters: dict[str, Any]
+) -> list[Any]:
     parameters, size = model.rule.free, len(population.effects)
     coefficients = pt.concatenate([population.coefficients(hyperparameters, p, pt) for p in parameters])
     mean = pt.tensordot(coefficients, pm.Data("predictors", population.weights), 1).T
@@ -60,26 +61,27 @@ def _regression(model: "Model", population: Regression, hyperparameters: dict[st
         pm.Deterministic(
             p.link_name,
             parts[np.flatnonzero(population.parameter_of_effect == k)].sum(0),
-            dims=model.cell_dims,
+            dims=dims,
         )
         for k, p in enumerate(parameters)
     ]
 
 
-def build_graph(model: "Model") -> pm.Model:
+def build_graph(
+    model: Likelihood, population: Population, cell: np.ndarray, dims: tuple[str, ...], coords: dict[str, Any]
+) -> pm.Model:
     """Give the graph. Its observed variable, ``outcome``, is each whole trial as the response encodes it."""
-    population = model.population
-    with pm.Model(coords=model.coords) as graph:
-        hyperparameters = _hyperparameters(model)
+    with pm.Model(coords=coords) as graph:
+        hyperparameters = _hyperparameters(population)
         if isinstance(population, Regression):
-            unconstrained = _regression(model, population, hyperparameters)
+            unconstrained = _regression(model, population, dims, hyperparameters)
         else:
-            unconstrained = _independent(model, hyperparameters)
+            unconstrained = _independent(population, dims, hyperparameters)
         for p, values in zip(model.rule.free, unconstrained, strict=True):
             if p.name not in graph.named_vars:
-                pm.Deterministic(p.name, p.link.constrain(values), dims=model.cell_dims or None)
+                pm.Deterministic(p.name, p.link.constrain(values), dims=dims or None)
         theta = {p.name: p.to_theta(p.fixed) for p in model.rule.parameters if p.fixed is not None}
         for p, values in zip(model.rule.free, unconstrained, strict=True):
             theta[p.name] = values if p.stays_unconstrained else graph[p.name]
-        add_trials(model, theta, model.cell)
+        add_trials(model, theta, cell)
     return graph

@@ -113,7 +113,7 @@ class Model(Likelihood):
         """The model as a PyMC graph, for ``pm.sample``, prediction and ``pm.model_to_graphviz``."""
         from urnbox.models.graph import build_graph
 
-        return build_graph(self)
+        return build_graph(self, self.population, self.cell, self.cell_dims, self.coords)
 
     @cached_property
     def cell_labels(self) -> list[str]:

@@ -10,9 +10,9 @@ from figure_studies import box_estimates, urn_analysis
 from small_studies import stopping_study, urn_study
 
 import urnbox
+from urnbox.api import Analysis
 from urnbox.frequentist.fits import mle
 from urnbox.report import mle_report
-from urnbox.results.analysis import Analysis
 from urnbox.results.fit import Fit
 from urnbox.words import AT_BOUND, CONFLICT
 

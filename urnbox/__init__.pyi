@@ -1,5 +1,6 @@
 from . import math as math
 from . import plots as plots
+from .api import Analysis as Analysis
 from .api import analyze as analyze
 from .api import fit as fit
 from .api import load as load
@@ -11,7 +12,6 @@ from .frequentist.ratios import LikelihoodRatio as LikelihoodRatio
 from .frequentist.ratios import likelihood_ratio as likelihood_ratio
 from .frequentist.side_by_side import ColourSensitivity as ColourSensitivity
 from .frequentist.side_by_side import colour_sensitivity as colour_sensitivity
-from .frequentist.side_by_side import mle_and_posterior as mle_and_posterior
 from .measuring import measures as measures
 from .models.errors import UrnboxError as UrnboxError
 from .models.model import Model as Model
@@ -28,10 +28,10 @@ from .planning import build as build
 from .reading import check as check
 from .reading import read as read
 from .reading.study import Study as Study
-from .results.analysis import Analysis as Analysis
 from .results.comparison import Comparison as Comparison
 from .results.comparison import compare as compare
 from .results.fit import Fit as Fit
+from .results.likelihood_tables import mle_and_posterior as mle_and_posterior
 from .results.predictive_checks import PredictiveCheck as PredictiveCheck
 from .results.predictive_checks import predictive_check as predictive_check
 from .results.sensitivity import Sensitivity as Sensitivity

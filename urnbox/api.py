@@ -14,13 +14,27 @@ from urnbox.options import EFFECT_LEVEL, SUMMARY_LEVEL, ModelOptions, check_leve
 from urnbox.output import check_folder
 from urnbox.planning import ModelName, plan, rules_in
 from urnbox.reading import read
-from urnbox.results.analysis import Analysis
+from urnbox.results import analysis
 from urnbox.results.comparison import check_grouping
 from urnbox.results.display import Folder
 from urnbox.results.effect_tables import check_contrasts
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import gather
 from urnbox.results.storage import read_index
+
+
+class Analysis(analysis.Analysis):
+    __doc__ = analysis.Analysis.__doc__
+
+    def report(self) -> str:
+        """Give ``report.html``: one page that needs no other file."""
+        from urnbox.report import analysis_report
+
+        return analysis_report(self)
+
+    def write_more(self, folder: Path) -> None:
+        super().write_more(folder)
+        (folder / "report.html").write_text(self.report(), encoding="utf-8")
 
 
 @tracks_inputs
@@ -80,11 +94,11 @@ def analyze(
         fit_model(study, *pair, sampler, level=level, effect_level=effect_level, seed=seed, progress=progress)
         for pair in planned
     ]
-    analysis = Analysis(fits, by, contrast, rope)
-    if out is not None or analysis.has_rivals:
+    result = Analysis(fits, by, contrast, rope)
+    if out is not None or result.has_rivals:
         for one in fits:
             one.scores(progress and one.record.iterations > 0)
-    return analysis.saved(out)
+    return result.saved(out)
 
 
 def fit(data: Any, model: ModelName, **options: Any) -> Analysis:

@@ -8,7 +8,7 @@ import pandas as pd
 from urnbox.models.errors import UrnboxError
 
 if TYPE_CHECKING:
-    from urnbox.results.analysis import Analysis
+    from urnbox.api import Analysis
 
 _FILES = {"urn": "urn_simulated.csv", "box": "box_simulated.csv", "box_design": "box_design.csv"}
 _DEMO_MODELS = {"urn": None, "box": "random,softmax:pooled,softmax:hierarchical,urgency:hierarchical"}

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -18,79 +17,17 @@ from urnbox.models.tasks.stopping import PAYOFFS, state_index
 from urnbox.models.tasks.task import TaskOptions
 from urnbox.options import numbers
 from urnbox.reading.options import MAX_BOXES
-from urnbox.results.display import Folder, Result
-from urnbox.words import counted
-
-_ENDINGS = {
-    "red": "she names red after {}",
-    "blue": "she names blue after {}",
-    "either": "she names either colour after {}",
-    "stopped": "the task stops her when she asks for more than {}",
-    "undecided": "she has not decided after its {}, and asks for another",
-}
+from urnbox.results.display import Folder
+from urnbox.results.observer_tables import ObserverTables
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Observer(Result):
-    """An ideal observer's expected losses and actions.
-
-    Attributes
-    ----------
-    task, size, alpha, beta
-        ``"box"`` or ``"beads"``, the most that can be drawn, and the costs. ``beta`` is None if unlimited.
-    start
-        The number drawn at her first decision: 1 if the first draw is shown unasked.
-    losses
-        ``losses.csv``: one row for each possible state.
-    path
-        The rows of ``losses`` in which she decides along the sequence; empty without one.
-    outcome
-        ``"red"``, ``"blue"`` or ``"either"`` if she answers, ``"stopped"`` if the task stops her,
-        ``"undecided"`` if the sequence ends first, and None without a sequence.
-    """
-
-    task: str
-    size: int
-    alpha: float
-    beta: float | None
-    start: int
-    sequence: str | None
-    losses: pd.DataFrame
-    path: pd.DataFrame
-    outcome: str | None
-
-    @property
-    def draws(self) -> int | None:
-        """How many she has seen when the trial ends."""
-        return None if self.outcome is None else int(self.path["opened"].iloc[-1])
-
-    @property
-    def setting(self) -> str:
-        """The task and her costs, in words."""
-        things = f"{self.size} boxes" if self.task == "box" else f"up to {self.size} beads"
-        limit = "unlimited" if self.beta is None else f"limited, β = {self.beta:g}"
-        return f"{things}, α = {self.alpha:g}, {limit}"
-
-    @property
-    def ending(self) -> str:
-        """How the trial ends, in words; empty without a sequence."""
-        return _ENDINGS[self.outcome].format(counted(self.draws or 0, "draw")) if self.outcome else ""
-
-    @property
-    def headline(self) -> str:
-        along = f" On this sequence {self.ending}." if self.outcome else ""
-        return f"Ideal observer: {self.setting}.{along}"
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        return {"losses.csv": self.losses} | ({"path.csv": self.path} if self.outcome else {})
-
-    def shown(self) -> dict[str, pd.DataFrame]:
-        return {f"Along {self.sequence}": self.path} if self.outcome else {"Expected losses": self.losses}
+class Observer(ObserverTables):
+    __doc__ = ObserverTables.__doc__
 
     def write_more(self, folder: Path) -> None:
-        from urnbox import plots
+        from urnbox.plots import trees
 
-        drawn = [plots.probability_tree, plots.decision_tree, *[plots.observer_path] * bool(self.outcome)]
+        drawn = [trees.probability_tree, trees.decision_tree, *[trees.observer_path] * bool(self.outcome)]
         for draw in drawn:
             draw(self).savefig(folder / f"{draw.__name__}.png", dpi=200)
 

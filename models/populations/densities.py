@@ -14,8 +14,9 @@ from typing import Any
 
 from urnbox.models.errors import UrnboxError
 from urnbox.models.expressions import Expression, apply, as_expression, symbol
-from urnbox.models.functions import exp, log, log1p, maximum, minimum, softplus, where
+from urnbox.models.functions import exp, log, log1p, maximum, minimum, where
 from urnbox.models.links import Link
+from urnbox.models.populations.logit_beta import log_beta_function, log_gamma, logit_beta
 
 ARGUMENT = "argument"
 VALUE = symbol("value", "x")
@@ -24,10 +25,6 @@ _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 def argument_symbols(count: int) -> list[Expression]:
     return [symbol(ARGUMENT, f"argument{k}") for k in range(count)]
-
-
-def _log_gamma(x: Any) -> Any:
-    return apply("gammaln", x)
 
 
 def _only_where(inside: Any, log_density: Any) -> Any:
@@ -47,7 +44,7 @@ def _truncated_normal(x: Any, /, mu: Any, sigma: Any, *, lower: Any) -> Any:
 
 
 def _student(x: Any, /, nu: Any, mu: Any = 0.0, *, sigma: Any = 1.0) -> Any:
-    constant = _log_gamma((nu + 1) / 2) - _log_gamma(nu / 2) - log(nu * math.pi) / 2 - log(sigma)
+    constant = log_gamma((nu + 1) / 2) - log_gamma(nu / 2) - log(nu * math.pi) / 2 - log(sigma)
     return constant - (nu + 1) / 2 * log1p(((x - mu) / sigma) ** 2 / nu)
 
 
@@ -55,18 +52,9 @@ def _half_cauchy(x: Any, /, beta: Any) -> Any:
     return _only_where(x >= 0, log(2 / math.pi / beta) - log1p((x / beta) ** 2))
 
 
-def _log_beta_function(a: Any, b: Any) -> Any:
-    return _log_gamma(a) + _log_gamma(b) - _log_gamma(a + b)
-
-
 def _beta(x: Any, /, alpha: Any, beta: Any) -> Any:
-    log_density = (alpha - 1) * log(x) + (beta - 1) * log(1 - x) - _log_beta_function(alpha, beta)
+    log_density = (alpha - 1) * log(x) + (beta - 1) * log(1 - x) - log_beta_function(alpha, beta)
     return _only_where((x >= 0) & (x <= 1) & (alpha > 0) & (beta > 0), log_density)
-
-
-def logit_beta(x: Any, /, phi: Any, count: Any) -> Any:
-    """Of logit p, for p ~ Beta(φλ, (1 − φ)λ). With a small λ it reaches the hundreds, where p rounds to 1."""
-    return phi * count * x - count * softplus(x) - _log_beta_function(phi * count, (1 - phi) * count)
 
 
 def _uniform(x: Any, /, lower: Any = 0.0, upper: Any = 1.0) -> Any:

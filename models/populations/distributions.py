@@ -5,8 +5,7 @@ from typing import Any
 import pymc as pm
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.populations.densities import logit_beta
-from urnbox.models.populations.families import draw_logit_beta
+from urnbox.models.populations.logit_beta import draw_logit_beta, logit_beta
 
 
 class LogitBeta:

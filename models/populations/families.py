@@ -9,6 +9,7 @@ import numpy as np
 
 from urnbox.models.functions import log, sqrt
 from urnbox.models.links import IDENTITY, LOG, LOGIT, Link
+from urnbox.models.populations.logit_beta import draw_logit_beta
 from urnbox.models.populations.priors import Prior
 
 
@@ -81,16 +82,6 @@ def _log_gamma_moments(shape: Any) -> tuple[Any, Any]:
 def _logit_beta_moments(phi: Any, count: Any) -> tuple[Any, Any]:
     (mean_a, variance_a), (mean_b, variance_b) = map(_log_gamma_moments, (phi * count, (1 - phi) * count))
     return mean_a - mean_b, sqrt(variance_a + variance_b)
-
-
-def draw_logit_beta(phi: Any, count: Any, rng: np.random.Generator, size: Any = None) -> np.ndarray:
-    """Draw as a difference of log-gamma variables, which does not round to 0 or 1 first."""
-    size = np.broadcast(phi, count).shape if size is None else size
-    a, b = (
-        np.log(rng.gamma(shape + 1, size=size)) - rng.standard_exponential(size) / shape
-        for shape in (phi * count, (1 - phi) * count)
-    )
-    return a - b
 
 
 SLOPES = Family(

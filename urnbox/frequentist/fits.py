@@ -1,7 +1,6 @@
 """Maximum-likelihood fits, with profile and bootstrap intervals."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,7 +17,8 @@ from urnbox.options import ModelOptions, check_level, take
 from urnbox.output import check_folder
 from urnbox.planning import ModelName
 from urnbox.reading import read
-from urnbox.results.display import Folder, Result, progress_bar
+from urnbox.results.display import Folder, progress_bar
+from urnbox.results.likelihood_tables import LikelihoodTables
 
 COLUMNS = [
     *("condition", "participant", "model", "parameter", "estimate", "status", "loglik", "aic", "bic"),
@@ -28,54 +28,13 @@ COLUMNS = [
 REPLICATE_COLUMNS = [*COLUMNS[:4], "replicate", "estimate", "status", "loglik", "range_lower", "range_upper"]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class LikelihoodFit(Result):
-    """Maximum-likelihood estimates.
-
-    Attributes
-    ----------
-    table
-        One row for each condition, participant (empty if pooled), model and parameter. ``lower`` and
-        ``upper`` are profile-likelihood limits, and ``boot_lower`` and ``boot_upper`` bootstrap percentiles.
-        ``estimate`` may be infinite, and is empty where ``range_lower`` to ``range_upper`` fit equally well.
-    replicates
-        The estimates of each bootstrap replicate.
-    notes
-        What a reader must know beside the numbers.
-    level
-        The confidence level of the intervals.
-    """
-
-    table: pd.DataFrame
-    replicates: pd.DataFrame
-    notes: tuple[str, ...]
-    level: float
-
-    @property
-    def headline(self) -> str:
-        return f"Maximum likelihood: {', '.join(self.table['model'].unique())}"
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        return {"mle.csv": self.table} | ({"replicates.csv": self.replicates} if len(self.replicates) else {})
-
-    def shown(self) -> dict[str, pd.DataFrame]:
-        hidden = [
-            "aic",
-            "bic",
-            "global_maximum",
-            "n_trials",
-            *["model"] * (self.table["model"].nunique() == 1),
-        ]
-        table = self.table.drop(columns=hidden).dropna(axis=1, how="all")
-        return {f"Estimates, with {100 * self.level:g}% intervals": table}
+class LikelihoodFit(LikelihoodTables):
+    __doc__ = LikelihoodTables.__doc__
 
     def write_more(self, folder: Path) -> None:
         from urnbox.report.likelihood import mle_report
 
         (folder / "report.html").write_text(mle_report(self), encoding="utf-8")
-
-    def remarks(self) -> list[str]:
-        return list(self.notes)
 
 
 def _long(

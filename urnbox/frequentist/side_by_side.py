@@ -1,4 +1,4 @@
-"""Maximum-likelihood estimates side by side: under several colour priors, and against the posterior."""
+"""Maximum-likelihood estimates side by side: under several colour priors."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
@@ -85,48 +85,3 @@ def colour_sensitivity(
     )
     notes = dict.fromkeys(note for fit in fits.values() for note in fit.notes)
     return ColourSensitivity(table, replicates, tuple(notes), next(iter(fits.values())).level).saved(out)
-
-
-def _keyed(table: Any, needed: list[str], what: str) -> pd.DataFrame:
-    if not isinstance(table, pd.DataFrame) or set(needed) - set(table):
-        raise UrnboxError(f"Give {what}, or its table with the columns {', '.join(needed)}.")
-    who = table["participant"]
-    # A CSV file read by pandas has numbers for ids, and NaN for the population.
-    text = (who.astype("Int64") if who.dtype.kind == "f" else who).astype("string").fillna("").astype(str)
-    rule = table["model"].str.partition(":")[0]
-    return table[needed].assign(participant=text, condition=table["condition"].astype(str), rule=rule)
-
-
-def mle_and_posterior(estimates: Any, posterior: Any) -> pd.DataFrame:
-    """Put each participant's maximum-likelihood estimate and intervals beside her posterior's.
-
-    Parameters
-    ----------
-    estimates
-        The result of ``mle``, or its table.
-    posterior
-        The result of ``fit`` or ``analyze``, or its summary table.
-
-    Returns
-    -------
-    pandas.DataFrame
-        One row for each condition, participant, parameter and posterior of the same rule: the columns of
-        ``mle.csv`` that describe the estimate, then ``posterior_model`` and the posterior's ``mean``,
-        ``median``, ``sd``, ``lower`` and ``upper``, each with ``posterior_`` in front.
-    """
-    keys, moments = ["condition", "participant", "parameter"], ["mean", "median", "sd", "lower", "upper"]
-    limits = [f"{kind}{end}" for kind in ("", "boot_", "range_") for end in ("lower", "upper")]
-    columns = ["condition", "participant", "model", "parameter", "estimate", "status", *limits]
-    left = _keyed(
-        estimates.table if isinstance(estimates, LikelihoodFit) else estimates, columns, "the result of mle"
-    )
-    right = _keyed(getattr(posterior, "summary", posterior), [*keys, "model", *moments], "the result of fit")
-    right = right.rename(columns={name: f"posterior_{name}" for name in ("model", *moments)})
-    joined = left.merge(right, on=[*keys, "rule"]).drop(columns="rule")
-    if joined.empty:
-        raise UrnboxError(
-            f"The estimates ({', '.join(left['model'].unique())}) and the posterior "
-            f"({', '.join(right['posterior_model'].unique())}) share no participant's parameter. Fit the "
-            "same rule to the same conditions, both pooled or neither."
-        )
-    return joined

@@ -1,19 +1,27 @@
 """Rank plots of simulation-based calibration."""
 
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from urnbox.inference.simulation.calibration import RANKS, uniform_band
 from urnbox.plots.canvas import BLUE, PALE, RED, finish, label, panels
 from urnbox.reading.study import SIMULATED
 
-if TYPE_CHECKING:
-    from urnbox.simulating.calibration import Calibration
+
+class Ranks(Protocol):
+    """What the figure reads of the result of ``calibrate``."""
+
+    @property
+    def table(self) -> pd.DataFrame: ...
+
+    @property
+    def ranks(self) -> pd.DataFrame: ...
 
 
-def calibration_ranks(result: "Calibration", level: float = 0.99) -> Figure:
+def calibration_ranks(result: Ranks, level: float = 0.99) -> Figure:
     """Draw how far each quantity's distribution of ranks is from uniform.
 
     A right sampler's curve stays inside the band with probability ``level``. A hump or a trough is a bias,

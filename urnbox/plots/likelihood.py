@@ -9,8 +9,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from urnbox.frequentist.fits import LikelihoodFit
-from urnbox.frequentist.side_by_side import mle_and_posterior
 from urnbox.models.errors import UrnboxError
 from urnbox.plots.canvas import (
     BLUE,
@@ -29,6 +27,7 @@ from urnbox.plots.canvas import (
 )
 from urnbox.plots.scales import fit_axis
 from urnbox.plots.sources import notes_of, pick
+from urnbox.results.likelihood_tables import LikelihoodTables, mle_and_posterior
 
 _INTERVALS = {"profile": ("lower", "upper"), "bootstrap": ("boot_lower", "boot_upper")}
 _FIT = ["condition", "model"]
@@ -37,7 +36,7 @@ _VALUES = ["estimate", "range_lower", "range_upper"]
 
 def _table(result: Any, *, varied: bool = False) -> pd.DataFrame:
     """Give the rows with a parameter; of several colour priors, the first unless all are wanted."""
-    if not isinstance(result, LikelihoodFit) or (varied and "colour_prior" not in result.table):
+    if not isinstance(result, LikelihoodTables) or (varied and "colour_prior" not in result.table):
         raise UrnboxError(
             f"This figure needs the result of {'colour_sensitivity' if varied else 'mle'}. Pass that."
         )
@@ -85,7 +84,7 @@ def _mark(ax: Axes, x: np.ndarray, rows: pd.DataFrame, place: Any, **style: Any)
         segments(ax, x[ranged], low, x[ranged], high, color=ORANGE, linewidth=width, label="fit equally well")
 
 
-def estimates(result: LikelihoodFit, interval: str = "profile") -> Figure:
+def estimates(result: LikelihoodTables, interval: str = "profile") -> Figure:
     """Draw each participant's estimate and interval, in order. Infinite ones lie on a line marked ∞.
 
     Parameters
@@ -123,7 +122,7 @@ def _pairs(rows: pd.DataFrame) -> list[tuple[str, str]]:
     return list(combinations(names, 2))
 
 
-def estimate_pairs(result: LikelihoodFit) -> Figure:
+def estimate_pairs(result: LikelihoodTables) -> Figure:
     """Draw the participants' estimates of each parameter against those of each other one (Skogvang 2021).
 
     Parameters
@@ -145,7 +144,7 @@ def estimate_pairs(result: LikelihoodFit) -> Figure:
     return finish(figure, result.notes)
 
 
-def bootstrap_clouds(result: LikelihoodFit, participants: str | Sequence[str] | None = None) -> Figure:
+def bootstrap_clouds(result: LikelihoodTables, participants: str | Sequence[str] | None = None) -> Figure:
     """Draw some participants' bootstrap replicates around their estimates, for each pair of parameters.
 
     A replicate that is fitted equally well by a range is drawn at the middle of that range.
@@ -180,7 +179,7 @@ def bootstrap_clouds(result: LikelihoodFit, participants: str | Sequence[str] | 
     return finish(figure, result.notes)
 
 
-def colour_priors(result: LikelihoodFit, interval: str = "profile") -> Figure:
+def colour_priors(result: LikelihoodTables, interval: str = "profile") -> Figure:
     """Draw each participant's estimate and interval under several colour priors, side by side.
 
     Parameters
@@ -207,7 +206,7 @@ def colour_priors(result: LikelihoodFit, interval: str = "profile") -> Figure:
 
 
 def mle_against_posterior(
-    result: LikelihoodFit, fits: Any, model: str | None = None, interval: str = "profile"
+    result: LikelihoodTables, fits: Any, model: str | None = None, interval: str = "profile"
 ) -> Figure:
     """Draw each participant's estimate and interval beside her posterior median and interval.
 

@@ -1,7 +1,5 @@
 """The ideal observer's trees (Skogvang 2021). A draw moves one step right: up if red, down if blue."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -11,9 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from urnbox.models.errors import UrnboxError
 from urnbox.plots.canvas import BLUE, FONT, GREY, INK, PALE, RED, Style, finish, label, panels, segments
-
-if TYPE_CHECKING:
-    from urnbox.observing import Observer
+from urnbox.results.observer_tables import ObserverTables
 
 _ACTIONS = {
     "open": ("draw again", GREY, "o"),
@@ -28,7 +24,7 @@ def _lead(states: pd.DataFrame) -> np.ndarray:
     return (2 * states["red"] - states["opened"]).to_numpy()
 
 
-def _tree(observer: "Observer", title: str, branching: pd.DataFrame) -> tuple[Figure, Axes, float]:
+def _tree(observer: ObserverTables, title: str, branching: pd.DataFrame) -> tuple[Figure, Axes, float]:
     """Draw the axes, and the branches from some states. Also give the points that a node may take up."""
     figure, (ax,) = panels(1, height=5.4, width=7.2)
     for axis in (ax.xaxis, ax.yaxis):
@@ -43,7 +39,7 @@ def _tree(observer: "Observer", title: str, branching: pd.DataFrame) -> tuple[Fi
     return figure, ax, min(350 / (observer.size + 1), 26)
 
 
-def probability_tree(observer: "Observer") -> Figure:
+def probability_tree(observer: ObserverTables) -> Figure:
     """Draw the probability that red is the right answer, in every state.
 
     Parameters
@@ -66,7 +62,7 @@ def probability_tree(observer: "Observer") -> Figure:
     return figure
 
 
-def _reached(observer: "Observer") -> np.ndarray:
+def _reached(observer: ObserverTables) -> np.ndarray:
     """Tell which states she can come to, given that she stops where she should."""
     states = observer.losses
     ahead = {(observer.start, red) for red in range(observer.start + 1)}
@@ -78,7 +74,7 @@ def _reached(observer: "Observer") -> np.ndarray:
     return reached
 
 
-def decision_tree(observer: "Observer") -> Figure:
+def decision_tree(observer: ObserverTables) -> Figure:
     """Draw the ideal observer's action in every state, faintly where she never comes, and her path.
 
     Parameters
@@ -105,7 +101,7 @@ def decision_tree(observer: "Observer") -> Figure:
     return finish(figure)
 
 
-def observer_path(observer: "Observer") -> Figure:
+def observer_path(observer: ObserverTables) -> Figure:
     """Draw the three expected losses along the sequence, up to where the trial ends.
 
     Parameters

@@ -120,7 +120,7 @@ def _cautions(analysis: Analysis) -> Iterator[str]:
     for condition in analysis.comparison.fits:
         for fit in [fit for fit in ranked_fits(analysis, condition) if len(fit.stored_summary)][:1]:
             conflicts = [note for note in fit.record.notes if note.startswith(CONFLICT)]
-            for note in (*explanations(fit), *conflicts):
+            for note in (*explanations(fit.stored_summary, fit.record.pooling), *conflicts):
                 yield f"{marked(fit.name, fit.converged)} in {condition}: {note}"
 
 

@@ -6,20 +6,20 @@ import numpy as np
 import pandas as pd
 
 from urnbox import plots
-from urnbox.frequentist.fits import LikelihoodFit
 from urnbox.plots.canvas import is_simulated
 from urnbox.report.methods import describe_rules, describe_software, with_sources
 from urnbox.report.page import MOST_DRAWN, Block, bullets, paragraph, picture, render, table
 from urnbox.results.display import number
+from urnbox.results.likelihood_tables import LikelihoodTables
 from urnbox.results.record import versions
 from urnbox.words import counted, listed
 
 
-def _keys(result: LikelihoodFit) -> list[str]:
+def _keys(result: LikelihoodTables) -> list[str]:
     return [key for key in ("condition", "model", "colour_prior") if key in result.table]
 
 
-def _findings(result: LikelihoodFit, estimated: pd.DataFrame) -> Iterator[Block]:
+def _findings(result: LikelihoodTables, estimated: pd.DataFrame) -> Iterator[Block]:
     if uncertain := list(estimated.loc[~estimated["global_maximum"].eq(True), "model"]):
         text = f"The maxima of {listed(uncertain)} are the best of many starts, and not certain to be global."
         yield paragraph(text, "bad")
@@ -50,7 +50,7 @@ def _findings(result: LikelihoodFit, estimated: pd.DataFrame) -> Iterator[Block]
         )
 
 
-def _estimates(result: LikelihoodFit, estimated: pd.DataFrame) -> Iterator[Block]:
+def _estimates(result: LikelihoodTables, estimated: pd.DataFrame) -> Iterator[Block]:
     if estimated.empty:
         return
     if estimated.groupby(["condition", "model"]).ngroups <= MOST_DRAWN:
@@ -63,7 +63,7 @@ def _estimates(result: LikelihoodFit, estimated: pd.DataFrame) -> Iterator[Block
         yield table(title, rows.rename(columns=names), next(iter(result.tables())))
 
 
-def _bootstrap(result: LikelihoodFit, estimated: pd.DataFrame) -> Iterator[Block]:
+def _bootstrap(result: LikelihoodTables, estimated: pd.DataFrame) -> Iterator[Block]:
     if estimated["boot_lower"].isna().all() or estimated.groupby(["condition", "model"]).ngroups > MOST_DRAWN:
         return
     yield picture(
@@ -76,13 +76,13 @@ def _bootstrap(result: LikelihoodFit, estimated: pd.DataFrame) -> Iterator[Block
         )
 
 
-def _comparison(result: LikelihoodFit) -> Iterator[Block]:
+def _comparison(result: LikelihoodTables) -> Iterator[Block]:
     fits = result.table.drop_duplicates([*_keys(result), "participant"])
     totals = fits.groupby(_keys(result), sort=False)[["n_trials", "loglik", "aic", "bic"]].sum()
     yield table("Totals over participants; a lower AIC or BIC is better", totals.reset_index())
 
 
-def _methods(result: LikelihoodFit) -> Iterator[Block]:
+def _methods(result: LikelihoodTables) -> Iterator[Block]:
     models, level = list(result.table["model"].unique()), f"{100 * result.level:g}%"
     text = (
         f"We fitted {listed(models)} by maximum likelihood; an unpooled model has one fit for each "
@@ -97,7 +97,7 @@ def _methods(result: LikelihoodFit) -> Iterator[Block]:
     return with_sources([text, describe_software(versions())])
 
 
-def mle_report(result: LikelihoodFit) -> str:
+def mle_report(result: LikelihoodTables) -> str:
     """Give the report of ``mle`` or ``colour_sensitivity`` as one HTML page that needs no other file."""
     estimated = result.table[result.table["parameter"] != ""]
     people = len(set(result.table["participant"]) - {""})

@@ -1,4 +1,7 @@
-"""The results of ``fit`` and ``analyze``: several fits of one study, and all that follows from them."""
+"""The results of ``fit`` and ``analyze``: several fits of one study, and all that follows from them.
+
+Figures and reports read this class. Users get its subclass in ``urnbox.api``, which also writes the report.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -148,13 +151,6 @@ class Analysis(Result):
         rope = pairs(self._rope, "--rope", "alpha=0.5")
         settings = {"by": self.by, "contrast": list(self._contrast), "rope": rope}
         write_index(folder, [files[fit] for fit in self.fits if fit in files], settings)
-        (folder / "report.html").write_text(self.report(), encoding="utf-8")
-
-    def report(self) -> str:
-        """Give ``report.html``: one page that needs no other file."""
-        from urnbox.report import analysis_report
-
-        return analysis_report(self)
 
     def shown(self) -> dict[str, pd.DataFrame]:
         level = f"{self.fits[0].record.level:.0%}"

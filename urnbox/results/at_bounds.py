@@ -1,8 +1,7 @@
 """Mark the rows of a fit's tables that are about a parameter at its bound, and say what that means."""
 
 import itertools
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Container, Iterator
 
 import numpy as np
 import pandas as pd
@@ -13,9 +12,6 @@ from urnbox.inference.posterior.quantities import flat
 from urnbox.models.model import Model
 from urnbox.models.parameters import Parameter
 from urnbox.words import AT_BOUND, counted
-
-if TYPE_CHECKING:
-    from urnbox.results.fit import Fit
 
 _SPREADS = ["sd", "lower", "upper", "contrast_lower", "contrast_upper", "p_positive"]
 
@@ -55,9 +51,8 @@ def in_words(table: pd.DataFrame) -> pd.DataFrame:
     return table.drop(columns="at_bound", errors="ignore")
 
 
-def _a_side_is_clear(fit: "Fit", contrast: str, parameter: str) -> bool:
+def _a_side_is_clear(model: Model, random_effects: np.ndarray, contrast: str, parameter: str) -> bool:
     """Tell whether some of those whom a contrast compares are away from the bound."""
-    model = fit.model
     column = max((name for name in model.cells if contrast.startswith(f"{name}: ")), key=len)
     values = model.cells[column]
     if column in regression(model).factors or values.nunique() == 2:
@@ -66,25 +61,30 @@ def _a_side_is_clear(fit: "Fit", contrast: str, parameter: str) -> bool:
         sides = [values == level for level in levels]
     else:
         sides = [values <= values.median(), values >= values.median()]
-    found = (pressed(model, flat(fit.posterior.random_effects), side.to_numpy()) for side in sides)
+    found = (pressed(model, flat(random_effects), side.to_numpy()) for side in sides)
     return any(parameter not in [one.parameter.name for one in side] for side in found)
 
 
-def contrasts_at_bound(fit: "Fit", table: pd.DataFrame) -> pd.Series:
+def contrasts_at_bound(
+    model: Model, random_effects: np.ndarray, at_bound: Container[str], table: pd.DataFrame
+) -> pd.Series:
     """Mark the contrasts in a parameter that is at its bound on both sides. Those in behaviour stand."""
     rows = table.reindex(columns=["contrast", "quantity"]).to_numpy()  # A formula may have no predictor.
-    marks = [name in fit.at_bound and not _a_side_is_clear(fit, contrast, name) for contrast, name in rows]
+    marks = [
+        name in at_bound and not _a_side_is_clear(model, random_effects, contrast, name)
+        for contrast, name in rows
+    ]
     return pd.Series(marks, table.index, dtype=bool)
 
 
-def explanations(fit: "Fit") -> Iterator[str]:
+def explanations(summary: pd.DataFrame, pooling: str) -> Iterator[str]:
     """Give a sentence for each parameter that is at a bound."""
-    for (name, bound), rows in fit.stored_summary.groupby(["bound_of", "bound"], sort=False):
+    for (name, bound), rows in summary.groupby(["bound_of", "bound"], sort=False):
         who = {
             "pooled": "",
             "hierarchical": ", for the typical participant",
             "unpooled": f", for {counted(rows['participant'].nunique(), 'participant')}",
-        }[fit.record.pooling]
+        }[pooling]
         yield (
             f"{name} is {AT_BOUND}, {bound:g}{who}: the data push it there and cannot tell it from "
             f"{bound:g}, so an interval would only reflect the prior. Either that is its value, or people "

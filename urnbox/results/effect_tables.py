@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from urnbox.inference.mcmc.sampling import Posterior
 from urnbox.inference.posterior.effects import (
     Contrast,
     behaviour,
@@ -20,32 +21,24 @@ from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.populations.predictors import find_level
 from urnbox.options import named_numbers
-
-if TYPE_CHECKING:
-    from urnbox.results.fit import Fit
+from urnbox.results.record import Record
 
 
-def _hyperparameters(fit: "Fit") -> dict[str, np.ndarray]:
-    if not fit.record.formulas:
-        raise UrnboxError(f"{fit.name} was fitted without a formula. Pass one, like 'alpha ~ group'.")
-    return {
-        name: values
-        for name, (_, values) in fit.model.population.named(flat(fit.posterior.hyperparameters)).items()
-    }
+def _hyperparameters(model: Model, posterior: Posterior) -> dict[str, np.ndarray]:
+    if not model.formulas:
+        raise UrnboxError(f"{model.name} was fitted without a formula. Pass one, like 'alpha ~ group'.")
+    named = model.population.named(flat(posterior.hyperparameters))
+    return {name: values for name, (_, values) in named.items()}
 
 
-def effects_table(fit: "Fit") -> pd.DataFrame:
+def effects_table(model: Model, posterior: Posterior, record: Record, summary: pd.DataFrame) -> pd.DataFrame:
     """Give treatment-coded coefficients, each with what adding it to the intercept does on the natural scale.
 
     Numbers are held at their means for that, since their zero may lie far from the data.
     """
-    hyperparameters, population, level, parts = (
-        _hyperparameters(fit),
-        regression(fit.model),
-        fit.record.effect_level,
-        [],
-    )
-    for p in (p for p in fit.model.rule.free if fit.model.formulas[p.name].text in fit.record.formulas):
+    hyperparameters, population = _hyperparameters(model, posterior), regression(model)
+    level, parts = record.effect_level, []
+    for p in (p for p in model.rule.free if model.formulas[p.name].text in record.formulas):
         design = population.designs[p.name]
         coefficients = population.coefficients(hyperparameters, p)
         draws, base = coefficients @ design.to_terms.T, coefficients @ design.reference
@@ -59,10 +52,10 @@ def effects_table(fit: "Fit") -> pd.DataFrame:
             | {"p_positive": (draws > 0).mean(axis=0)}
         )
         columns |= {f"contrast_{name}": constrained[name] for name in ("median", "lower", "upper")}
-        flags = fit.stored_summary.query("variable == @name", local_dict={"name": f"effect_{p.link_name}"})
+        flags = summary.query("variable == @name", local_dict={"name": f"effect_{p.link_name}"})
         flagged = flags["hardly_moved"].to_numpy() if len(flags) else False
         parts.append(pd.DataFrame(columns | {"link": p.link.name, "hardly_moved": flagged}))
-    return fit.labelled(pd.concat(parts, ignore_index=True).assign(level=level, converged=fit.converged))
+    return pd.concat(parts, ignore_index=True).assign(level=level, converged=record.converged)
 
 
 def parse_contrast(model: Model, text: str) -> Contrast:
@@ -92,8 +85,10 @@ def parse_contrast(model: Model, text: str) -> Contrast:
     return found[0]
 
 
-def contrasts_table(fit: "Fit", names: Sequence[str], rope: Any) -> pd.DataFrame:
-    hyperparameters, model, widths, rows = _hyperparameters(fit), fit.model, named_numbers(rope, "--rope"), []
+def contrasts_table(
+    model: Model, posterior: Posterior, record: Record, names: Sequence[str], rope: Any
+) -> pd.DataFrame:
+    hyperparameters, widths, rows = _hyperparameters(model, posterior), named_numbers(rope, "--rope"), []
     check_contrasts([model], (), rope)
     links = {p.name: p.link for p in model.rule.free}
     for contrast in [parse_contrast(model, name) for name in names] or default_contrasts(model):
@@ -103,10 +98,10 @@ def contrasts_table(fit: "Fit", names: Sequence[str], rope: Any) -> pd.DataFrame
         }
         seen = observed(model, contrast)
         for quantity, (high, low) in (
-            typical | behaviour(model, hyperparameters, flat(fit.posterior.random_effects), contrast)
+            typical | behaviour(model, hyperparameters, flat(posterior.random_effects), contrast)
         ).items():
             difference = high - low
-            summary = describe(difference[:, None], fit.record.effect_level)
+            summary = describe(difference[:, None], record.effect_level)
             rows.append(
                 {"contrast": contrast.name, "quantity": quantity}
                 | {name: summary[name][0] for name in ("median", "lower", "upper")}
@@ -118,11 +113,10 @@ def contrasts_table(fit: "Fit", names: Sequence[str], rope: Any) -> pd.DataFrame
                     else np.nan
                 }
             )
-    return fit.labelled(pd.DataFrame(rows).assign(level=fit.record.effect_level, converged=fit.converged))
+    return pd.DataFrame(rows).assign(level=record.effect_level, converged=record.converged)
 
 
-def reliability_table(fit: "Fit") -> pd.DataFrame:
-    table = fit.summary
+def reliability_table(table: pd.DataFrame) -> pd.DataFrame:
     pairs = table["parameter"].str.extract(
         r"^correlation\[(\w+)\[((?!slope of).*)\] & \1\[((?!slope of).*)\]\]$"
     )

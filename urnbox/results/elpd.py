@@ -1,17 +1,15 @@
 """Scores as the results that ArviZ compares and plots. Importing this imports ArviZ."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import arviz as az
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from urnbox.inference.scoring.psis import good_k
-from urnbox.inference.scoring.scores import BY_TRIAL, CRITERIA, standard_error
-
-if TYPE_CHECKING:
-    from urnbox.results.fit import Fit
+from urnbox.inference.scoring.scores import BY_TRIAL, CRITERIA, Score, standard_error
 
 
 @dataclass(kw_only=True, repr=False)
@@ -33,20 +31,19 @@ class Elpd(az.ELPDData):
 _KINDS = {name: type(f"Elpd_{name}", (Elpd,), {"_kind": name}) for name in CRITERIA}
 
 
-def as_elpd_data(fit: "Fit", criterion: str) -> Elpd:
-    score, sizes = fit.pointwise(criterion), fit.tree["posterior"].sizes
-    trials, people = np.arange(len(fit.table)), fit.table["participant"].unique().tolist()
+def as_elpd_data(score: Score, criterion: str, participant: pd.Series, draws: int) -> Elpd:
+    trials, people = np.arange(len(participant)), participant.unique().tolist()
     coords = {"trial": trials} if criterion in BY_TRIAL else {"participant": people}
     k = None if score.pareto_k is None else xr.DataArray(score.pareto_k, coords)
     return _KINDS[criterion](
         elpd=score.elpd,
         se=standard_error(score.by_participant),
         p=score.penalty,
-        n_samples=sizes["chain"] * sizes["draw"],
+        n_samples=draws,
         n_data_points=score.pointwise.size,
         scale="log",
         warning=bool(score.warning),
-        good_k=good_k(sizes["chain"] * sizes["draw"]),
+        good_k=good_k(draws),
         elpd_i=xr.DataArray(score.pointwise, coords),
         pareto_k=k,
         mcse=score.mcse,

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from urnbox.models.rules.rule import Rule
 from urnbox.models.spec import Spec
 from urnbox.models.tasks.task import TaskOptions
 from urnbox.options import check_level
+from urnbox.output import digest
 from urnbox.results.at_bounds import (
     contrasts_at_bound,
     explanations,
@@ -29,7 +31,9 @@ from urnbox.results.at_bounds import (
     without_intervals,
 )
 from urnbox.results.display import Result, progress_bar
+from urnbox.results.effect_tables import contrasts_table, effects_table, reliability_table
 from urnbox.results.record import Record
+from urnbox.results.storage import SavedFit, write_fit
 
 if TYPE_CHECKING:
     from arviz import ELPDData
@@ -153,6 +157,10 @@ class Fit(Result):
                 self._scores = all_scores(self.model, self.posterior, self.record.seed, tick)
         return self._scores
 
+    @property
+    def _draws(self) -> int:
+        return self.tree["posterior"].sizes["chain"] * self.tree["posterior"].sizes["draw"]
+
     def why_no(self, criterion: str) -> str:
         """Say why this fit lacks a criterion; empty text if it has it."""
         if criterion not in CRITERIA:
@@ -169,8 +177,7 @@ class Fit(Result):
         """Give one criterion as plain arrays."""
         if why := self.why_no(criterion):
             raise UrnboxError(f"{self.name} has no {criterion}: {why}. Use 'waic' or 'loo'.")
-        sizes, participant = self.tree["posterior"].sizes, pd.factorize(self.table["participant"])[0]
-        score = read_score(self.scores(), criterion, participant, sizes["chain"] * sizes["draw"])
+        score = read_score(self.scores(), criterion, pd.factorize(self.table["participant"])[0], self._draws)
         warnings = ["" if self.converged else "the fit did not converge", score.warning]
         return replace(score, warning="; ".join(filter(None, warnings)))
 
@@ -178,7 +185,7 @@ class Fit(Result):
         """Give ``lopo``, ``waic``, ``loo`` or ``lopo_by_choice`` for ``az.compare`` and its plots."""
         from urnbox.results.elpd import as_elpd_data
 
-        return as_elpd_data(self, criterion)
+        return as_elpd_data(self.pointwise(criterion), criterion, self.table["participant"], self._draws)
 
     def with_log_likelihood(self) -> xr.DataTree:
         """Give ``tree`` with a ``log_likelihood`` group: 8 bytes for every draw and trial."""
@@ -205,9 +212,8 @@ class Fit(Result):
     @cached_property
     def effects(self) -> pd.DataFrame:
         """Each formula term on the link scale, with its contrast on the natural scale."""
-        from urnbox.results.effect_tables import effects_table
-
-        return self._marked(effects_table(self))
+        table = effects_table(self.model, self.posterior, self.record, self.stored_summary)
+        return self._marked(self.labelled(table))
 
     def contrasts(self, *names: str, rope: Any = None) -> pd.DataFrame:
         """Give contrasts on the natural scale and in predicted behaviour.
@@ -220,26 +226,23 @@ class Fit(Result):
         rope
             Half-widths of regions of practical equivalence, by quantity: ``{"draws_to_decision": 0.5}``.
         """
-        from urnbox.results.effect_tables import contrasts_table
-
-        table = contrasts_table(self, names, rope)
-        return without_intervals(table, contrasts_at_bound(self, table))
+        table = self.labelled(contrasts_table(self.model, self.posterior, self.record, names, rope))
+        marks = contrasts_at_bound(self.model, self.posterior.random_effects, self.at_bound, table)
+        return without_intervals(table, marks)
 
     @property
     def reliability(self) -> pd.DataFrame:
         """The correlations of each parameter with itself between the levels of a within-person factor."""
-        from urnbox.results.effect_tables import reliability_table
-
-        return self._marked(reliability_table(self))
+        return self._marked(reliability_table(self.summary))
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
         return without_intervals(table, table["parameter"].isin(list(self.at_bound)))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file, which ``load`` reads. It holds no code."""
-        from urnbox.results.storage import save_fit
-
-        save_fit(self, path)
+        saved = SavedFit(self.record, self.tree, self.table, self.stored_summary, self.scores())
+        write_fit(saved, Path(path).expanduser())
+        self.digests.add(digest(Path(path).expanduser()))
 
     @property
     def warnings(self) -> list[str]:
@@ -257,7 +260,7 @@ class Fit(Result):
                     else ", or simplify the model."
                 )
             )
-        found += explanations(self)
+        found += explanations(table, record.pooling)
         still: list[str] = []
         for variable, rows in table.groupby("variable", sort=False):
             flagged = rows[rows["hardly_moved"] & rows["bound"].isna()]

@@ -9,11 +9,20 @@ import pandas as pd
 
 from urnbox.models.errors import UrnboxError
 from urnbox.models.rules.rule import Rule
-from urnbox.output import fit_files
+from urnbox.output import digest, fit_files
 from urnbox.planning import rules_in
 from urnbox.results.display import Folder
 from urnbox.results.fit import Fit
-from urnbox.results.storage import load_fit, read_index
+from urnbox.results.storage import read_fit, read_index
+
+
+def load_fit(path: Path, rules: list[Rule]) -> Fit:
+    """Read a fit. If it is of a user's own model, its rule is looked for among ``rules``."""
+    record, tree, table, summary, scores = read_fit(path)
+    rule = next((rule for rule in rules if record.rule in (rule.name, rule.with_lapse().name)), None)
+    fit = Fit(record, tree, table, summary, None if record.built_in else rule, scores)
+    fit.digests.add(digest(path))
+    return fit
 
 
 def gather(sources: Any, model: Rule | Folder | None = None) -> list[Fit]:

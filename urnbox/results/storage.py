@@ -1,11 +1,10 @@
 """A fit as one netCDF file: ArviZ's groups, three of ours, and a JSON record. Reading it runs no code."""
 
 import json
-import os
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,15 +12,22 @@ import xarray as xr
 
 from urnbox.inference.scoring.scores import BY_TRIAL
 from urnbox.models.errors import UrnboxError
-from urnbox.models.rules.rule import Rule
 from urnbox.models.tasks.payoffs import IF_CORRECT
-from urnbox.output import digest
-from urnbox.results.fit import Fit
 from urnbox.results.record import Record
 
 FORMAT_VERSION = 2
 _INDEX = ".analysis.json"
 _OUR_GROUPS = ["trials", "summary", "scores"]
+
+
+class SavedFit(NamedTuple):
+    """What a file holds."""
+
+    record: Record
+    tree: xr.DataTree
+    table: pd.DataFrame
+    summary: pd.DataFrame
+    scores: dict[str, np.ndarray]
 
 
 def _shared_text(column: pd.Series) -> np.ndarray:
@@ -59,14 +65,14 @@ def _to_frame(dataset: xr.DataTree) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def save_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
-    tree, path = fit.tree.copy(), Path(path).expanduser()
+def write_fit(fit: SavedFit, path: Path) -> None:
+    tree = fit.tree.copy()
     tree.attrs = {"urnbox_format": FORMAT_VERSION, "urnbox": json.dumps(asdict(fit.record))}
-    tree["trials"], tree["summary"] = _from_frame(fit.table), _from_frame(fit.stored_summary)
+    tree["trials"], tree["summary"] = _from_frame(fit.table), _from_frame(fit.summary)
     tree["scores"] = xr.Dataset(
         {
             name: ("trial" if name in BY_TRIAL else "participant", values)
-            for name, values in fit.scores().items()
+            for name, values in fit.scores.items()
         }
     )
     # HDF5 crashes the interpreter when a write to disk fails, so it writes to memory.
@@ -75,7 +81,6 @@ def save_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         Path(folder, "fit.nc").write_bytes(content)
         Path(folder, "fit.nc").replace(path)
-    fit.digests.add(digest(path))
 
 
 def write_index(folder: Path, fits: list[str], settings: dict[str, Any]) -> None:
@@ -91,8 +96,7 @@ def read_index(folder: Path) -> dict[str, Any]:
         return {}
 
 
-def load_fit(path: Path, rules: list[Rule]) -> Fit:
-    """Read a fit. If it is of a user's own model, its rule is looked for among ``rules``."""
+def read_fit(path: Path) -> SavedFit:
     try:
         tree = xr.load_datatree(path, engine="h5netcdf")
         version, text = int(tree.attrs["urnbox_format"]), tree.attrs["urnbox"]
@@ -109,7 +113,6 @@ def load_fit(path: Path, rules: list[Rule]) -> Fit:
         raise UrnboxError(
             f"{str(path)!r} is damaged, or from a newer urnbox. Upgrade, or fit again."
         ) from error
-    rule = next((rule for rule in rules if record.rule in (rule.name, rule.with_lapse().name)), None)
     scores = {str(name): np.array(values) for name, values in tree["scores"].data_vars.items()}
     if version == 1:
         scores["lppd"] = scores.pop("fit")
@@ -117,6 +120,4 @@ def load_fit(path: Path, rules: list[Rule]) -> Fit:
     if record.task == "beads" and "cost_charged" not in table and (table["cost_per_draw"] > 0).any():
         # Before beads had to say how their cost is charged, it always came out of the win.
         table["cost_charged"] = IF_CORRECT
-    fit = Fit(record, tree.drop_nodes(_OUR_GROUPS), table, summary, None if record.built_in else rule, scores)
-    fit.digests.add(digest(path))
-    return fit
+    return SavedFit(record, tree.drop_nodes(_OUR_GROUPS), table, summary, scores)
