@@ -1,6 +1,6 @@
 """The main entry points: fit one model, analyse a study, load saved fits."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,11 @@ from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.rules.rule import Rule
 from urnbox.models.tasks import TASKS
-from urnbox.options import EFFECT_LEVEL, SUMMARY_LEVEL, ModelOptions, check_level, take
+from urnbox.options import EFFECT_LEVEL, SUMMARY_LEVEL, ModelOptions, SamplingOptions, check_level, take
 from urnbox.output import check_folder
 from urnbox.planning import ModelName, plan, rules_in
 from urnbox.reading import read
+from urnbox.reading.options import ReadOptions
 from urnbox.results import analysis
 from urnbox.results.comparison import check_grouping
 from urnbox.results.display import Folder
@@ -21,6 +22,7 @@ from urnbox.results.effect_tables import check_contrasts
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import gather
 from urnbox.results.storage import read_index
+from urnbox.signatures import takes
 
 
 class Analysis(analysis.Analysis):
@@ -38,6 +40,7 @@ class Analysis(analysis.Analysis):
 
 
 @tracks_inputs
+@takes(ModelOptions, SamplingOptions, ReadOptions)
 def analyze(
     data: Any,
     models: ModelName | Iterable[ModelName] | None = None,
@@ -101,7 +104,18 @@ def analyze(
     return result.saved(out)
 
 
-def fit(data: Any, model: ModelName, **options: Any) -> Analysis:
+@takes(analyze)
+def fit(
+    data: Any,
+    model: ModelName,
+    *,
+    formula: str | Sequence[str] = (),
+    prior: Mapping[str, Any] | str | Sequence[str] = (),
+    fix: Mapping[str, float] | str | Sequence[str] = (),
+    seed: int = 0,
+    out: Folder | None = None,
+    **options: Any,
+) -> Analysis:
     """Fit one model to each condition of a study.
 
     Parameters
@@ -110,15 +124,21 @@ def fit(data: Any, model: ModelName, **options: Any) -> Analysis:
         A path, DataFrame or ``Study``, or a list of them with one for each session.
     model
         ``name[+lapse][:pooling]``, or a rule. The pooling is hierarchical unless stated.
-    **options
-        Those of ``analyze``, such as ``formula``, ``prior``, ``fix``, ``sampler``, ``seed`` and ``out``.
+    formula
+        Predict parameters on their link scales, as in ``"alpha ~ group + score"``.
+    prior
+        Priors by name, as text or as PyMC or PreliZ objects: ``{"mu_log_alpha": pm.Normal.dist(-3, 1)}``.
+    fix
+        Values at which to hold parameters: ``{"alpha": 0}``.
+    seed, out, **options
+        As in ``analyze``.
 
     Returns
     -------
     Analysis
         ``result["limited"]`` is one condition's ``Fit``, and ``result.fit`` is the only one.
     """
-    return analyze(data, [model], **options)
+    return analyze(data, [model], formula=formula, prior=prior, fix=fix, seed=seed, out=out, **options)
 
 
 def load(path: Folder, model: Rule | Folder | None = None) -> Any:

@@ -7,9 +7,11 @@ import pandas as pd
 
 from urnbox.models.tasks import make_task
 from urnbox.models.tasks.task import TaskOptions
-from urnbox.options import ModelOptions, take
+from urnbox.options import BAYESIAN_ONLY, ModelOptions, take
 from urnbox.planning import task_options
 from urnbox.reading import read
+from urnbox.reading.options import ReadOptions
+from urnbox.signatures import takes
 
 
 def participant_measures(task_name: str, table: pd.DataFrame, options: TaskOptions) -> pd.DataFrame:
@@ -20,6 +22,7 @@ def participant_measures(task_name: str, table: pd.DataFrame, options: TaskOptio
     return pd.concat([groups.size().rename("trials"), groups.mean()], axis=1).reset_index()
 
 
+@takes(ModelOptions, ReadOptions, hiding=(*BAYESIAN_ONLY, "fix", "joint", "model_file"))
 def measures(data: Any, **options: Any) -> pd.DataFrame:
     """Give each participant's model-free measures, by condition and session.
 

@@ -12,6 +12,7 @@ EFFECT_LEVEL = 0.95
 """The default probability of an interval that calls a difference: a two-sided test at 5%."""
 MAX_ESS = 100_000
 MAX_REPLICATES = 100_000
+BAYESIAN_ONLY = ("prior", "formula", "baseline")
 
 
 def check_at_most(value: float, name: str, most: int) -> None:

@@ -19,7 +19,9 @@ from urnbox.models.spec import Spec
 from urnbox.models.tasks.task import TaskOptions
 from urnbox.options import ModelOptions, named_numbers, numbers, pairs, take
 from urnbox.reading import read
+from urnbox.reading.options import ReadOptions
 from urnbox.reading.study import Study
+from urnbox.signatures import takes
 
 JOINT = "joint"
 PAPER = "paper"
@@ -144,6 +146,7 @@ def plan(
     return sorted(planned, key=lambda pair: order.index(pair[0]))
 
 
+@takes(ModelOptions, ReadOptions)
 def build(data: Any, model: ModelName, *, condition: str | None = None, **options: Any) -> Model:
     """Bind a model to trials without fitting it. Its ``graph`` is the PyMC model.
 

@@ -13,12 +13,14 @@ from urnbox.inference.mle.estimates import STATUSES, Estimates, Values, maximise
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
-from urnbox.options import ModelOptions, check_level, take
+from urnbox.options import BAYESIAN_ONLY, ModelOptions, check_level, take
 from urnbox.output import check_folder
 from urnbox.planning import ModelName
 from urnbox.reading import read
+from urnbox.reading.options import ReadOptions
 from urnbox.results.display import Folder, progress_bar
 from urnbox.results.likelihood_tables import LikelihoodTables
+from urnbox.signatures import takes
 
 COLUMNS = [
     *("condition", "participant", "model", "parameter", "estimate", "status", "loglik", "aic", "bic"),
@@ -114,6 +116,7 @@ def _interval_notes(table: pd.DataFrame, bootstrap: int, resample: str) -> list[
 
 
 @tracks_inputs
+@takes(ModelOptions, ReadOptions, hiding=BAYESIAN_ONLY)
 def mle(
     data: Any,
     model: ModelName | Iterable[ModelName],

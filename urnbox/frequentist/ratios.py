@@ -14,12 +14,14 @@ from urnbox.inference.mle.estimates import Estimates, maximise
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
-from urnbox.options import ModelOptions, named_numbers, take
+from urnbox.options import BAYESIAN_ONLY, ModelOptions, named_numbers, take
 from urnbox.output import check_folder
 from urnbox.planning import ModelName
 from urnbox.reading import read
+from urnbox.reading.options import ReadOptions
 from urnbox.reading.study import Study
 from urnbox.results.display import Folder, Result, progress_bar
+from urnbox.signatures import takes
 
 _FILE = "likelihood_ratio.csv"
 _TIE = 1e-6
@@ -121,6 +123,7 @@ def _tabulate(full: Estimates, null: Estimates, simulated: np.ndarray) -> pd.Dat
 
 
 @tracks_inputs
+@takes(ModelOptions, ReadOptions, hiding=BAYESIAN_ONLY)
 def likelihood_ratio(
     data: Any,
     model: ModelName,

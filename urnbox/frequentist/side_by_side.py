@@ -10,11 +10,12 @@ from urnbox.frequentist.fits import LikelihoodFit, mle
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks.task import TaskOptions
-from urnbox.options import ModelOptions, numbers
+from urnbox.options import BAYESIAN_ONLY, ModelOptions, numbers
 from urnbox.output import check_folder
 from urnbox.planning import ModelName
 from urnbox.reading import ReadOptions, read
 from urnbox.results.display import Folder
+from urnbox.signatures import takes
 
 _FILES = ("colour_sensitivity.csv", "colour_replicates.csv")
 
@@ -41,6 +42,7 @@ class ColourSensitivity(LikelihoodFit):
 
 
 @tracks_inputs
+@takes(mle, hiding=(*BAYESIAN_ONLY, "colour_prior"))
 def colour_sensitivity(
     data: Any,
     model: ModelName = "softmax",

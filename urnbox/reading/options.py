@@ -1,12 +1,13 @@
 """How to read a file. This module imports no pandas, so the command line's help stays fast."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks.payoffs import ALWAYS, IF_CORRECT
+from urnbox.signatures import PLURALS
 
 MAX_BOXES = 100
 MAX_BALLS = 1000
@@ -78,12 +79,7 @@ class ReadOptions:
     @classmethod
     def of(cls, **options: Any) -> Self:
         """Build the options from keywords, of which ``None`` means the default."""
-        plurals = {"columns": "column", "codes": "code"}
-        given = {plurals.get(name, name): value for name, value in options.items() if value is not None}
-        valid = [option.name for option in fields(cls)]
-        if unknown := [name for name in given if name not in valid]:
-            raise UrnboxError(f"There is no option {unknown[0]!r}. Those for reading are {', '.join(valid)}.")
-        return cls(**given)
+        return cls(**{PLURALS.get(name, name): value for name, value in options.items() if value is not None})
 
     @property
     def column_pairs(self) -> list[tuple[str, str]]:

@@ -18,6 +18,7 @@ from urnbox.reading.options import ReadOptions
 from urnbox.reading.sheet import Findings, Sheet, listing
 from urnbox.reading.study import SIMULATED, Study
 from urnbox.reading.verdict import Check, in_words
+from urnbox.signatures import takes
 
 type Table = str | os.PathLike[str] | pd.DataFrame | Study
 type Source = Table | Sequence[Table] | Mapping[Any, Table]
@@ -25,6 +26,7 @@ type Source = Table | Sequence[Table] | Mapping[Any, Table]
 _JOINS = {"design": "trial", "participants": "participant"}
 
 
+@takes(ReadOptions)
 def read(source: Source, *, responses: bool = True, **options: Any) -> Study:
     """Read and check a table of trials.
 
@@ -53,6 +55,7 @@ def read(source: Source, *, responses: bool = True, **options: Any) -> Study:
     raise UrnboxError(message)
 
 
+@takes(ReadOptions)
 def check(source: Source, *, responses: bool = True, **options: Any) -> Check:
     """Say what was understood of a table of trials, and list every problem in it.
 

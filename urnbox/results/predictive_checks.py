@@ -14,12 +14,14 @@ from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.tasks.urn import UrnTask
-from urnbox.options import check_level, whole_number
+from urnbox.options import ModelOptions, check_level, whole_number
 from urnbox.planning import JOINT, ModelName
+from urnbox.reading.options import ReadOptions
 from urnbox.results.comparison import check_grouping
 from urnbox.results.display import Folder, Result, number
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import as_fits
+from urnbox.signatures import takes
 from urnbox.simulating.designs import plan_design
 from urnbox.words import counted, listed, unconverged
 
@@ -177,6 +179,7 @@ def _check(
 
 
 @tracks_inputs
+@takes(ModelOptions, ReadOptions)
 def predictive_check(
     source: Any,
     model: ModelName | None = None,

@@ -15,9 +15,11 @@ from urnbox.inference.simulation.scenarios import Scenario
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
-from urnbox.options import optional_count
+from urnbox.options import ModelOptions, SamplingOptions, optional_count
 from urnbox.planning import ModelName
+from urnbox.reading.options import ReadOptions
 from urnbox.results.display import Folder
+from urnbox.signatures import takes
 from urnbox.simulating.designs import plan_design
 from urnbox.simulating.replicates import Replicated, design_notes, run_studies
 
@@ -69,6 +71,7 @@ def _holm(p_values: pd.Series) -> np.ndarray:
 
 
 @tracks_inputs
+@takes(ModelOptions, SamplingOptions, ReadOptions)
 def calibrate(
     data: Any,
     model: ModelName | Iterable[ModelName],

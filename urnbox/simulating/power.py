@@ -17,9 +17,18 @@ from urnbox.models.model import Model
 from urnbox.models.parameters import Parameter
 from urnbox.models.populations.expansion import opted_out
 from urnbox.models.spec import Spec
-from urnbox.options import EFFECT_LEVEL, check_level, named_numbers, whole_numbers
+from urnbox.options import (
+    EFFECT_LEVEL,
+    ModelOptions,
+    SamplingOptions,
+    check_level,
+    named_numbers,
+    whole_numbers,
+)
 from urnbox.planning import ModelName
+from urnbox.reading.options import ReadOptions
 from urnbox.results.display import Folder
+from urnbox.signatures import takes
 from urnbox.simulating.designs import Planned, plan_design
 from urnbox.simulating.replicates import Replicated, count_replicates, design_notes, run_studies
 from urnbox.simulating.true_values import true_values
@@ -88,6 +97,7 @@ def _usual_trials(table: pd.DataFrame) -> int:
 
 
 @tracks_inputs
+@takes(ModelOptions, SamplingOptions, ReadOptions)
 def power(
     data: Any,
     model: ModelName,

@@ -13,9 +13,11 @@ from urnbox.inference.simulation.scenarios import Scenario
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
-from urnbox.options import check_level, optional_count
+from urnbox.options import ModelOptions, SamplingOptions, check_level, optional_count
 from urnbox.planning import ModelName
+from urnbox.reading.options import ReadOptions
 from urnbox.results.display import Folder
+from urnbox.signatures import takes
 from urnbox.simulating.designs import plan_design
 from urnbox.simulating.replicates import Replicated, count_replicates, design_notes, run_studies
 from urnbox.simulating.true_values import true_values
@@ -110,6 +112,7 @@ def _criterion(criterion: str | None, models: list[Model]) -> str:
 
 
 @tracks_inputs
+@takes(ModelOptions, SamplingOptions, ReadOptions)
 def recover(
     data: Any,
     model: ModelName | Iterable[ModelName],

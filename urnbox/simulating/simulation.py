@@ -11,12 +11,15 @@ from urnbox.inference.simulation.scenarios import Scenario
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
+from urnbox.options import ModelOptions
 from urnbox.output import check_folder
 from urnbox.planning import ModelName
+from urnbox.reading.options import ReadOptions
 from urnbox.reading.study import Study
 from urnbox.results.analysis import Analysis
 from urnbox.results.display import Folder, Result
 from urnbox.results.fit import Fit
+from urnbox.signatures import takes
 from urnbox.simulating.designs import Planned, plan_design, sized_trials
 from urnbox.simulating.given_values import read_parameters
 from urnbox.simulating.true_values import source_converged, true_values
@@ -82,6 +85,7 @@ def _planned_like(fits: list[Fit], sizes: dict[str, Any], seed: int) -> Planned:
 
 
 @tracks_inputs
+@takes(ModelOptions, ReadOptions)
 def simulate(
     data: Any,
     model: ModelName | None = None,
