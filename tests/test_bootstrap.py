@@ -1,24 +1,24 @@
 """Bootstrap intervals and likelihood-ratio tests."""
 
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from slow_models import Observer
 
 import urnbox
 from urnbox import UrnboxError
 from urnbox.frequentist.fits import mle
 from urnbox.frequentist.ratios import likelihood_ratio
-from urnbox.inference.kernels.likelihood import simulate_trials
-from urnbox.inference.mle.bootstrap import percentile_limits, replayed
+from urnbox.inference.kernels.likelihood import Predictor, simulate_trials
+from urnbox.inference.mle.bootstrap import parametric_replicates, percentile_limits
 from urnbox.inference.mle.estimates import Values, maximise, values_of
 from urnbox.inference.mle.maximiser import NEVER_ERRS
-from urnbox.models.replay import outcome_probabilities
-from urnbox.models.rules.observer import induct
-from urnbox.models.tasks.stopping import LOSS_NAMING, P_RED
+from urnbox.inference.mle.multistart import MultiStart
+from urnbox.models.responses.choices import outcome_probabilities
+from urnbox.models.trials import Outcome
 
 THESIS = pd.read_csv(Path(__file__).parent / "data" / "box_thesis_individuals.csv")
 URN = urnbox.example("urn").query("condition == 'PuLu'")
@@ -28,23 +28,27 @@ def test_individual_61_against_her_exact_bootstrap_distribution():
     """All 26³ outcomes of her three trials are fitted, and weighted by the shared likelihood."""
     data = THESIS.query("participant == 61")
     model = urnbox.build(data, "softmax:unpooled")
-    fit, table = maximise(model), model.task.tables[0]
-    theta = model.rule.theta(dict(zip(("alpha", "eta"), fit.values.estimate.T, strict=True)))
-    ends = outcome_probabilities(model.choice_probabilities(model.stimuli)(theta), model.stimuli.limit)
+    fit = maximise(model)
+    alpha, eta = fit.values.estimate[0]
+    predicted = Predictor.of(model, model.stimuli)(np.array([[alpha, 0.0, eta]]))
+    ends = outcome_probabilities(model.response.chances(predicted), model.stimuli)
     steps, last = np.divmod(np.array(list(product(range(26), repeat=3))), 2)
     weight = ends[last, np.arange(3), steps].prod(axis=1)
     trials = model.trials.select(np.tile(np.arange(3), len(weight)), np.repeat(np.arange(len(weight)), 3))
-    maxima = fit.search.fit(replace(trials, steps=steps.ravel(), last=last.ravel()))
+    maxima = fit.search.fit(trials._replace(outcome=Outcome(steps.ravel(), last.ravel())))
     values = values_of(fit.search, maxima)
     lower = np.quantile(values.range_lower, 0.05, axis=0, weights=weight, method="inverted_cdf")
     upper = np.quantile(values.range_upper, 0.95, axis=0, weights=weight, method="inverted_cdf")
     # Those who never err are the ideal observers of some α, who can be listed without any fitting.
-    flawless = set()
+    flawless, path = set(), model.stimuli.path
+    reds, p_red = (
+        model.task.tables["n_red"][0, path].astype(int).tolist(),
+        model.task.tables["p_red"][0, path],
+    )
     for alpha in np.geomspace(1e-4, 1, 300):
-        loss_open, value = np.zeros((2, table.shape[1]))
-        induct(table, alpha, 0.0, 0.0, loss_open, value)
-        stops = (loss_open >= table[LOSS_NAMING])[model.stimuli.path].argmax(axis=1)
-        flawless.add((tuple(stops), tuple(1 * (table[P_RED, model.stimuli.path[range(3), stops]] > 0.5))))
+        losses = Observer({"n_boxes": 12}, alpha).losses
+        stops = [next(i for i, u in enumerate(red) if np.argmin(losses(i, u)) < 2) for red in reds]
+        flawless.add((tuple(stops), tuple(1 * (p_red[range(3), stops] > 0.5))))
     share = sum(ends[colours, range(3), stops].prod() for stops, colours in flawless)
     assert weight.sum() == pytest.approx(1)
     assert weight[maxima.kind == NEVER_ERRS].sum() == pytest.approx(share, abs=1e-8)
@@ -88,13 +92,16 @@ def test_with_many_trials_the_bootstrap_agrees_with_the_profile(resample):
     assert gamma["boot_upper"] == pytest.approx(gamma["upper"], abs=0.15 * width)
 
 
-def test_unrecorded_colours_and_stops_are_dealt_for_each_replicate():
+def test_unrecorded_colours_and_stops_are_drawn_for_each_replicate():
     data = THESIS.query("participant == 61").assign(limited=1, sequence=["RRRBR", "BRBRBB", "BBRB"])
     model = urnbox.build(data, "softmax:unpooled")
-    always_open = np.log(np.broadcast_to([[[1e-9]], [[1e-9]], [[1.0]]], (3, 1, model.task.tables.shape[2])))
-    ((trials, _),) = replayed(model, maximise(model).units[0], always_open, 500, np.random.default_rng(0))
-    assert (trials.path[::3, :6] == model.trials.path[0, :6]).all() and len(set(trials.path[::3, 8])) > 1
-    assert set(trials.steps[::3]) == set(range(5, 12))
+    always_opens = MultiStart(model, np.random.default_rng(0))
+    at = np.array([axis.coordinate(v) for axis, v in zip(always_opens.axes, (10, 10, -100), strict=True)])
+    unit = maximise(model).units[0]
+    ((trials, _),) = parametric_replicates(always_opens, unit, at, 500, np.random.default_rng(0))
+    path = trials.stimuli.path
+    assert (path[::3, :6] == model.stimuli.path[0, :6]).all() and len(set(path[::3, 8])) > 1
+    assert set(trials.outcome.steps[::3]) == set(range(5, 12))
     assert any("drawn from the hazard" in note for note in mle(data, "softmax", bootstrap=20).notes)
 
 

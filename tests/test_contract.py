@@ -9,16 +9,14 @@ import urnbox
 from urnbox import Spec, UrnboxError
 from urnbox.models.rules import RULES
 from urnbox.models.spec import POOLINGS
-from urnbox.models.tasks.stopping import BLUE, N_RED, OPEN, OPENED, RED
 
 QUICK = {"min_ess": 50, "max_iterations": 1500}
 
 
-@urnbox.rule("stopping", urnbox.Parameter("pull", "log"))
-def own(theta, table, states, out):
-    for s in states:
-        lead = theta[0] * (2 * table[N_RED, s] - table[OPENED, s])
-        out[BLUE, s], out[RED, s], out[OPEN, s] = -lead, lead, 1.0
+@urnbox.rule(pull=urnbox.Parameter("log"))
+def own(pull, n_red, n_blue):
+    lead = pull * (n_red - n_blue)
+    return urnbox.Logits(blue=-lead, red=lead, draw=1.0)
 
 
 def assert_whole(fit):

@@ -11,11 +11,11 @@ from scipy.optimize import minimize_scalar
 
 import urnbox
 from urnbox.inference.kernels.likelihood import log_likelihood
-from urnbox.inference.mle.bootstrap import replayed
+from urnbox.inference.mle.bootstrap import parametric_replicates
 from urnbox.inference.mle.estimates import information_criteria, maximise
 from urnbox.inference.posterior.quantities import flat
 from urnbox.models.errors import UrnboxError
-from urnbox.models.tasks.task import CONTINUE, DECIDED
+from urnbox.models.trials import CONTINUE, DECIDED
 
 PATH = Path(__file__).with_name("data") / "cases" / "draws_only.csv"
 TABLE = pd.read_csv(PATH).drop(columns="choice")
@@ -41,7 +41,7 @@ def test_everyone_decided():
 def test_only_stop_after_says_that_the_task_stopped_her():
     task = urnbox.build(TABLE.assign(limited=1, stop_after=[6, 6, None, None]), "random").task
     assert task.outcome().last.tolist() == [CONTINUE, DECIDED, DECIDED, DECIDED]
-    assert task.unrecorded.all()
+    assert task.colour_unknown.all()
 
 
 @pytest.mark.parametrize(("name", "values"), [("picked", list("RBRR")), ("Response", [1, 2, 1, 1])])
@@ -65,9 +65,9 @@ def test_maximum_likelihood_and_its_bootstrap():
     assert not fit.search.certified
     assert fit.maxima.loglik[0] == pytest.approx(-best.fun, abs=1e-6)
     np.testing.assert_allclose(information_criteria(model)[0], slow(model, alpha=0.01, eta=best.x), atol=1e-3)
-    chances = fit.search.log_chances(fit.maxima.at[0])
-    ((trials, _),) = replayed(model, fit.units[0], chances, 20, np.random.default_rng(0))
-    assert set(trials.last) == {DECIDED}
+    rng = np.random.default_rng(0)
+    ((trials, _),) = parametric_replicates(fit.search, fit.units[0], fit.maxima.at[0], 20, rng)
+    assert set(trials.outcome.last) == {DECIDED}
 
 
 def test_the_posterior_is_the_exact_one_and_survives_saving(tmp_path):

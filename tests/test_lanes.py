@@ -1,7 +1,5 @@
 """Code gives the same numbers in lanes as one value at a time."""
 
-import math
-
 import numba
 import numpy as np
 import pandas as pd
@@ -11,19 +9,26 @@ from test_likelihood import CASES, mixed_trials
 
 import urnbox
 from urnbox.inference.kernels import vector_math
+from urnbox.inference.kernels.entries import lay_out_observed
+from urnbox.inference.kernels.jit import call
 from urnbox.inference.kernels.lanes import LANES, in_lanes, lane_sum
-from urnbox.inference.kernels.likelihood import by_cell_in_lanes, compiled, log_likelihood, workspace
-from urnbox.models.tasks.urn import H1, H2, LOG_ODDS
+from urnbox.inference.kernels.likelihood import compiled_in_lanes, log_likelihood, workspace
+from urnbox.math import equal, log1p, maximum, minimum, softplus, sqrt, tanh, where
+
+
+@numba.njit
+def by_cell_in_lanes(address, theta, entries, work, place, total):
+    call(address, (theta, entries, work, place, total))
 
 
 def assert_lanes_agree(model, spread=1):
     x = spread * model.draw_prior(np.random.default_rng(0), LANES)[1]
-    rule, counts, cells = compiled(model.rule), model.trials.counts, len(model.cells)
+    entries, cells = lay_out_observed(model, model.trials).entries, len(model.cells)
     theta = np.stack([model.theta(draw) for draw in x], axis=-1).reshape(cells, -1)
-    room, total = np.zeros((3, counts.tables.shape[2] * LANES)), np.ones(cells * LANES)
-    work = workspace(rule, counts)
-    by_cell_in_lanes(rule, model.rule.address_in_lanes, counts, theta, work, room, np.arange(cells), total)
+    work, total = workspace(model, entries), np.ones(cells * LANES)
+    by_cell_in_lanes(compiled_in_lanes(model), theta, entries, work, np.arange(cells), total)
     alone = [np.bincount(model.cell, by_trial) for by_trial in log_likelihood(model, x)]
+    assert np.isfinite(alone).all()
     np.testing.assert_allclose(total.reshape(cells, LANES).T, alone, rtol=1e-11, atol=1e-12)
 
 
@@ -32,7 +37,6 @@ def assert_lanes_agree(model, spread=1):
 def test_every_built_in_rule_takes_lanes(task, rule, lapse):
     table = mixed_trials(task)
     model = urnbox.build(pd.concat([table, table.iloc[::2], table.iloc[::3]]), rule + lapse, joint=True)
-    assert model.rule.address_in_lanes
     for spread in (1, 2):
         assert_lanes_agree(model, spread)
 
@@ -40,41 +44,36 @@ def test_every_built_in_rule_takes_lanes(task, rule, lapse):
 def test_thousands_of_near_even_choices_do_not_overflow():
     table = pd.concat([stopping_study(people=1, trials=60, size=100, limited=0)] * 3)
     model = urnbox.build(table, "softmax", fix={"eta": 0.01})
-    assert model.trials.counts.state.size > 700
+    assert lay_out_observed(model, model.trials).entries.step.size > 700
     assert_lanes_agree(model)
 
 
-def arithmetic(theta, table, states, out):
-    for s in states:
-        out[H2, s] = 0
-        out[H1, s] = -min(abs(theta[0]), 2) / 3 + max(table[LOG_ODDS, s], theta[0])
+def arithmetic(weight, log_odds):
+    return -minimum(abs(weight), 2) / 3 + maximum(log_odds, weight)
 
 
-def branching(theta, table, states, out):
-    for s in states:
-        out[H2, s], out[H1, s] = 0.0, table[LOG_ODDS, s] if theta[0] > 0 else theta[0]
+def branching(weight, log_odds):
+    return where((weight > 0) & ~(log_odds >= weight) | (weight < -1), log_odds, weight)
 
 
-def equality(theta, table, states, out):
-    for s in states:
-        out[H2, s], out[H1, s] = 1.0 if theta[0] == theta[0] else 0.0, theta[0]
+def equality(weight, log_odds):
+    return weight - equal(weight, weight) + (maximum(weight, log_odds) != weight)
 
 
-def library(theta, table, states, out):
-    for s in states:
-        out[H2, s], out[H1, s] = math.tanh(theta[0]), theta[0] ** 2 * table[LOG_ODDS, s]
+def library(weight, log_odds):
+    return (
+        weight**2 * log_odds - tanh(weight) + sqrt(softplus(weight)) + log1p(abs(weight) ** 0.7) - 2**weight
+    )
 
 
-def whole_arrays(theta, table, states, out):
-    out[H2, :] = theta.sum()
-    out[H1] = np.array([theta[0], 1.0]).max() * table[LOG_ODDS]
-
-
-@pytest.mark.parametrize("logits", [arithmetic, branching, equality, library, whole_arrays])
-def test_a_rule_that_cannot_take_lanes_is_called_for_each(logits):
-    rule = urnbox.rule("urn", urnbox.Parameter("weight"))(logits)
-    assert bool(rule.address_in_lanes) == (logits is arithmetic)
-    assert_lanes_agree(urnbox.build(urn_study(), rule))
+@pytest.mark.parametrize("function", [arithmetic, branching, equality, library])
+def test_every_operation_takes_lanes(function):
+    model = urnbox.build(urn_study(), urnbox.rule(weight=urnbox.Parameter())(function))
+    assert_lanes_agree(model)
+    x = model.draw_prior(np.random.default_rng(0), 5)[1]
+    log_odds = function(x[:, 0, model.cell], model.task.log_odds)
+    expected = -np.logaddexp(0, np.where(model.table["choice"], -log_odds, log_odds))
+    np.testing.assert_allclose(log_likelihood(model, x), expected, rtol=1e-11)
 
 
 @pytest.mark.parametrize("name", ["exp", "log", "log1p", "softplus", "sigmoid"])

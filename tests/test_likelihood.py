@@ -101,4 +101,4 @@ def test_the_first_draw_can_be_shown_or_asked_for():
     table = stopping_study("beads", limited=0)
     shown, asked = (urnbox.build(table, "random", first_shown=first) for first in (None, False))
     x = np.empty((1, 0, 1))
-    np.testing.assert_allclose(asked.log_likelihood(x), shown.log_likelihood(x) - np.log(3))
+    np.testing.assert_allclose(log_likelihood(asked, x), log_likelihood(shown, x) - np.log(3))

@@ -21,7 +21,6 @@ from urnbox.frequentist.side_by_side import colour_sensitivity, mle_and_posterio
 from urnbox.inference.kernels.likelihood import log_likelihood
 from urnbox.inference.mle.estimates import STATUSES, information_criteria
 from urnbox.models.rules import RULES
-from urnbox.models.tasks.urn import LOG_ODDS
 
 THESIS = Path(__file__).parent / "data" / "box_thesis_individuals.csv"
 
@@ -135,7 +134,7 @@ def test_a_fixed_cut_off_bounds_p0_by_the_samples_on_either_side():
 @pytest.mark.parametrize("lapse", ["", "+lapse"])
 @pytest.mark.parametrize("name", RULES)
 def test_every_built_in_rule(name, lapse):
-    data = few("urn" if RULES[name].task == "urn" else "box", 2)
+    data = few("urn" if RULES[name].kind == "belief" else "box", 2)
     for pooling in ("unpooled", "pooled"):
         result = mle(data, f"{name}{lapse}:{pooling}", joint=True, bootstrap=3)
         model = urnbox.build(data, f"{name}{lapse}:{pooling}", joint=True)
@@ -155,10 +154,9 @@ def test_every_built_in_rule(name, lapse):
 
 
 def test_a_users_own_rule_with_a_parameter_that_does_nothing():
-    @urnbox.rule("urn", urnbox.Parameter("slope"), urnbox.Parameter("idle", "log"))
-    def scaled(theta, table, states, out):
-        for s in states:
-            out[0, s], out[1, s] = 0.0, theta[0] * table[LOG_ODDS, s]
+    @urnbox.rule(slope=urnbox.Parameter(), idle=urnbox.Parameter("log"))
+    def scaled(slope, idle, log_odds):
+        return slope * log_odds
 
     data = urn_choices((2, 10), (3, 10), (5, 10), (9, 10))
     own, same = rows(data, scaled).loc["a"], rows(data, "weighting", fix="p0=0.5").loc[("a", "gamma")]

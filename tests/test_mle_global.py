@@ -12,8 +12,6 @@ from urnbox.inference.mle.estimates import maximise
 from urnbox.inference.mle.multistart import MultiStart
 from urnbox.models.model import Model
 from urnbox.models.spec import Spec
-from urnbox.models.tasks.stopping import HAZARD, OPENED, P_NEXT_RED, P_RED
-from urnbox.models.tasks.task import CAN_CONTINUE
 
 BOX = urnbox.example("box_design")
 UNLIMITED, LIMITED = (BOX[BOX["condition"] == name] for name in ("unlimited", "limited"))
@@ -38,7 +36,15 @@ def simulated(design, people, rule, seed=0):
         "gamma": rng.lognormal(0, 1, people),
         "p0": rng.beta(2, 2, people),
     }
-    return model.task.record(*simulate_trials(model, model.rule.theta(values), rng))
+    theta = np.tile(model.rule.fixed_values, (people, 1))
+    theta[:, np.isnan(theta[0])] = np.transpose([p.to_theta(values[p.name]) for p in model.rule.free])
+    return model.task.record(*simulate_trials(model, theta, rng))
+
+
+def actions_taken(model, trials):
+    """Mark each decision, as action × trial × step."""
+    taken = model.response.observations(trials.outcome, trials.stimuli.first, trials.stimuli.path.shape[1])
+    return np.array([taken[action] for action in model.response.actions])
 
 
 @pytest.mark.parametrize(
@@ -68,26 +74,25 @@ def simulated(design, people, rule, seed=0):
 def test_the_general_search_on_the_shared_likelihood_agrees(design, rule, options):
     data = simulated(design, 40, "softmax" if rule == "softmax" else "weighting")
     model = urnbox.build(data, f"{rule}:unpooled", joint=True, **options)
-    fit, general = maximise(model), MultiStart(model.rule, model.task.tables, np.random.default_rng(0))
+    fit, general = maximise(model), MultiStart(model, np.random.default_rng(0))
     gain = [general.fit(unit.trials, ranges=False).loglik[0] for unit in fit.units] - fit.maxima.loglik
     assert fit.search.certified and gain.max() < 1e-6
     assert np.quantile(gain, 0.1) > -1e-4
     for unit, at, loglik in zip(fit.units, fit.maxima.at, fit.maxima.loglik, strict=True):
-        counts = unit.trials.counts
-        setting = np.repeat(counts.block_setting, np.diff(counts.block_start))
-        limiting = fit.search.log_chances(at)[:, setting, counts.state]
-        assert counts.taken[counts.taken > 0] @ limiting[counts.taken > 0] == pytest.approx(loglik, abs=1e-6)
+        predicted = fit.search.predictor(unit.trials, at)()
+        limiting = np.array([predicted[action] for action in model.response.actions])
+        assert limiting[actions_taken(model, unit.trials)].sum() == pytest.approx(loglik, abs=1e-6)
 
 
 def losses(table, alpha, beta):
     """The induction in plain NumPy, as point × action × state."""
-    red = table[P_RED]
+    red = table["p_red"]
     result = np.zeros((alpha.size, 3, red.size))
     result[:, 0], result[:, 1] = red, 1 - red
-    value = result[:, :2, table[OPENED] == 12].min(axis=1)
+    value = result[:, :2, table["n_drawn"] == 12].min(axis=1)
     for opened in range(11, -1, -1):
-        here = np.flatnonzero(table[OPENED] == opened)
-        p, h = table[P_NEXT_RED, here], table[HAZARD, here]
+        here = np.flatnonzero(table["n_drawn"] == opened)
+        p, h = table["p_next_red"][here], table["hazard"][here]
         result[:, 2, here] = (1 - h) * (alpha + p * value[:, 1:] + (1 - p) * value[:, :-1]) + h * beta
         value = result[:, :, here].min(axis=1)
     return result
@@ -95,7 +100,7 @@ def losses(table, alpha, beta):
 
 def log_chances(table, loss, eta):
     logits = -eta * loss
-    logits[:, 2, table[CAN_CONTINUE] == 0] = -1e200
+    logits[:, 2, table["can_draw"] == 0] = -1e200
     return log_softmax(logits, axis=1).reshape(len(loss), -1)
 
 
@@ -104,10 +109,11 @@ def log_chances(table, loss, eta):
 def test_no_dense_search_beats_the_maximum(design, alphas, betas):
     """250 people in each version: a grid over all parameters, then a local search from its best point."""
     model = urnbox.build(simulated(design, 250, "softmax", seed=1), "softmax:unpooled")
-    fit, table = maximise(model), model.task.tables[0]
-    counts = np.zeros((250, 3, table.shape[1]))
+    fit, table = maximise(model), {name: values[0] for name, values in model.task.tables.items()}
+    counts = np.zeros((250, 3, model.task.n_states))
     for count, unit in zip(counts, fit.units, strict=True):
-        count[:, unit.trials.counts.state] = unit.trials.counts.taken
+        action, trial, step = np.nonzero(actions_taken(model, unit.trials))
+        np.add.at(count, (action, unit.trials.stimuli.path[trial, step]), 1)
     counts = counts.reshape(250, -1)
     axes = np.append(0, np.geomspace(1e-4, 1e3, alphas)), np.append(0, np.geomspace(1e-2, 1e2, betas))
     grid = np.array(np.meshgrid(*axes)).reshape(2, -1, 1)

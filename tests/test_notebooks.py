@@ -44,6 +44,7 @@ def test_it_is_committed_with_clean_outputs(path):
     assert "widgets" not in notebook.metadata
 
 
+@pytest.mark.slow
 @each_notebook
 def test_it_runs(path, tmp_path, monkeypatch):
     monkeypatch.delenv("MPLBACKEND", raising=False)

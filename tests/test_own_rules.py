@@ -1,100 +1,217 @@
-import math
+"""The contract of a user's rule: its inputs, looking ahead, memory, errors, the cache and workers."""
 
-import numba
+import functools
+import math
+import os
+import subprocess
+import sys
+
 import numpy as np
+import pandas as pd
 import pytest
+import slow_models
+from scipy.special import expit, logsumexp
 from small_studies import stopping_study, urn_study
+from test_lanes import assert_lanes_agree
+from test_likelihood import mixed_trials
 
 import urnbox
-from urnbox import Parameter, Spec, UrnboxError
-from urnbox.models.tasks.stopping import BLUE, OPEN, OPENED, P_RED, RED
-from urnbox.models.tasks.urn import H1, H2, LOG_ODDS
+from urnbox import Logits, Memory, Parameter, Spec, UrnboxError, rule
+from urnbox.inference.kernels.likelihood import log_likelihood
+from urnbox.math import log, minimum, softplus, sqrt, where
 
 
-def plain_python(x):
-    return x
+def assert_equals_by_trial(model, slow):
+    """Check both kernels against ``slow(row, **parameters)``, the log-likelihood of one trial."""
+    draws = model.draw_prior(np.random.default_rng(1), 2)[1]
+    for x, found in zip(draws, log_likelihood(model, draws), strict=True):
+        expected = [
+            slow(row, **{p.name: p.link.constrain(x[k, cell]) for k, p in enumerate(model.rule.free)})
+            for cell, row in zip(model.cell, model.table.to_dict("records"), strict=True)
+        ]
+        np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-10)
+    assert_lanes_agree(model)
 
 
-def forgets_to_open(theta, table, states, out):
-    for s in states:
-        out[BLUE, s] = out[RED, s] = theta[0]
+def walk(row, logits):
+    """Give a stopping trial's log-likelihood from ``logits(colours seen)``, for blue, red and draw."""
+    size, total = row.get("n_boxes") or row["max_draws"], 0.0
+    stopped = row["limited"] and (math.isnan(row["stop_after"]) or row["stop_after"] == row["draws"])
+    last = {"B": [[0]], "R": [[1]], "?": [[0, 1]], "": [[2]] if stopped else []}[row["choice"]]
+    for i, actions in enumerate([[2]] * row["draws"] + last):
+        if i or "ratio" not in row:
+            offered = np.array(logits(row["sequence"][:i])[: 2 + (i < size)])
+            total += logsumexp(offered[actions]) - logsumexp(offered)
+    return total
 
 
-def adds_to_nothing(theta, table, states, out):
-    for s in states:
-        out[BLUE, s] = out[OPEN, s] = 0.0
-        out[RED, s] += theta[0]
+def with_stakes(table):
+    """Equal trials get different stakes, so that nothing may merge them."""
+    table = pd.concat([table, table], ignore_index=True)
+    return table.assign(stake=np.random.default_rng(0).choice([0.5, 1, 2.5], len(table)))
 
 
-def is_infinite(theta, table, states, out):
-    for s in states:
-        out[:, s] = np.log(table[OPENED, s])
+@rule(slope=Parameter("log"), pull=Parameter())
+def staked(slope, pull, stake, n_blue, evidence, prior_log_odds):
+    return slope * stake * evidence + prior_log_odds + pull * n_blue
 
 
-def writes_outside(theta, table, states, out):
-    for s in states:
-        out[s, OPEN] = theta[0]
+def test_an_urn_rule_reads_the_design_and_a_users_column():
+    def slow(row, slope, pull):
+        prior, evidence = slow_models.urn_odds(row)
+        x = slope * row["stake"] * evidence + prior + pull * row["n_blue"]
+        return math.log(expit(x if row["choice"] else -x))
+
+    assert_equals_by_trial(urnbox.build(with_stakes(mixed_trials("urn")), Spec(staked, "unpooled")), slow)
 
 
-def reads_outside(theta, table, states, out):
-    out[:] = theta[1]
+@rule(cost=Parameter("log", "Normal(-3, 1)"), eta=Parameter("log", "Normal(1, 1)"))
+def planner(cost, eta, stake, n_drawn, loss_blue, loss_red, loss_deciding, hazard, can_draw, expected_value):
+    drawing = cost * stake * sqrt(1 + n_drawn) + hazard + (1 - hazard) * expected_value
+    soft_least = loss_deciding - softplus(eta * (loss_deciding - drawing)) / eta
+    return Logits(
+        -eta * loss_blue, -eta * loss_red, -eta * drawing, where(can_draw, soft_least, loss_deciding)
+    )
 
 
-def changes_the_table(theta, table, states, out):
-    out[:] = table[P_RED] = 0.0
+def slow_planner(row, cost, eta):
+    observer = slow_models.Observer(row)
+
+    @functools.cache
+    def drawing(i, u):
+        hazard, red = observer.hazard[i] * row["limited"], observer.beliefs(i, u)[1]
+        onward = sum(p * value(i + 1, u + d) for d, p in ((1, red), (0, 1 - red)) if p > 0)
+        return cost * row["stake"] * math.sqrt(1 + i) + hazard + (1 - hazard) * onward
+
+    def value(i, u):
+        deciding = min(observer.naming(i, u))
+        return deciding if i == observer.size else -np.logaddexp(-eta * deciding, -eta * drawing(i, u)) / eta
+
+    def logits(seen):
+        i, u = len(seen), seen.count("R")
+        return [-eta * loss for loss in (*observer.naming(i, u), drawing(i, u) if i < observer.size else 0)]
+
+    return walk(row, logits)
 
 
-def takes_too_little(theta, table, out):
-    out[:] = 0.0
+@pytest.mark.parametrize("task", ["box", "beads"])
+def test_a_rule_looks_ahead_with_a_users_column_inside_the_induction(task):
+    model = urnbox.build(with_stakes(mixed_trials(task)), Spec(planner, "unpooled"), joint=True)
+    assert_equals_by_trial(model, slow_planner)
 
 
-def calls_python(theta, table, states, out):
-    out[:] = plain_python(theta[0])
-
-
-def returns_its_logits(theta, table, states, out):
-    out[:] = 0.0
-    return out
-
-
-@pytest.mark.parametrize(
-    ("function", "message"),
-    [
-        (forgets_to_open, r"out\[OPEN, s\] unset"),
-        (adds_to_nothing, r"out\[RED, s\] unset"),
-        (is_infinite, "not finite where .*opened=0"),
-        (writes_outside, "IndexError"),
-        (reads_outside, "IndexError.*its 1 parameter"),
-        (changes_the_table, "read-only"),
-        (takes_too_little, r"takes \(theta, table, states, out\)"),
-        (calls_python, "cannot compile the rule calls_python.*plain_python"),
-        (returns_its_logits, "cannot compile"),
-    ],
+@rule(
+    keep=Parameter("logit"),
+    bias=Parameter(),
+    trace=Memory(lambda bias, stake: bias * stake, lambda trace, keep, newest: keep * trace + newest),
+    earlier=Memory(0, lambda trace: trace),
 )
-def test_a_faulty_rule_gets_a_clear_error(function, message):
-    with pytest.raises(UrnboxError, match=message):
-        urnbox.build(stopping_study(), urnbox.rule("stopping", Parameter("a"))(function).with_lapse())
+def leaky(trace, earlier, n_drawn):
+    return Logits(blue=-trace, red=trace, draw=1 + abs(trace - earlier) - n_drawn / 4)
 
 
-@numba.njit
-def slope_only(theta, table, states, out):
-    for s in states:
-        out[H2, s], out[H1, s] = 0.0, math.sqrt(theta[0]) * table[LOG_ODDS, s]
+def slow_leaky(row, keep, bias):
+    def logits(seen):
+        trace, earlier = bias * row["stake"], 0
+        for colour in seen:
+            trace, earlier = keep * trace + (1 if colour == "R" else -1), trace
+        return [-trace, trace, 1 + abs(trace - earlier) - len(seen) / 4]
+
+    return walk(row, logits)
 
 
-@pytest.mark.parametrize("names", [("a", "a"), ("trial",)])
-def test_parameter_names_must_be_free(names):
-    with pytest.raises(UrnboxError, match="already in use"):
-        urnbox.build(urn_study(), urnbox.rule("urn", *map(Parameter, names))(slope_only))
+@pytest.mark.parametrize("task", ["box", "beads"])
+def test_a_rule_remembers_the_order_of_the_draws(task):
+    model = urnbox.build(with_stakes(mixed_trials(task)), Spec(leaky, "unpooled"), joint=True)
+    assert_equals_by_trial(model, slow_leaky)
 
 
-def test_a_rule_for_another_task_is_refused():
-    with pytest.raises(UrnboxError, match="not a model of the box task"):
-        urnbox.build(stopping_study(), urnbox.rule("urn", Parameter("a"))(slope_only))
+@rule(a=Parameter("log"))
+def slope_only(a, log_odds):
+    return sqrt(a) * log_odds
 
 
 def test_an_own_rule_gives_the_likelihood_of_the_built_in_one_that_it_copies():
-    own = urnbox.build(urn_study(), Spec(urnbox.rule("urn", Parameter("a", "log"))(slope_only), "pooled"))
+    own = urnbox.build(urn_study(), Spec(slope_only, "pooled"))
     built_in = urnbox.build(urn_study(), "weighting:pooled", fix={"p0": 0.5})
     x = np.array([[[-0.7]]])
-    np.testing.assert_allclose(own.log_likelihood(2 * x), built_in.log_likelihood(x))
+    np.testing.assert_allclose(log_likelihood(own, 2 * x), log_likelihood(built_in, x))
+
+
+def old_form(theta, table, states, out):
+    out[:] = theta[0]
+
+
+FAULTY = {
+    "cannot use if.*where": lambda a, n_red: Logits(0, a if n_red > 1 else 0, 0),
+    "min or max": lambda a, n_red: Logits(0, min(a, n_red), 0),
+    "Take exp, log and the like from urnbox.math": lambda a: Logits(0, math.exp(a), 0),
+    "takes 'n_read'.*Did you mean 'n_red'": lambda a, n_read: Logits(0, a * n_read, 0),
+    "takes 'xyz'.*The inputs are.*n_drawn": lambda a, xyz: Logits(0, a * xyz, 0),
+    "takes 'draws'": lambda a, draws: Logits(0, a * draws, 0),
+    "column 'gaps', which is empty.*participant 'p1'": lambda a, gaps: Logits(0, a * gaps, 0),
+    "not finite where .*n_drawn=0": lambda a, n_drawn: Logits(0, a, log(n_drawn)),
+    "declares a, but takes no such argument": lambda n_red: Logits(0, n_red, 0),
+    "missing 1 required.*draw": lambda a: Logits(a, a),
+    "returns log-odds or urnbox.Logits": lambda a: (a, a, a),
+    "Cannot use the rule": lambda a: None,
+    "must have a value too": lambda a, expected_value: Logits(0, a, expected_value),
+    "reads newest, which depends on the order": lambda a, newest, expected_value: Logits(
+        0, a, expected_value, minimum(newest, expected_value)
+    ),
+    "not a model of the box task": lambda a, n_red: a * n_red,
+}
+
+
+@pytest.mark.parametrize("message", FAULTY)
+def test_a_faulty_rule_gets_a_clear_error(message):
+    table = stopping_study().assign(gaps=lambda t: np.where(t.index == 7, np.nan, 1.0))
+    with pytest.raises(UrnboxError, match=message):
+        urnbox.build(table, rule(a=Parameter())(FAULTY[message]).with_lapse())
+
+
+def test_the_old_form_of_a_rule_is_told_the_new_one():
+    with pytest.raises(UrnboxError, match="named by its keyword"):
+        Parameter("margin", "log", "Normal(1, 1)")
+    with pytest.raises(UrnboxError, match="by keyword"):
+        rule("stopping", Parameter("log"))
+    with pytest.raises(UrnboxError, match="takes parameters and inputs by name"):
+        rule()(old_form)
+
+
+@pytest.mark.parametrize(
+    "faulty",
+    [
+        rule(lapse=Parameter())(lambda lapse: lapse).with_lapse(),
+        rule(trial=Parameter())(lambda trial: trial),
+    ],
+)
+def test_parameter_names_must_be_free(faulty):
+    with pytest.raises(UrnboxError, match="already in use"):
+        urnbox.build(urn_study(), faulty)
+
+
+COUNT_COMPILATIONS = """
+import numpy as np, urnbox
+from numba.core.event import install_recorder
+from urnbox.inference.kernels.likelihood import log_likelihood
+
+@urnbox.rule(a=urnbox.Parameter())
+def own(a, log_odds):
+    return a * log_odds + {constant}
+
+model = urnbox.build(urnbox.example("urn").head(9), urnbox.Spec(own, "pooled"))
+with install_recorder("numba:compile") as compilations:
+    print(log_likelihood(model, np.ones((1, 1, 1))).sum(), len(compilations.buffer))
+"""
+
+
+def test_a_second_process_finds_a_users_rule_in_the_cache():
+    def run(constant):
+        code = COUNT_COMPILATIONS.format(constant=constant)
+        value, compilations = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+        return float(value), int(compilations)
+
+    never_seen = int.from_bytes(os.urandom(6)) / 2**48
+    (value, cold), again = run(never_seen), run(never_seen)
+    assert cold > 0 and again == (value, 0)

@@ -65,7 +65,7 @@ def test_the_methods_state_the_task_as_it_was_fitted():
 def test_the_stated_first_draw_is_the_models(task, first_shown):
     model = urnbox.build(stopping_study(task, limited=0), "random", first_shown=first_shown)
     said = task_assumptions(task, model.table, first_shown=first_shown)
-    assert ("shown unasked" in said[-1]) == bool(model.task.start)
+    assert {"shown unasked" in said[-1]} == set(model.task.first)
 
 
 def test_a_beads_fit_from_before_cost_charged_keeps_its_meaning(tmp_path):
@@ -74,5 +74,5 @@ def test_a_beads_fit_from_before_cost_charged_keeps_its_meaning(tmp_path):
     del fit.table["cost_charged"]
     fit.save(tmp_path / "old.nc")
     loaded = urnbox.load(tmp_path / "old.nc")
-    np.testing.assert_array_equal(loaded.model.task.tables, tables)
+    np.testing.assert_equal(loaded.model.task.tables, tables)
     assert urnbox.read(loaded.table).table["cost_charged"].tolist() == ["if_correct"]

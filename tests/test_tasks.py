@@ -11,7 +11,7 @@ import urnbox
 from urnbox.models.rules.observer import loss_table
 from urnbox.models.tasks import make_task
 from urnbox.models.tasks.box import majority_beliefs
-from urnbox.models.tasks.stopping import N_RED, state_index
+from urnbox.models.tasks.stopping import state_index
 from urnbox.models.tasks.task import TaskOptions
 
 PAYOFFS = {"reward_correct": 250, "reward_error": -100, "cost_per_draw": 10}
@@ -59,7 +59,7 @@ def test_beliefs_are_exact_on_a_hundred_boxes():
 @pytest.mark.parametrize(("alpha", "beta"), [(0, 0), (0.013, 0.6), (0.3, 0.05)])
 def test_losses_equal_plain_recursion(row, options, alpha, beta):
     slow = Observer(row, alpha, beta, **options)
-    table = loss_table(task_of(row, **options).tables[0], alpha, beta)
+    table = loss_table(task_of(row, **options), alpha, beta)
     ties = "n_boxes" in row and slow.size % 2 == 0
     assert len(table) == (slow.size + 1) * (slow.size + 2) // 2 - ties
     for state in table.itertuples():
@@ -87,23 +87,21 @@ def test_the_induction_finds_the_best_of_all_policies():
         dict(zip(states, bits, strict=True)) for bits in itertools.product((0, 1), repeat=len(states))
     )
     best = min(loss(opens, 0, 0) for opens in policies if opens[0, 0])
-    assert loss_table(task_of(slow.row).tables[0], 0.02, 0.3)["loss_open"][0] == pytest.approx(best)
+    assert loss_table(task_of(slow.row), 0.02, 0.3)["loss_open"][0] == pytest.approx(best)
 
 
 def test_the_losses_that_the_thesis_prints(reference):
-    tables = task_of({"n_boxes": 12}).tables[0]
+    task = task_of({"n_boxes": 12})
     for case in reference("box_thesis")["losses"]:
-        found = (
-            loss_table(tables, case["alpha"]).set_index(["opened", "red"]).loc[case["opened"], case["red"]]
-        )
+        found = loss_table(task, case["alpha"]).set_index(["opened", "red"]).loc[case["opened"], case["red"]]
         for name in (name for name in case if name.startswith("loss")):
             assert round(found[name], len(str(case[name])) - 2) == case[name]
 
 
-def dealt(row, count=4000):
+def with_stimuli(row, count=4000):
     task = task_of({"participant": "a", "choice": "R"} | row, count)
     stimuli = task.draw_stimuli(np.random.default_rng(0))
-    return task, stimuli, task.tables[0, N_RED, stimuli.path].astype(int)
+    return task, stimuli, task.tables["n_red"][0, stimuli.path].astype(int)
 
 
 def assert_drawn_from(values, chances):
@@ -116,7 +114,9 @@ def assert_drawn_from(values, chances):
 
 
 def test_the_rest_of_a_real_board_is_shuffled():
-    task, stimuli, red = dealt({"n_boxes": 9, "sequence": "RRB", "draws": 3, "truth": "B", "n_majority": 5})
+    task, stimuli, red = with_stimuli(
+        {"n_boxes": 9, "sequence": "RRB", "draws": 3, "truth": "B", "n_majority": 5}
+    )
     assert (red[:, :4] == [0, 1, 2, 2]).all()
     assert (red[:, -1] == 4).all()
     assert not stimuli.truth.any()
@@ -126,7 +126,7 @@ def test_the_rest_of_a_real_board_is_shuffled():
 
 @pytest.mark.parametrize("truth", ["", "R", "B"])
 def test_an_unknown_board_comes_from_the_prior_given_what_is_recorded(truth):
-    task, stimuli, red = dealt({"n_boxes": 8, "sequence": "RRB", "draws": 3, "truth": truth})
+    task, stimuli, red = with_stimuli({"n_boxes": 8, "sequence": "RRB", "draws": 3, "truth": truth})
     total = np.arange(9)
     allowed = {"": total != 4, "R": total > 4, "B": total < 4}[truth]
     assert_drawn_from(red[:, -1], stats.betabinom(5, 3, 2).pmf(total - 2) * allowed)
@@ -135,13 +135,13 @@ def test_an_unknown_board_comes_from_the_prior_given_what_is_recorded(truth):
 
 
 def test_beads_come_from_the_stated_jar():
-    _, _, red = dealt({"ratio": 0.8, "max_draws": 6, "sequence": "R", "draws": 1, "truth": "B"})
+    _, _, red = with_stimuli({"ratio": 0.8, "max_draws": 6, "sequence": "R", "draws": 1, "truth": "B"})
     assert_drawn_from(red[:, -1] - 1, stats.binom(5, 0.2).pmf(range(6)))
 
 
 def test_an_unknown_stop_is_drawn_from_the_hazard_given_what_happened():
     row = {"n_boxes": 8, "sequence": "RRB", "draws": 3, "limited": 1}
-    task, stimuli, _ = dealt(row)
+    task, stimuli, _ = with_stimuli(row)
     assert_drawn_from(stimuli.limit, [0, 0, 0, 1, 1, 1, 1, 1])
     assert "hazard" in task.simulation_notes[-1]
     stopped = make_task("box", task.table.assign(choice=""))
@@ -165,6 +165,8 @@ def test_model_free_measures():
 
 
 @pytest.mark.parametrize("truth", ["", "R"])
-def test_a_replayed_study_can_be_read_again(truth):
-    task, stimuli, _ = dealt({"n_boxes": 5, "sequence": "R", "draws": 1, "n_majority": 3, "truth": truth}, 50)
+def test_a_simulated_study_can_be_read_again(truth):
+    task, stimuli, _ = with_stimuli(
+        {"n_boxes": 5, "sequence": "R", "draws": 1, "n_majority": 3, "truth": truth}, 50
+    )
     assert len(urnbox.read(task.record(stimuli, task.outcome())).table) == 50
