@@ -14,23 +14,33 @@ from threadpoolctl import threadpool_limits
 
 import urnbox
 from urnbox.frequentist.fits import mle
-from urnbox.inference.mle.bootstrap import replayed
+from urnbox.inference.mle.bootstrap import parametric_replicates
 from urnbox.inference.mle.estimates import maximise
 from urnbox.inference.parallel import one_core
-from urnbox.models.tasks.stopping import HAZARD, LOSS_BLUE, LOSS_RED, P_NEXT_RED, state_index
-from urnbox.models.trials import Counts
+from urnbox.models.tasks.stopping import state_index
+from urnbox.models.trials import Trials
 
 PEOPLE, REPLICATES, BASELINE_REPLICATES, BOXES = 76, 1000, 200, 12
 LEVELS = [slice(state_index(i, 0), state_index(i + 1, 0)) for i in range(BOXES + 1)]
 STARTS = np.array([[0.01, 0.4, 20.0], [0.1, 0.1, 3.0]])
 
 
-def baseline(counts: Counts) -> float:
+def count_actions(model: urnbox.Model, trials: Trials) -> tuple[np.ndarray, np.ndarray]:
+    """Give the states that were visited, and the actions taken in them as action × state."""
+    path, counts = trials.stimuli.path, np.zeros((3, model.task.n_states))
+    taken = model.response.observations(trials.outcome, trials.stimuli.first, path.shape[1])
+    for count, marks in zip(counts, taken.values(), strict=True):
+        np.add.at(count, path[marks], 1)
+    state = np.flatnonzero(counts.any(axis=0))
+    return state, counts[:, state]
+
+
+def baseline(table: dict[str, np.ndarray], state: np.ndarray, n: np.ndarray) -> float:
     """Maximise by L-BFGS-B from two starts, with beliefs precomputed and the induction vectorised."""
-    table, n, state = counts.tables[0], counts.taken, counts.state
-    naming, next_red = np.minimum(table[LOSS_BLUE], table[LOSS_RED]), table[P_NEXT_RED]
-    hazard = [float(table[HAZARD, level.start]) for level in LEVELS]
-    losses, closed = np.array([table[LOSS_BLUE], table[LOSS_RED], 0 * naming]), counts.can_continue == 0
+    naming, next_red = np.minimum(table["loss_blue"], table["loss_red"]), table["p_next_red"]
+    hazard = [float(table["hazard"][level.start]) for level in LEVELS]
+    losses = np.array([table["loss_blue"], table["loss_red"], 0 * naming])
+    closed = table["can_draw"][state] == 0
     free = [0, 1, 2] if any(hazard) else [0, 2]
 
     def cost(scaled: np.ndarray) -> float:
@@ -60,11 +70,12 @@ def time_baseline(data: pd.DataFrame) -> tuple[float, np.ndarray]:
     rng, seconds, shortfall = np.random.default_rng(1), 0.0, []
     for condition in ("unlimited", "limited"):
         model = urnbox.build(data, "softmax:unpooled", condition=condition)
-        fit = maximise(model)
+        fit, table = maximise(model), {name: values[0] for name, values in model.task.tables.items()}
         for u in np.arange(BASELINE_REPLICATES // 2) % PEOPLE:
-            trials, _ = next(replayed(model, fit.units[u], fit.search.log_chances(fit.maxima.at[u]), 1, rng))
+            trials, _ = next(parametric_replicates(fit.search, fit.units[u], fit.maxima.at[u], 1, rng))
+            counts = count_actions(model, trials)
             best, start = fit.search.fit(trials).loglik[0], time.perf_counter()
-            shortfall.append(best - baseline(trials.counts))
+            shortfall.append(best - baseline(table, *counts))
             seconds += time.perf_counter() - start
     return seconds / BASELINE_REPLICATES, np.array(shortfall)
 

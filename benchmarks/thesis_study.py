@@ -18,4 +18,4 @@ def simulate(people: int, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     truth = pd.DataFrame({name: rng.lognormal(mean, 1, people) for name, mean in LOG_MEANS.items()}, ids)
     design = urnbox.read(ids.to_frame().merge(urnbox.example("box_design"), how="cross"), responses=False)
     model = Model(Spec.parse("softmax:unpooled"), "box", design.table)
-    return model.task.record(*simulate_trials(model, model.rule.theta(truth), rng)), truth
+    return model.task.record(*simulate_trials(model, truth.to_numpy(), rng)), truth

@@ -77,6 +77,7 @@ class Likelihood:
         task, stimuli = self.task, self.stimuli
         medians = np.array([Prior.parse(p.prior).quantile(0.5) for p in self.rule.free]).reshape(-1, 1)
         theta = dict(zip(self.equations.parameters, self.rule.theta(medians)[0], strict=True))
+        theta |= {p: 0.0 for p in theta if p.name == "lapse" and self.rule.lapse}  # It would hide a log of 0.
 
         def value_of(symbol: Expression) -> np.ndarray | float:
             if symbol.operation == TRIAL:

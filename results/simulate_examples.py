@@ -16,7 +16,8 @@ def simulate(
     task: str, rule: str, table: pd.DataFrame, values: dict, rng: np.random.Generator
 ) -> pd.DataFrame:
     model = urnbox.Model(Spec.parse(rule), task, table)
-    return model.task.record(*simulate_trials(model, model.rule.theta(values), rng))
+    unconstrained = np.array([p.link.unconstrain(np.atleast_1d(values[p.name])) for p in model.rule.free])
+    return model.task.record(*simulate_trials(model, model.rule.theta(unconstrained), rng))
 
 
 def urn_study(rng: np.random.Generator) -> pd.DataFrame:

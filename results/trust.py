@@ -66,17 +66,15 @@ def calibration() -> None:
         "unpooled": (design, "weighting:unpooled", {}),
         **{f"move_{move.name}": (design, with_move(move), {}) for move in WEIGHTING.moves},
         "paper_hierarchical": (design, "weighting:hierarchical", {"prior": "paper"}),
+        "many_people": (urns((0.3,), 4), "weighting:hierarchical", {"n_participants": 160}),
         "formula": (groups, "weighting", {"formula": "gamma ~ group"}),
         "gaussian_hierarchical": (BOXES, "softmax:hierarchical", {"condition": "limited"}),
     }
     calibrate_each(cases, "calibration")
 
 
-def _keep_intercept_without_jacobian(x: np.ndarray, step: np.ndarray, log_jacobian: np.ndarray) -> None:
-    for i in range(step.size):
-        x[1, i] *= (1 - np.exp(x[0, i])) / (1 - np.exp(x[0, i] + step[i]))
-        x[0, i] += step[i]
-        log_jacobian[i] = 0.0
+def _keep_intercept_without_jacobian(log_gamma: Any, logit_p0: Any, step: Any) -> tuple[Any, ...]:
+    return log_gamma + step, logit_p0 * (1 - np.exp(log_gamma)) / (1 - np.exp(log_gamma + step)), 0.0
 
 
 WRONG_JACOBIAN = with_move(urnbox.Move("keep_intercept", ("gamma", "p0"), _keep_intercept_without_jacobian))

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, logit
 from workspace import Workspace, population
 
 import urnbox
 from urnbox import plots
-from urnbox.models.tasks.urn import log_odds
+from urnbox.models.tasks.urn import evidence
 
 FOLDER, FILES, CREDIT = "urn", ["urn_boos2016.csv"], "Data: Boos et al. (2016)"
 FORMULAS = [f"{parameter} ~ C(prior) * C(p_h2)" for parameter in ("gamma", "p0")]
@@ -19,7 +19,8 @@ def samples(trials: pd.DataFrame) -> pd.DataFrame:
     """Give the log-odds x and the posterior probability of H1 for every sample that could be drawn."""
     design = trials[["condition", "prior", "p_h1", "p_h2", "n_balls"]].drop_duplicates()
     table = design.assign(n_blue=[range(n + 1) for n in design["n_balls"]]).explode("n_blue")
-    x = np.add(*log_odds(table))
+    sample = table[["p_h1", "p_h2", "n_balls", "n_blue"]].to_numpy(float)
+    x = logit(table["prior"].to_numpy(float)) + evidence(*sample.T)
     return table.assign(x=x, posterior=expit(x))
 
 

@@ -10,7 +10,7 @@ import urnbox
 from urnbox.inference.mcmc import sampling
 from urnbox.inference.mcmc.blocked.ensembles import make_ensemble
 from urnbox.inference.mcmc.blocked.sampler import BlockedSampler
-from urnbox.inference.mcmc.blocked.state import make_target
+from urnbox.inference.mcmc.blocked.state import focused_on
 from urnbox.inference.mcmc.blocked.sweep import (
     CENTRED,
     END,
@@ -107,7 +107,7 @@ def test_ensembles_agree_with_plain_moves_under_a_formula(guided):
 def test_focused_moves_leave_the_others_alone_and_keep_the_posterior():
     sampler = tuned(urnbox.build(STUDY, "weighting:unpooled"))
     usual, usual_error = means_and_errors(sampler.run(10_000).random_effects[..., 1])
-    sampler.target = make_target(sampler.model, np.arange(5) == 1)
+    sampler.target = focused_on(sampler.target, sampler.model, np.arange(5) == 1)
     keep_only(sampler, INDEPENDENCE, FOCUS)
     sampler.plan = sampler.plan._replace(schedule=sampler.plan.schedule[[1, 0, 0, 2]])
     x = sampler.run(10_000).random_effects

@@ -201,7 +201,7 @@ def own(a, log_odds):
     return a * log_odds + {constant}
 
 model = urnbox.build(urnbox.example("urn").head(9), urnbox.Spec(own, "pooled"))
-with install_recorder("numba:compile") as compilations:
+with install_recorder("numba:run_pass") as compilations:
     print(log_likelihood(model, np.ones((1, 1, 1))).sum(), len(compilations.buffer))
 """
 

@@ -37,7 +37,7 @@ def analysis():
 
 @pytest.mark.parametrize("pooling", ["pooled", "unpooled"])
 def test_weighting_means_equal_quadrature(analysis, pooling):
-    for who, rows in analysis[f"weighting:{pooling}"].summary.groupby("participant"):
+    for who, rows in analysis[f"weighting:{pooling}"].stored_summary.groupby("participant"):
         trials = STUDY[STUDY["participant"] == who] if who else STUDY
         weights = special.softmax(LOG_PRIOR + log_likelihoods(trials, GAMMA, LOGIT_P0).sum(axis=0))
         assert_mean(rows.iloc[0], GAMMA, weights)

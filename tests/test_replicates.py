@@ -18,10 +18,9 @@ SETUP = """
 import pandas as pd
 import urnbox
 
-@urnbox.rule("urn", urnbox.Parameter("slope", "log"))
-def scaled(theta, table, states, out):
-    for s in states:
-        out[0, s], out[1, s] = 0.0, theta[0] * table[3, s]
+@urnbox.rule(slope=urnbox.Parameter("log"))
+def scaled(slope, log_odds):
+    return slope * log_odds
 
 design = pd.DataFrame({"prior": 0.3, "p_h1": 0.7, "p_h2": 0.3, "n_balls": 4, "n_blue": range(5), "count": 5})
 

@@ -12,12 +12,10 @@ from urnbox.models.rules import RULES
 
 OWN = """
 import urnbox
-from urnbox.models.tasks.urn import H1, H2, LOG_ODDS
 
-@urnbox.rule("urn", urnbox.Parameter("slope"))
-def own(theta, table, states, out):
-    for s in states:
-        out[H2, s], out[H1, s] = 0.0, theta[0] * table[LOG_ODDS, s]
+@urnbox.rule(slope=urnbox.Parameter())
+def own(slope, log_odds):
+    return slope * log_odds
 """
 LATER = """
 import sys, urnbox.api
@@ -80,9 +78,16 @@ def test_an_own_model_needs_its_rule_only_to_predict(saved):
     assert whole.model.priors == {"slope": "Normal(1, 2)"}
 
 
-@pytest.mark.parametrize("parameter", ['"weight"', '"slope"), urnbox.Parameter("bias"'])
-def test_a_rule_with_other_parameters_than_were_fitted_is_refused(saved, tmp_path, parameter):
-    (tmp_path / "own.py").write_text(OWN.replace('"slope"', parameter))
+@pytest.mark.parametrize(
+    "other",
+    [
+        OWN.replace("slope", "weight"),
+        OWN.replace("slope=", "bias=urnbox.Parameter(), slope=").replace("(slope", "(bias, slope"),
+    ],
+    ids=["renamed", "added"],
+)
+def test_a_rule_with_other_parameters_than_were_fitted_is_refused(saved, tmp_path, other):
+    (tmp_path / "own.py").write_text(other)
     with pytest.raises(UrnboxError, match="not the one that was fitted"):
         urnbox.load(saved[0] / "out", model=tmp_path / "own.py")["own:pooled"].predict()
 

@@ -136,12 +136,16 @@ def from_pymc(family: str, keywords: tuple[str, ...], link: Link) -> Expression:
         ):
             logp = rewrite_graph(logp, include=stages)
     ours = dict(zip([x, *arguments], [VALUE, *argument_symbols(len(keywords))], strict=True))
+
+    def translated(variable: Any) -> Any:
+        return as_expression(ours[variable] if variable in ours else variable.data.item())
+
     nodes: Any = toposort([logp])
     for node in nodes:
         name = type(getattr(node.op, "scalar_op", node.op)).__name__
-        inputs = [ours[v] if v in ours else as_expression(v.data.item()) for v in node.inputs]
+        inputs = map(translated, node.inputs)
         ours[node.outputs[0]] = _PYTENSOR.get(name, functools.partial(apply, name.lower()))(*inputs)
-    return as_expression(ours[logp])
+    return translated(logp)
 
 
 @functools.cache
