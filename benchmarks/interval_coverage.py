@@ -11,7 +11,7 @@ from thesis_study import simulate
 
 import urnbox
 from urnbox.frequentist.fits import mle
-from urnbox.frequentist.side_by_side import mle_and_posterior
+from urnbox.results.likelihood_tables import mle_and_posterior
 
 METHODS = {"percentile": "boot_", "profile": "", "posterior": "posterior_"}
 

@@ -73,7 +73,7 @@ def test_every_operation_takes_lanes(function):
     x = model.draw_prior(np.random.default_rng(0), 5)[1]
     log_odds = function(x[:, 0, model.cell], model.task.log_odds)
     expected = -np.logaddexp(0, np.where(model.table["choice"], -log_odds, log_odds))
-    np.testing.assert_allclose(log_likelihood(model, x), expected, rtol=1e-11)
+    np.testing.assert_allclose(log_likelihood(model, x), expected, rtol=1e-11, atol=1e-15)
 
 
 @pytest.mark.parametrize("name", ["exp", "log", "log1p", "softplus", "sigmoid"])

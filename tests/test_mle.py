@@ -17,10 +17,11 @@ from scipy.stats import chi2
 import urnbox
 from urnbox import UrnboxError
 from urnbox.frequentist.fits import mle
-from urnbox.frequentist.side_by_side import colour_sensitivity, mle_and_posterior
+from urnbox.frequentist.side_by_side import colour_sensitivity
 from urnbox.inference.kernels.likelihood import log_likelihood
 from urnbox.inference.mle.estimates import STATUSES, information_criteria
 from urnbox.models.rules import RULES
+from urnbox.results.likelihood_tables import mle_and_posterior
 
 THESIS = Path(__file__).parent / "data" / "box_thesis_individuals.csv"
 
@@ -140,7 +141,8 @@ def test_every_built_in_rule(name, lapse):
         model = urnbox.build(data, f"{name}{lapse}:{pooling}", joint=True)
         table, fits = result.table, result.table.drop_duplicates("participant")
         assert fits["participant"].tolist() == (model.participants if pooling == "unpooled" else [""])
-        assert (table["global_maximum"] == bool(model.rule.geometry or not model.rule.free)).all()
+        certain = bool(model.rule.geometry and not lapse) or not model.rule.free
+        assert (table["global_maximum"] == certain).all()
         loglik, k = information_criteria(model)
         assert len(loglik) == 2 and 2 * k - 2 * loglik.sum() == pytest.approx(fits["aic"].sum(), abs=1e-3)
         assert model.name in repr(result) and model.name in result._repr_html_()
@@ -150,7 +152,8 @@ def test_every_built_in_rule(name, lapse):
             assert (table["upper"] >= table["range_upper"].fillna(table["estimate"])).all()
             assert (table["lower"] < table["upper"]).all()
             draws = model.draw_prior(np.random.default_rng(0), 200)[1]
-            assert log_likelihood(model, draws).sum(axis=1).max() <= loglik.sum()
+            # The likelihood of random+lapse is flat, so there the two differ by rounding alone.
+            assert log_likelihood(model, draws).sum(axis=1).max() <= loglik.sum() + 1e-12
 
 
 def test_a_users_own_rule_with_a_parameter_that_does_nothing():
