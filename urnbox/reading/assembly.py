@@ -56,7 +56,7 @@ def check_part(sheet: Sheet, options: ReadOptions, responses: bool) -> Part:
     if "participant" in sheet and "choice" in trials:
         note_copies(sheet)
     others = sheet.cells.drop(columns=[*trials, *_SPENT[task]], errors="ignore")
-    fate = pd.DataFrame({"row": sheet.rows, "reason": reason, "count": count})
+    fate = sheet.places.assign(reason=reason, count=count)
     return Part(task, trials, others, fate, sheet.categories)
 
 
@@ -72,6 +72,9 @@ def assemble(parts: list[Part], notes: list[str]) -> Study:
     trials = pd.concat([part.trials for part in parts], ignore_index=True)
     others = pd.concat([part.others for part in parts], ignore_index=True)
     fate = pd.concat([part.fate for part in parts], ignore_index=True).astype({"count": "int64"})
+    # Files of one layout were checked together, whatever came between them.
+    by_file = np.argsort(fate["file"].to_numpy(), kind="stable")
+    trials, others, fate = (table.take(by_file).reset_index(drop=True) for table in (trials, others, fate))
     if fate["count"].sum() > MAX_TRIALS:
         raise UrnboxError(TOO_MANY)
 
@@ -82,8 +85,9 @@ def assemble(parts: list[Part], notes: list[str]) -> Study:
     others["condition"] = _conditions(given, trials.get("limited"), notes)
     unusable = fate["reason"] != ""
     labels = others.reindex(columns=LABELS if "session" in others else LABELS[:2], fill_value="")
+    source = ["source"] if fate["file"].nunique() > 1 else []
     left_out = fate.join(labels)[unusable & (fate["count"] > 0)]
-    left_out = left_out[["row", "participant", "condition", "reason", "count", *labels.columns[2:]]]
+    left_out = left_out[["row", "participant", "condition", "reason", "count", *labels.columns[2:], *source]]
 
     kept = fate.index[~unusable & (fate["count"] > 0)]
     trials = trials.take(kept).astype({name: "int64" for name in _INTEGERS if name in trials})
@@ -91,13 +95,19 @@ def assemble(parts: list[Part], notes: list[str]) -> Study:
         trials = trials.astype({"choice": "int64"})
     first = [name for name in LABELS[:2] if name in others]
     factors = _factors(parts, others.take(kept), given)
-    covariates = _covariates(others, [*first, *factors], kept, notes)
+    covariates, column_notes = _covariates(others, [*first, *factors], kept)
     order = [*first, *trials, *others.columns.drop(first)]
     table = pd.concat([others[first].take(kept), trials, covariates], axis=1).assign(**factors)[order]
     _note_labels(others, table, notes)
     # Counts are expanded last, so that nothing above works on millions of rows.
     table = table.take(np.repeat(np.arange(len(kept)), fate["count"].take(kept)))
-    return Study(task, table.reset_index(drop=True), left_out.reset_index(drop=True), tuple(notes))
+    return Study(
+        task,
+        table.reset_index(drop=True),
+        left_out.reset_index(drop=True),
+        tuple(notes),
+        column_notes=column_notes,
+    )
 
 
 def _factors(parts: list[Part], kept: pd.DataFrame, conditions: pd.Series | None) -> dict[str, pd.Series]:
@@ -132,15 +142,18 @@ def _conditions(given: pd.Series | None, limited: pd.Series | None, notes: list[
     return named
 
 
-def _covariates(others: pd.DataFrame, skip: list[str], kept: pd.Index, notes: list[str]) -> pd.DataFrame:
+def _covariates(
+    others: pd.DataFrame, skip: list[str], kept: pd.Index
+) -> tuple[pd.DataFrame, dict[str, list[str]]]:
     # Typed from the kept rows alone, so that reading the result again gives the same types.
     covariates = others.drop(columns=skip).take(kept)
+    column_notes: dict[str, list[str]] = {}
     for name in covariates.columns.drop("session", errors="ignore"):
         text = covariates[name]
         covariates[name] = per_value(text, to_covariate)
         if covariates[name].dtype.kind in "if":
             continue
-        values = text.dropna().drop_duplicates()
+        values, notes = text.dropna().drop_duplicates(), column_notes.setdefault(name, [])
         if blanks := [value for value in values[is_missing(values, ABSENT)] if value]:
             notes.append(f"In {name!r}, {listing(blanks)} was read as a missing value.")
         _note_case(values, name, notes)
@@ -148,7 +161,7 @@ def _covariates(others: pd.DataFrame, skip: list[str], kept: pd.Index, notes: li
         words = values[~is_number & ~is_missing(values, ABSENT)]
         if 0 < len(words) < is_number.sum():
             notes.append(f"{name!r} is read as text because of {listing(words, 3)}; see --missing.")
-    return covariates
+    return covariates, column_notes
 
 
 def _note_case(values: pd.Series, name: str, notes: list[str]) -> None:

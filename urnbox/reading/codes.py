@@ -36,6 +36,12 @@ def _own_codes(options: ReadOptions, standard: dict[str, str]) -> dict[str, str]
     return own
 
 
+def asks_to_draw(choice: pd.Series, options: ReadOptions) -> pd.Series:
+    """Which responses are the user's code for another draw."""
+    codes = [_fold(code) for code in options.draw_codes]
+    return per_value(choice, lambda values: values.map(_fold).isin(codes))
+
+
 def urn_choices(sheet: Sheet, options: ReadOptions) -> pd.Series:
     """1 for H1, 0 for H2 and NaN for no answer."""
     own = _own_codes(options, _URNS)

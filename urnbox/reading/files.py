@@ -13,14 +13,17 @@ import pyarrow
 from python_calamine import CalamineError, CalamineWorkbook
 
 from urnbox.models.errors import UrnboxError
-from urnbox.output import unguard
 from urnbox.reading.cells import as_seen, cell_text, column_text
+from urnbox.reading.labelled_files import SPSS, STATA, read_labelled
 from urnbox.reading.names import Names
 from urnbox.reading.options import MAX_TRIALS
 from urnbox.reading.sheet import listing
 from urnbox.reading.xlsx import refuse_bare_formulas
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_PARQUET = (".parquet", ".pq")
+ENDINGS = (".csv", ".tsv", ".txt", ".dat", *_WORKBOOKS, *_PARQUET, *SPSS, *STATA)
+"""The endings of the files that are read from a folder."""
 _HEADER_WITHIN = 100
 TOO_MANY = f"There are more trials than urnbox's limit of {MAX_TRIALS:,}. Split the study."
 
@@ -38,6 +41,9 @@ class Grid:
     delimiter: str = ","
     # The categories of the columns that the source declared categorical, as text.
     categories: dict[int, pd.CategoricalDtype] = field(default_factory=dict)
+    # Whether cells may have the apostrophe that keeps a spreadsheet from running them.
+    guarded: bool = False
+    notes: list[str] = field(default_factory=list)
 
 
 def from_frame(frame: pd.DataFrame) -> Grid:
@@ -61,15 +67,18 @@ def from_frame(frame: pd.DataFrame) -> Grid:
 
 
 def from_file(path: Path, names: Names, encoding: str, sheet: str | None, sheet_option: str) -> Grid:
-    """Read a workbook, a Parquet file or delimited text, told apart by the file's ending."""
+    """Read a workbook, a Parquet, SPSS or Stata file or delimited text, told apart by the file's ending."""
     ending = path.suffix.lower()
     if not path.exists() or path.is_dir():
         raise UrnboxError("There is no such file. Check the path.")
     if sheet is not None and ending not in _WORKBOOKS:
         raise UrnboxError(f"This is no workbook, so it has no sheet {sheet!r}. Leave out {sheet_option}.")
     try:
-        if ending in (".parquet", ".pq"):
+        if ending in _PARQUET:
             return from_frame(pd.read_parquet(path))
+        if ending in (*SPSS, *STATA):
+            frame, notes = read_labelled(path, names)
+            return replace(from_frame(frame), notes=notes)
         if ending in _WORKBOOKS:
             return _from_workbook(path, names, sheet, sheet_option)
         return _from_text(path.read_text(encoding=encoding), names)
@@ -94,6 +103,26 @@ def _best_header(rows: Iterable[list[str]], names: Names) -> tuple[int, int, int
     return max(ranked, default=(0, 0, 0))
 
 
+def _find_header(top: list[str], names: Names) -> tuple[str, int]:
+    """The delimiter, and the number of lines above the header."""
+    if top and top[0] in names.header_lines:
+        return names.header_lines[top[0]], 0
+
+    def header_with(delimiter: str) -> tuple[int, int, int]:
+        # Line by line, so that a stray quotation mark in a title cannot swallow the header.
+        rows = (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in top)
+        return _best_header(rows, names)
+
+    delimiter = max(",;\t|", key=header_with)
+    # Titles and headers have spaces in them too, so a space separates only where nothing else does.
+    if header_with(delimiter)[0] == 0 and header_with(" ")[0] > 1:
+        delimiter = " "
+    score, _, minus_skipped = header_with(delimiter)
+    if score > 1 and minus_skipped == 0:
+        names.header_lines[top[0]] = delimiter
+    return delimiter, -minus_skipped
+
+
 def _from_text(text: str, names: Names) -> Grid:
     if "\0" in text:
         raise UrnboxError(_not_text("utf-8"))
@@ -105,16 +134,7 @@ def _from_text(text: str, names: Names) -> Grid:
     lines = io.StringIO(text.replace("\ufeff", ""))
     top = list(islice(lines, _HEADER_WITHIN))
 
-    def header_with(delimiter: str) -> tuple[int, int, int]:
-        # Line by line, so that a stray quotation mark in a title cannot swallow the header.
-        rows = (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in top)
-        return _best_header(rows, names)
-
-    delimiter = max(",;\t|", key=header_with)
-    # Titles and headers have spaces in them too, so a space separates only where nothing else does.
-    if header_with(delimiter)[0] == 0 and header_with(" ")[0] > 1:
-        delimiter = " "
-    skipped = -header_with(delimiter)[2]
+    delimiter, skipped = _find_header(top, names)
     lines.seek(sum(map(len, top[:skipped])))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
@@ -142,17 +162,17 @@ def _from_rows(rows: Iterable[list[str]], header_row: int) -> Grid:
     rows = iter(rows)
     header = next(rows, [])
     named = max((i + 1 for i, name in enumerate(header) if name.strip()), default=0)
+    parts, short = [], []
     # In batches, since lists of Python strings take ten times the memory of the finished table.
-    parts = [
-        pd.DataFrame(dict(enumerate(zip_longest(*batch))), index=range(len(batch)), dtype="str")
-        for batch in batched(rows, 20_000)
-    ]
-    body = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
-    body = body.reindex(columns=range(max(body.shape[1], len(header)))).astype("str")
-    body.index += header_row + 1
-    short = body.index[body[named - 1].isna()].tolist() if named else []
-    body = body.fillna("").apply(unguard) if len(body) else body
-    return Grid(unguard(pd.Series(header, dtype="str")).tolist(), body, short=short)
+    for batch in batched(enumerate(rows, header_row + 1), 20_000):
+        numbers, cells = zip(*batch, strict=True)
+        short += [number for number, row in batch if len(row) < named]
+        columns = {i: pd.array(column, "str") for i, column in enumerate(zip_longest(*cells, fillvalue=""))}
+        parts.append(pd.DataFrame(columns, index=range(numbers[0], numbers[-1] + 1), copy=False))
+    body = parts[0] if len(parts) == 1 else pd.concat(parts).fillna("") if parts else pd.DataFrame()
+    if body.shape[1] < len(header):
+        body = body.reindex(columns=range(len(header)), fill_value="").astype("str")
+    return Grid(header, body, short=short, guarded=True)
 
 
 def _worksheet(book: CalamineWorkbook, title: str, can_merge: bool) -> list[list[Any]]:

@@ -9,8 +9,8 @@ from urnbox.reading.names import LABELS
 from urnbox.reading.sheet import Sheet, listing
 
 
-def join(sheet: Sheet, other: Sheet, on: str) -> None:
-    """Give each row of `sheet` the columns of its row in `other`.
+def join(sheet: Sheet, other: Sheet, on: str) -> pd.DataFrame:
+    """Give each row of `sheet` the columns of its row in `other`. Returns the keys of those that have none.
 
     Where `on` alone does not pick one row, the participant, condition and session are matched too. A column
     that both tables have must agree.
@@ -25,16 +25,9 @@ def join(sheet: Sheet, other: Sheet, on: str) -> None:
         other.flag(index.duplicated(), on, f"This {on} already has a row above. Keep one of them.")
     first = np.flatnonzero(~index.duplicated())
     found = index[first].get_indexer(_keys(sheet, keys))
-    if (found < 0).any():
-        strays = sheet.cells.loc[found < 0, keys].drop_duplicates()
-        named = listing(map("/".join, strays.to_numpy()), 30)
-        raise UrnboxError(
-            f"{other.source} has no row for {'/'.join(keys)} {named}. "
-            "Add them there, or spell them alike in both (007 and 7 are two participants)."
-        )
     positions = first[found]
     for column in other.cells.columns.drop(keys):
-        theirs = other.cells[column].take(positions).reset_index(drop=True)
+        theirs = other.cells[column].take(positions).reset_index(drop=True).mask(found < 0, "")
         if column in other.categories:
             sheet.categories.setdefault(column, other.categories[column])
         if column in sheet:
@@ -47,6 +40,18 @@ def join(sheet: Sheet, other: Sheet, on: str) -> None:
         else:
             sheet.cells[column] = theirs
             sheet.origins[column] = other.origins[column].take(positions)
+    return sheet.cells.loc[found < 0, keys]
+
+
+def refuse_strays(strays: pd.DataFrame, other: Sheet) -> None:
+    """Stop at the rows that `join` could not match."""
+    if len(strays):
+        named = listing(map("/".join, strays.drop_duplicates().to_numpy()), 30)
+        remedy = " Or go on without them, with --exclude." if strays.columns[0] == "participant" else ""
+        raise UrnboxError(
+            f"{other.source} has no row for {'/'.join(strays)} {named}. "
+            f"Add them there, or spell them alike in both (007 and 7 are two participants).{remedy}"
+        )
 
 
 def _keys(sheet: Sheet, keys: list[str]) -> pd.MultiIndex:

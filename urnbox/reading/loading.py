@@ -10,26 +10,37 @@ import pandas as pd
 from urnbox.models.errors import UrnboxError
 from urnbox.reading import cells
 from urnbox.reading.files import TOO_MANY, Grid, from_file, from_frame
-from urnbox.reading.names import KNOWN, LABELS, NUMBERS, Names, misspelt
+from urnbox.reading.names import LABELS, NUMBERS, Names
 from urnbox.reading.options import MAX_TRIALS, ReadOptions
 from urnbox.reading.sheet import Findings, Origin, Sheet, listing
+from urnbox.reading.stacking import File, tidy
 
 
-def load(
-    table: object, source: str, names: Names, options: ReadOptions, findings: Findings, role: str = ""
-) -> Sheet:
+def read_grid(table: object, names: Names, options: ReadOptions, role: str = "") -> Grid:
     """Read the trials, or the table of another `role`: "design" or "participants"."""
     if isinstance(table, pd.DataFrame):
-        grid = from_frame(table)
-    elif isinstance(table, str | os.PathLike):
-        option = f"{role}_sheet" if role else "sheet"
-        worksheet, flag = getattr(options, option), "--" + option.replace("_", "-")
-        grid = from_file(Path(table).expanduser(), names, options.encoding, worksheet, flag)
-    else:
+        return from_frame(table)
+    if not isinstance(table, str | os.PathLike):
         raise UrnboxError(f"Give a path or a pandas DataFrame, not {type(table).__name__}.")
-    sheet, typed = _tidy(grid, source, names, findings)
+    option = f"{role}_sheet" if role else "sheet"
+    worksheet, flag = getattr(options, option), "--" + option.replace("_", "-")
+    return from_file(Path(table).expanduser(), names, options.encoding, worksheet, flag)
+
+
+def load_side_table(
+    table: object, source: str, names: Names, options: ReadOptions, findings: Findings, role: str
+) -> Sheet:
+    """Read a design or a participants table."""
+    grid = read_grid(table, names, options, role)
+    sheet, typed = tidy([File(0, source, grid)], names, findings)
     if role != "participants":
-        sheet, typed = _lengthen(sheet, typed, names)
+        sheet, typed = lengthen(sheet, typed, names)
+    clean_cells(sheet, typed, grid.delimiter, names, options)
+    return sheet
+
+
+def clean_cells(sheet: Sheet, typed: set[str], delimiter: str, names: Names, options: ReadOptions) -> None:
+    """Empty the missing cells, and give numbers one spelling."""
     if "sequence" in typed:
         sheet.flag(
             sheet.text("sequence").str.fullmatch("[01]+") & _zero_is_a_colour(sheet, options),
@@ -38,10 +49,9 @@ def load(
         )
     _blank_missing(sheet, options.missing, names, as_number=False)
     _flag_spreadsheet_errors(sheet)
-    _respell_numbers(sheet, typed, options.decimal, grid.delimiter)
+    _respell_numbers(sheet, typed, options.decimal, delimiter)
     # Only now does 999,00 show as the number that it is.
     _blank_missing(sheet, options.missing, names, as_number=True)
-    return sheet
 
 
 def _blank_missing(sheet: Sheet, codes: list[str], names: Names, as_number: bool) -> None:
@@ -69,52 +79,7 @@ def _zero_is_a_colour(sheet: Sheet, options: ReadOptions) -> bool:
     return "colour_r" in sheet or any(theirs == "0" for _, theirs in options.code_pairs)
 
 
-def _tidy(grid: Grid, source: str, names: Names, findings: Findings) -> tuple[Sheet, set[str]]:
-    """Drop what is only layout, and name the columns."""
-    header = [cells.as_seen(text) for text in grid.header]
-    body = pd.DataFrame({i: cells.column_as_seen(text) for i, text in grid.body.items()})
-    named = [i for i, text in enumerate(header) if text]
-    filled = body != ""
-    # Files pasted end to end repeat their header.
-    repeats = np.logical_and.reduce([body[i].str.lower() == header[i].lower() for i in named])
-    keep = filled.any(axis=1) & ~repeats if named else []
-    if not np.any(keep):
-        raise UrnboxError("There are no rows of data. Give a header and then one row for each trial.")
-    body, filled = body[keep], filled[keep]
-
-    columns = names.assign([header[i] for i in named])
-    if twice := [header[i] for i, name in zip(named, columns, strict=True) if columns.count(name) > 1]:
-        raise UrnboxError(f"The headers {listing(twice)} name the same column. Rename or delete one.")
-    rows = body.index.to_numpy()
-    origins = {name: Origin.of(source, rows, header[i]) for i, name in zip(named, columns, strict=True)}
-    sheet = Sheet(
-        source, body[named].set_axis(columns, axis=1).reset_index(drop=True), rows, origins, findings
-    )
-    sheet.categories = {
-        name: grid.categories[i] for i, name in zip(named, columns, strict=True) if i in grid.categories
-    }
-
-    if (overlong := filled.iloc[:, len(header) :].any(axis=1)).any():
-        problem = (
-            "This row has more cells than the header. Put quotes around any value that holds a separator."
-        )
-        findings.add(source, problem, rows[overlong])
-    if unnamed := [i + 1 for i, text in enumerate(header) if not text and filled[i].any()]:
-        sheet.note(f"columns without a header were not read (number {listing(unnamed)}).")
-    if short := np.intersect1d(grid.short, rows).tolist():
-        sheet.note(f"some rows end early, and their last cells were read as empty (row {listing(short)}).")
-    for name in columns:
-        if (
-            name not in KNOWN
-            and not names.numbered(name)
-            and (meant := misspelt(name))
-            and meant not in sheet
-        ):
-            sheet.note(f"{name!r} is read as a covariate. If it is {meant!r}, use --column {meant}={name}.")
-    return sheet, {name for i, name in zip(named, columns, strict=True) if i in grid.typed}
-
-
-def _lengthen(sheet: Sheet, typed: set[str], names: Names) -> tuple[Sheet, set[str]]:
+def lengthen(sheet: Sheet, typed: set[str], names: Names) -> tuple[Sheet, set[str]]:
     """Turn a wide export, with columns such as ``DtD2`` and ``Choice2``, into one row a trial."""
     numbered = {header: found for header in sheet.cells if (found := names.numbered(header))}
     stems = {names.lookup(stem) for stem, _ in numbered.values()}
@@ -140,7 +105,7 @@ def _lengthen(sheet: Sheet, typed: set[str], names: Names) -> tuple[Sheet, set[s
         raise UrnboxError(TOO_MANY)
 
     people = np.repeat(np.arange(len(sheet.rows)), len(trials))
-    rows = sheet.rows[people]
+    places = sheet.places.take(people).reset_index(drop=True)
     long = sheet.cells.drop(columns=list(numbered)).take(people).reset_index(drop=True)
     origins = {name: sheet.origins[name].take(people) for name in long}
     long["trial"] = np.tile([str(trial) for trial in trials], len(sheet.rows))
@@ -149,11 +114,11 @@ def _lengthen(sheet: Sheet, typed: set[str], names: Names) -> tuple[Sheet, set[s
         long[name] = pd.array(
             np.column_stack([sheet.text(header) for header in headers]).ravel(), dtype="str"
         )
-        origins[name] = Origin(sheet.source, rows, np.tile(np.array(headers, dtype=object), len(sheet.rows)))
+        origins[name] = Origin.of(places, np.tile(np.array(headers, dtype=object), len(sheet.rows)))
     origins["trial"] = origins[response]
     sheet.note(f"read as a wide table, with trials {listing(trials)} in each row.")
     typed = typed | {name for name, group in groups.items() if typed.intersection(group.values())}
-    return Sheet(sheet.source, long, rows, origins, sheet.findings, sheet.categories), typed
+    return Sheet(sheet.source, long, places, origins, sheet.findings, sheet.categories), typed
 
 
 def _respell_numbers(sheet: Sheet, typed: set[str], decimal: str | None, delimiter: str) -> None:

@@ -14,8 +14,18 @@ NUMBERS = (
     *PAYOFFS,
     *("n_balls", "n_blue", "n_boxes", "max_draws", "draws", "limited", "stop_after", "n_majority", "count"),
 )
-COLOURS = ("sequence", "choice", "truth", "colour_r", "colour_b")
+COLOURS = ("sequence", "choice", "truth", "colour_r", "colour_b", "colour_drawn")
 KNOWN = (*LABELS, "trial", *NUMBERS, *COLOURS, "cost_charged")
+PERSONAL = (
+    *("ipaddress", "ip", "locationlatitude", "locationlongitude", "latitude", "longitude", "email"),
+    *("recipientemail", "recipientfirstname", "recipientlastname", "externalreference"),
+)
+"""Columns that survey platforms add, which are not kept even from a participants table."""
+_NUMBERED = (
+    re.compile(r"(?P<stem>.*?)(?P<trial>\d{1,6})\W*"),
+    re.compile(r"(?i:t|trial)?[\W_]*(?P<trial>\d{1,6})(?P<stem>.*)"),
+    re.compile(r"\w+\.(?P<trial>\d{1,6})\.(?:player|group|subsession)\.(?P<stem>\w+)"),
+)
 
 
 def key(header: str) -> str:
@@ -28,9 +38,16 @@ class Names:
 
     def __init__(self, options: ReadOptions) -> None:
         self._standard = {key(name): name for name in KNOWN}
-        self._standard |= {"dtd": "draws", "colorr": "colour_r", "colorb": "colour_b"}
+        self._standard |= {
+            "dtd": "draws",
+            "colorr": "colour_r",
+            "colorb": "colour_b",
+            "colordrawn": "colour_drawn",
+        }
         self._own: dict[str, str] = {}
         self.unmet: dict[str, str] = {}
+        # The delimiter of each first line that has proved to be a header.
+        self.header_lines: dict[str, str] = {}
         for ours, theirs in options.column_pairs:
             name = self._standard.get(key(ours), ours)
             if name not in KNOWN and (meant := misspelt(name)):
@@ -44,13 +61,10 @@ class Names:
         return self._own.get(key(header)) or self._standard.get(key(header))
 
     def numbered(self, header: str) -> tuple[str, int] | None:
-        """The stem and the trial of a wide export's header, such as ``DtD2`` or ``T2_choice``."""
+        """The stem and the trial of a wide export's header, such as ``DtD2``, ``T2_choice`` or oTree's."""
         if self.lookup(header):
             return None
-        match = re.fullmatch(r"(?P<stem>.*?)(?P<trial>\d{1,6})\W*", header) or re.fullmatch(
-            r"(?i:t|trial)?[\W_]*(?P<trial>\d{1,6})(?P<stem>.*)", header
-        )
-        if match:
+        for match in filter(None, (pattern.fullmatch(header) for pattern in _NUMBERED)):
             stem = match["stem"]
             for candidate in (stem, re.sub(r"(?i)[\W_](t|trial)[\W_]*$", "", stem)):
                 if self.lookup(candidate) in (*NUMBERS, *COLOURS, "condition", "cost_charged"):

@@ -1,6 +1,6 @@
 """How to read a file. This module imports no pandas, so the command line's help stays fast."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -26,9 +26,17 @@ class ReadOptions:
     column
         Your name for a column, as ``participant=subjID``. May be repeated.
     code
-        Your code for a colour or an urn, as ``R=yellow``, ``B=0`` or ``H1=left``. May be repeated.
+        Your code for a colour or an urn, as ``R=yellow``, ``B=0`` or ``H1=left``; or, where each row is one
+        draw, for asking to draw, as ``draw=space``. May be repeated.
     missing
         Your code for a missing value, such as ``999``, or ``choice=0`` for one column. May be repeated.
+    where
+        Read only the rows that meet a condition, as in "phase == test and rt > 200". May be repeated.
+    exclude
+        Leave out people by id, as in ``p07,p12``, or by a condition, as in "age < 18" or "score is missing".
+        May be repeated.
+    keep
+        A column of the trials to keep in saved fits although the analysis does not use it. May be repeated.
     n_boxes
         The number of boxes on the board (for beads, the most that can be drawn), if no column gives it.
     cost_charged
@@ -55,6 +63,9 @@ class ReadOptions:
     column: list[str] = field(default_factory=list)
     code: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
+    where: list[str] = field(default_factory=list)
+    exclude: list[str] = field(default_factory=list)
+    keep: list[str] = field(default_factory=list)
     n_boxes: int | None = None
     cost_charged: Literal["always", "if_correct"] | None = None
     percent: bool = False
@@ -67,7 +78,7 @@ class ReadOptions:
     encoding: str = "utf-8-sig"
 
     def __post_init__(self) -> None:
-        for name in ("column", "code", "missing"):
+        for name in ("column", "code", "missing", "where", "exclude", "keep"):
             object.__setattr__(self, name, _strings(getattr(self, name)))
         if self.decimal not in (None, ".", ","):
             raise UrnboxError(f"--decimal is {self.decimal!r}. Give '.' or ','.")
@@ -88,14 +99,23 @@ class ReadOptions:
 
     @property
     def code_pairs(self) -> list[tuple[str, str]]:
-        """Pairs of urnbox's code and the user's."""
+        """Pairs of urnbox's code for a colour or an urn and the user's."""
+        return [(ours, theirs) for ours, theirs in self._codes if ours.lower() != "draw"]
+
+    @property
+    def draw_codes(self) -> list[str]:
+        """The user's codes for asking to draw."""
+        return [theirs for ours, theirs in self._codes if ours.lower() == "draw"]
+
+    @property
+    def _codes(self) -> list[tuple[str, str]]:
         return [_pair(text, "--code", "R=yellow") for text in self.code]
 
 
 def _strings(given: Any) -> list[str]:
     if isinstance(given, Mapping):
         return [f"{ours}={theirs}" for ours, values in given.items() for theirs in _strings(values)]
-    if isinstance(given, list | tuple | set):
+    if isinstance(given, Iterable) and not isinstance(given, str):
         return [str(value) for value in given]
     return [] if given is None else [str(given)]
 

@@ -44,11 +44,11 @@ def note_copies(sheet: Sheet) -> None:
             # A few like trials in a row are common, and no sign of pasting.
             is_block = rows[size] > rows[size - 1] + 1 or len(set(kinds)) > 2
             if is_block and (kinds[size:] == kinds[:-size]).all():
-                copies[name] = rows[size:]
+                copies[name] = suspects[own][size:]
                 break
     if copies:
         rows = np.unique(np.concatenate(list(copies.values())))
         sheet.note(
-            f"the rows of participant {listing(sorted(copies))} are repeated exactly, in row "
-            f"{listing(rows.tolist())}. They count as further trials: if they were pasted twice, delete them."
+            f"the rows of participant {listing(sorted(copies))} are repeated exactly, in "
+            f"{sheet.name_rows(rows)}. They count as further trials: if they were pasted twice, delete them."
         )

@@ -8,7 +8,7 @@ from urnbox.reading.cells import per_value, to_number
 from urnbox.reading.codes import colours, holds_colours
 from urnbox.reading.names import KNOWN, key
 from urnbox.reading.options import MAX_BOXES, ReadOptions
-from urnbox.reading.sheet import Sheet, listing
+from urnbox.reading.sheet import Sheet
 from urnbox.reading.study import COLOUR_UNKNOWN, PAYOFFS
 from urnbox.words import counted
 
@@ -92,20 +92,26 @@ def _choices(sheet: Sheet, trials: pd.DataFrame, options: ReadOptions) -> pd.Ser
     ended = trials["draws"].notna() & (trials["draws"] != trials["stop_after"])
     if "choice" not in sheet:
         _refuse_unnamed_choice(sheet, options)
-    if (choice == "").all():
-        choice = choice.mask(ended, COLOUR_UNKNOWN)
+    choice = choice.mask(ended & _never_recorded(sheet, choice), COLOUR_UNKNOWN)
     if unknown := int((choice == COLOUR_UNKNOWN).sum()):
         sheet.note(
             f"in {counted(unknown, 'row')} the colour chosen is not recorded. Each counts as a decision "
             "after its draws, for either colour, and has no accuracy."
         )
     stopped = (trials["limited"] == 1) & trials["stop_after"].isna()
-    if len(rows := sheet.rows[(choice == "") & ended & ~stopped]):
+    if (rows := (choice == "") & ended & ~stopped).any():
         sheet.note(
-            f"draws without a choice count as no decision (row {listing(rows.tolist())}). Where she decided "
+            f"draws without a choice count as no decision ({sheet.name_rows(rows)}). Where she decided "
             f"and the colour is unknown, write {COLOUR_UNKNOWN} as the choice."
         )
     return choice
+
+
+def _never_recorded(sheet: Sheet, choice: pd.Series) -> pd.Series:
+    """The rows of files without any choice. Among files with choices, one such person just never answered."""
+    empty, file = choice == "", sheet.places["file"]
+    several_people = sheet.text("participant").groupby(file).transform("nunique") > 1
+    return empty.groupby(file).transform("all") & (several_people | empty.all())
 
 
 def _refuse_unnamed_choice(sheet: Sheet, options: ReadOptions) -> None:

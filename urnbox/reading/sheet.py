@@ -1,15 +1,16 @@
 """A table of text that knows where each cell came from, and collects what is wrong with it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from urnbox.reading.cells import is_missing, per_value, to_number
-from urnbox.reading.names import KNOWN
+from urnbox.reading.cells import ABSENT, is_missing, per_value, to_number
+from urnbox.reading.names import KNOWN, LABELS
 
 PROBLEM_COLUMNS = ["source", "row", "column", "value", "problem"]
 
@@ -28,7 +29,7 @@ class Findings:
     _problems: list[pd.DataFrame] = field(default_factory=list)
 
     def add(
-        self, source: str, problem: str, row: object = None, column: object = "", value: object = ""
+        self, source: object, problem: str, row: object = None, column: object = "", value: object = ""
     ) -> None:
         """Record a problem of a whole file, or one in each of several rows."""
         rows = pd.array(np.atleast_1d(np.asarray(row)), dtype="Int64")
@@ -38,12 +39,20 @@ class Findings:
             )
         )
 
-    def __bool__(self) -> bool:
-        return bool(self._problems)
+    def __len__(self) -> int:
+        """The number of problems so far, repeats included."""
+        return sum(map(len, self._problems))
+
+    def forgive(self, places: pd.DataFrame) -> None:
+        """Forget the problems found so far in rows that will not be analysed."""
+        if self._problems:
+            found = pd.concat(self._problems, ignore_index=True)
+            rows = pd.MultiIndex.from_frame(places[["source", "row"]])
+            self._problems = [found[~pd.MultiIndex.from_frame(found[["source", "row"]]).isin(rows)]]
 
     def problems(self) -> pd.DataFrame:
         """Every problem, file by file and from the top, with only the first of each cell."""
-        if not self._problems:
+        if not self:
             return pd.DataFrame(columns=PROBLEM_COLUMNS)
         found = pd.concat(self._problems, ignore_index=True).drop_duplicates()
         found = found[found["row"].isna() | ~found.duplicated(["source", "row", "column"])]
@@ -52,18 +61,19 @@ class Findings:
 
 
 class Origin(NamedTuple):
-    """Where a column's cells are in the user's files: a row number and a header for each."""
+    """Where a column's cells are in the user's files: a file, a row number and a header for each."""
 
-    source: str
+    sources: np.ndarray
     rows: np.ndarray
     headers: np.ndarray
 
     @classmethod
-    def of(cls, source: str, rows: np.ndarray, header: str) -> "Origin":
-        return cls(source, rows, np.broadcast_to(np.array(header, dtype=object), len(rows)))
+    def of(cls, places: pd.DataFrame, header: str | np.ndarray) -> "Origin":
+        headers = np.broadcast_to(np.array(header, dtype=object), len(places))
+        return cls(places["source"].to_numpy(), places["row"].to_numpy(), headers)
 
     def take(self, positions: np.ndarray) -> "Origin":
-        return Origin(self.source, self.rows[positions], self.headers[positions])
+        return Origin(self.sources[positions], self.rows[positions], self.headers[positions])
 
 
 @dataclass
@@ -72,17 +82,43 @@ class Sheet:
 
     Reading a bad cell records a problem and gives NaN, for which every later comparison is false. So one
     pass finds all problems, and none twice.
+
+    Files of one layout share a sheet. ``places`` has each row's ``file`` (a position among all the files),
+    ``source`` (that file's name) and ``row``.
     """
 
     source: str
     cells: pd.DataFrame
-    rows: np.ndarray
+    places: pd.DataFrame
     origins: dict[str, Origin]
     findings: Findings
     categories: dict[str, pd.CategoricalDtype] = field(default_factory=dict)
 
     def __contains__(self, column: str) -> bool:
         return column in self.cells
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.places["row"].to_numpy()
+
+    def take(self, rows: pd.Series | np.ndarray) -> "Sheet":
+        """Some of the rows, by a mask or by their positions."""
+        positions = np.arange(len(self.cells))[np.asarray(rows)]
+        return replace(
+            self,
+            cells=self.cells.take(positions).reset_index(drop=True),
+            places=self.places.take(positions).reset_index(drop=True),
+            origins={name: origin.take(positions) for name, origin in self.origins.items()},
+        )
+
+    def name_rows(self, rows: pd.Series | np.ndarray) -> str:
+        """Say where some rows are, such as ``row 3, 4``, and in which file if the sheet has several."""
+        places = self.places.iloc[np.asarray(rows)].drop_duplicates()
+        if self.places["file"].nunique() == 1:
+            return f"row {listing(places['row'].tolist())}"
+        files = places.groupby("source", sort=False)["row"]
+        named = [f"row {listing(own.tolist(), 5)} of {source}" for source, own in islice(files, 5)]
+        return "; ".join(named) + (f"; and {files.ngroups - 5:,} more files" if files.ngroups > 5 else "")
 
     def text(self, column: str) -> pd.Series:
         """A column's cells, all empty if there is no such column."""
@@ -92,10 +128,20 @@ class Sheet:
         """Which cells give no value."""
         return per_value(self.text(column), is_missing)
 
-    def put(self, column: str, value: str) -> None:
-        """Add a column that is the same in every row."""
-        self.cells[column] = value
-        self.origins[column] = Origin.of(self.source, self.rows, column)
+    def missing(self, column: str) -> pd.Series:
+        """As ``blank``, for a column that may be a factor with a level such as ``none``."""
+        text = self.text(column)
+        levels = self.categories[column].categories if column in self.categories else []
+        if column in LABELS:
+            return text == ""
+        if column in KNOWN or (to_number(text).notna() | self.blank(column)).all():
+            return self.blank(column)
+        return per_value(text, lambda values: is_missing(values, ABSENT) & ~values.isin(levels))
+
+    def put(self, column: str, values: Any) -> None:
+        """Set a column to one text, or to one for each row."""
+        self.cells[column] = pd.Series(values, index=self.cells.index, dtype="str")
+        self.origins.setdefault(column, Origin.of(self.places, column))
 
     def flag(self, bad: pd.Series | np.ndarray, column: str, problem: str) -> None:
         """Record a problem, with its remedy, for the cells of a column where `bad` is true."""

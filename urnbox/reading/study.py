@@ -1,5 +1,6 @@
 """A checked table of trials: what every reader returns and every analysis takes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from html import escape
 
@@ -14,6 +15,9 @@ _TASK_COLUMNS = {
     "box": ("n_boxes", "n_majority", *_SEQUENTIAL, *PAYOFFS, "cost_charged"),
     "beads": ("ratio", "max_draws", *_SEQUENTIAL, *PAYOFFS, "cost_charged"),
 }
+
+EXCLUDED_COLUMNS = ["participant", "reason", "trials"]
+_ALWAYS_KEPT = ("trial", "session", "group", "simulated")
 
 COLOUR_UNKNOWN = "?"
 """The ``choice`` of someone who decided, where the colour was not recorded."""
@@ -53,9 +57,16 @@ class Study:
         A design lacks ``draws`` and ``choice``, and may lack ``participant``.
     left_out
         One row per trial that no model can use: ``row`` (in the source), ``participant``, ``condition``,
-        ``reason`` and ``count``; also ``session``, if the table has one.
+        ``reason`` and ``count``; also ``session``, if the table has one, and ``source``, if
+        there were several files.
     notes
         Whatever else a user should know about how the source was read, in whole sentences.
+    excluded
+        What ``where`` and ``exclude`` removed: ``participant``, ``reason`` and ``trials``.
+    kept
+        The covariates that the user gave on purpose: by ``participants``, ``design``, ``keep`` or ``column``.
+    column_notes
+        Notes on covariates, by column. They quote values, so they go only where their column goes.
     """
 
     task: str
@@ -64,6 +75,9 @@ class Study:
         default_factory=lambda: pd.DataFrame(columns=["row", "participant", "condition", "reason", "count"])
     )
     notes: tuple[str, ...] = ()
+    excluded: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=EXCLUDED_COLUMNS))
+    kept: tuple[str, ...] = ()
+    column_notes: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def participants(self) -> list[str]:
@@ -92,6 +106,34 @@ class Study:
         lost = self.left_out.groupby("reason", sort=False)["count"].sum()
         return [*(left_out(count, reason) for reason, count in lost.items()), *self.notes]
 
+    @property
+    def flow(self) -> pd.DataFrame:
+        """Everyone and every trial, from the files to the analysis.
+
+        ``step`` is ``read``, then ``left out`` once for each ``reason``, then ``analysed``. ``participants``
+        and ``trials`` add up. A person counts under the reason that took her last trial, and is in ``ids``.
+        """
+        unusable = self.left_out.rename(columns={"count": "trials"})[EXCLUDED_COLUMNS]
+        lost = pd.concat([self.excluded, unusable], ignore_index=True)
+        gone = lost[~lost["participant"].isin(["", *self.participants])]
+        gone = gone.drop_duplicates("participant", keep="last")
+        rows = [("read", "", len(self.participants) + len(gone), len(self.table) + lost["trials"].sum(), "")]
+        for reason, trials in lost.groupby("reason", sort=False)["trials"].sum().items():
+            ids = gone.loc[gone["reason"] == reason, "participant"]
+            if trials or len(ids):
+                rows.append(("left out", reason, len(ids), trials, ", ".join(ids)))
+        rows.append(("analysed", "", len(self.participants), len(self.table), ""))
+        return pd.DataFrame(rows, columns=["step", "reason", "participants", "trials", "ids"])
+
+    def withheld(self, used: Iterable[str | None]) -> list[str]:
+        """The columns that stay out of saved fits and reports, since exports hold personal data."""
+        wanted = {*_ALWAYS_KEPT, *self.kept, *used}
+        return [name for name in self.covariates if name not in wanted]
+
+    def notes_on_columns(self, without: Iterable[str] = ()) -> list[str]:
+        hidden = set(without)
+        return [note for name, notes in self.column_notes.items() if name not in hidden for note in notes]
+
     def overview(self) -> pd.DataFrame:
         """The numbers of participants, usable trials and trials left out, by condition."""
         groups = self.table.groupby("condition", sort=False)
@@ -115,6 +157,7 @@ class Study:
         return [
             *([f"Other columns: {', '.join(kinds)}."] if kinds else []),
             *self.all_notes,
+            *self.notes_on_columns(),
         ]
 
     def __repr__(self) -> str:

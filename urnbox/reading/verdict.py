@@ -66,15 +66,40 @@ class Check:
             else []
         )
 
+    def _foretold(self) -> list[str]:
+        """Who a formula would stop at, and what a saved fit will lack."""
+        if self.study is None or "participant" not in self.study.table:
+            return []
+        table, sentences = self.study.table, []
+        for name in self.study.covariates:
+            absent = table[name].isna()
+            lacking = table.loc[absent, "participant"].unique()
+            of_people = name in self.study.kept or absent.groupby(table["participant"]).nunique().max() == 1
+            if of_people and 0 < len(lacking) < len(self.study.participants):
+                sentences.append(
+                    f"{name!r} is missing for {counted(len(lacking), 'participant')}: {listing(lacking)}. "
+                    f'To use it in a formula, add --exclude "{name} is missing".'
+                )
+        if withheld := self.study.withheld([]):
+            sentences.append(
+                f"Saved fits and reports will not hold {listing(withheld)}, unless the analysis uses them or "
+                "--keep names them."
+            )
+        return sentences
+
     def _headline(self) -> str:
         return "No problems found." if self.ok else f"{counted(len(self.problems), 'problem')}:"
 
     def __repr__(self) -> str:
-        understood = self.outline if self.study is None else [repr(self.study), *self._assumed()]
+        understood = (
+            self.outline if self.study is None else [repr(self.study), *self._foretold(), *self._assumed()]
+        )
         return "\n".join([*understood, self._headline(), *(f"- {line}" for line in self._listed())])
 
     def _repr_html_(self) -> str:
-        understood = "".join(f"<p>{escape(line)}</p>" for line in (*self.outline, *self._assumed()))
+        understood = "".join(
+            f"<p>{escape(line)}</p>" for line in (*self.outline, *self._foretold(), *self._assumed())
+        )
         items = "".join(f"<li>{escape(line)}</li>" for line in self._listed())
         study = "" if self.study is None else self.study._repr_html_()
         return f"{study}{understood}<p><strong>{self._headline()}</strong></p><ul>{items}</ul>"
