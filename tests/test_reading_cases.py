@@ -81,8 +81,8 @@ def test_slips_in_covariates():
     rows = pd.DataFrame([BOX] * 3)
     wide = "".join(chr(ord(sign) + 0xFEE0) for sign in "1.5")
     assert read(rows.assign(score=[wide, "2", "3"])).table["score"].tolist() == [1.5, 2, 3]
-    assert "text because of 'inf'" in read(rows.assign(score=["inf", "2", "3"])).notes[0]
-    assert "'a.', 'a' differ only" in read(rows.assign(group=["a.", "a", "b"])).notes[0]
+    assert "text because of 'inf'" in read(rows.assign(score=["inf", "2", "3"])).notes_on_columns()[0]
+    assert "'a.', 'a' differ only" in read(rows.assign(group=["a.", "a", "b"])).notes_on_columns()[0]
 
 
 def test_r_write_table_and_very_long_cells(tmp_path):

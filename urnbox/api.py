@@ -59,7 +59,7 @@ def analyze(
     Parameters
     ----------
     data
-        A path, DataFrame or ``Study``, or a list of them with one for each session.
+        A file, folder, pattern, DataFrame or ``Study``, or several, as ``read`` takes them.
     models
         Each as ``name[+lapse][:pooling]``, or a rule. By default, the task's usual set and any in
         ``model_file``. The pooling is hierarchical unless stated.
@@ -94,7 +94,9 @@ def analyze(
     if out is not None:
         check_folder(out, ["summary.csv", "comparison.csv", "report.html"])
     fits = [
-        fit_model(study, *pair, sampler, level=level, effect_level=effect_level, seed=seed, progress=progress)
+        fit_model(
+            study, *pair, sampler, level=level, effect_level=effect_level, seed=seed, progress=progress, by=by
+        )
         for pair in planned
     ]
     result = Analysis(fits, by, contrast, rope)
@@ -121,7 +123,7 @@ def fit(
     Parameters
     ----------
     data
-        A path, DataFrame or ``Study``, or a list of them with one for each session.
+        A file, folder, pattern, DataFrame or ``Study``, or several, as ``read`` takes them.
     model
         ``name[+lapse][:pooling]``, or a rule. The pooling is hierarchical unless stated.
     formula

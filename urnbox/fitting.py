@@ -14,6 +14,7 @@ from urnbox.inference.parallel import stream
 from urnbox.inference.posterior.quantities import flat, summarise
 from urnbox.inference.posterior.sensitivity import conflicts
 from urnbox.models.model import Model
+from urnbox.models.tasks.task import TRIAL
 from urnbox.options import SamplingOptions, take
 from urnbox.planning import JOINT
 from urnbox.reading.study import Study
@@ -118,6 +119,7 @@ def fit_model(
     effect_level: float,
     seed: int,
     progress: bool | None,
+    by: str | None = None,
 ) -> Fit:
     """Fit one model. Its random numbers depend on the seed, condition and name, not on other fits."""
     rng, title = stream(seed, condition, model.name), f"{condition}: sampling {model.name}"
@@ -127,6 +129,7 @@ def fit_model(
         model, posterior.hyperparameters, posterior.random_effects, posterior.diagnostics, level
     )
     summary = with_bounds(summary, model, posterior.random_effects)
+    withheld = study.withheld([by, *model.cells, *(s.name for s in model.equations.symbols(TRIAL))])
     record = Record(
         task=study.task,
         condition=condition,
@@ -147,6 +150,7 @@ def fit_model(
         converged=posterior.converged,
         notes=[
             *_data_notes(study, condition),
+            *study.notes_on_columns(without=withheld),
             *model.notes,
             *_leaning_on_bounds(model, posterior),
             *_conflicts(model, posterior, summary),
@@ -157,6 +161,8 @@ def fit_model(
         effect_level=float(effect_level),
         restarts=posterior.restarts,
         dropped_iterations=posterior.dropped_iterations,
+        flow=study.flow.to_dict("records"),  # type: ignore[arg-type]
+        withheld=withheld,
     )
     record.notes.extend(_restart_notes(posterior))
     fit = Fit(record, _tree(model, posterior), model.table, summary, model)

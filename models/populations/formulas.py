@@ -95,7 +95,8 @@ def check_columns(formula: Formula, table: pd.DataFrame) -> None:
         if missing.size:
             raise UrnboxError(
                 f"The column {name!r} is empty for {missing.size} participant(s): "
-                f"{', '.join(map(repr, missing[:10]))}. Fill it in, or take them out of the data."
+                f"{', '.join(map(repr, missing[:10]))}. Fill it in, or go on without them: "
+                f'--exclude "{name} is missing".'
             )
         if table[name].nunique() == 1:
             raise UrnboxError(

@@ -73,7 +73,7 @@ def analyze(
     Parameters
     ----------
     files
-        The trials; several files are sessions 1, 2, and so on.
+        Files, folders or patterns of trials. Those that hold the same people are sessions 1, 2, and so on.
     models
         Each as name[+lapse][:pooling], with commas between. By default, the task's usual set.
     """
@@ -98,7 +98,7 @@ def fit(
     Parameters
     ----------
     files
-        The trials; several files are sessions 1, 2, and so on.
+        Files, folders or patterns of trials. Those that hold the same people are sessions 1, 2, and so on.
     model
         name[+lapse][:pooling], where the pooling is pooled, unpooled or hierarchical (the default).
     """

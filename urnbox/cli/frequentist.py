@@ -25,7 +25,7 @@ def mle(
     Parameters
     ----------
     files
-        The trials; several files are sessions 1, 2, and so on.
+        Files, folders or patterns of trials. Those that hold the same people are sessions 1, 2, and so on.
     model
         name[+lapse], or name[+lapse]:pooled for one fit to everyone.
     bootstrap
@@ -59,7 +59,7 @@ def likelihood_ratio(
     Parameters
     ----------
     files
-        The trials; several files are sessions 1, 2, and so on.
+        Files, folders or patterns of trials. Those that hold the same people are sessions 1, 2, and so on.
     model
         name[+lapse], or name[+lapse]:pooled for one fit to everyone.
     null
@@ -92,7 +92,7 @@ def colour_sensitivity(
     Parameters
     ----------
     files
-        The trials; several files are sessions 1, 2, and so on.
+        Files, folders or patterns of trials. Those that hold the same people are sessions 1, 2, and so on.
     model
         name[+lapse], or name[+lapse]:pooled for one fit to everyone.
     colour_priors

@@ -14,7 +14,7 @@ def check(files: list[Path], /, *, responses: bool = True, reading: Reading = RE
     Parameters
     ----------
     files
-        The trials; several files are sessions 1, 2, and so on.
+        Files, folders or patterns of trials. Those that hold the same people are sessions 1, 2, and so on.
     responses
         Pass --no-responses for a design.
     """

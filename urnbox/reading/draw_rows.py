@@ -97,9 +97,8 @@ def _one_row_each(sheet: Sheet, trial: pd.Series) -> Sheet:
         differs = given & (text != final) & (to_number(text) != to_number(final))
         if column == "sequence":
             # Some programs write the colours so far.
-            differs[differs] = [
-                not b.startswith(a.rstrip("])")) for a, b in zip(text[differs], final[differs], strict=True)
-            ]
+            so_far = text.str.rstrip("])").to_numpy(str)
+            differs &= ~np.strings.startswith(final.to_numpy(str), so_far)
         if column in KNOWN and column != "choice":
             sheet.flag(differs, column, "A later row of this trial gives another value. Make them agree.")
         elif column != "choice" and differs.any():

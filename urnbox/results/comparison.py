@@ -115,6 +115,7 @@ class Comparison(Result):
         for condition in dict.fromkeys(fit.condition for fit in fits):
             group = [fit for fit in fits if fit.condition == condition]
             self.fits[condition] = dict(zip(distinct_names(group), group, strict=True))
+            group[0].check_saved([by])
             check_grouping(group[0].table, by)
             for fit in group[1:]:
                 if not _same_data(group[0], fit):
@@ -261,7 +262,9 @@ def check_grouping(table: pd.DataFrame, by: str | None) -> None:
     levels = table.groupby("participant", sort=False)[by].agg(lambda v: v.nunique() if v.notna().all() else 0)
     if (levels != 1).any():
         who = levels.index[levels != 1][0]
-        raise UrnboxError(f"Cannot group by {by!r}: give participant {who!r} one value of it in every row.")
+        raise UrnboxError(
+            f'Cannot group by {by!r}: give participant {who!r} one value of it in every row, or go on with --exclude "{by} is missing".'
+        )
 
 
 @tracks_inputs

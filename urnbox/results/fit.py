@@ -1,5 +1,6 @@
 """One model fitted to one condition."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
@@ -74,6 +75,20 @@ class Fit(Result):
         if not self.has_model:
             return self._summary.assign(bound_of="", bound=np.nan)
         return with_bounds(self._summary, self.model, self.posterior.random_effects)
+
+    @property
+    def saved_table(self) -> pd.DataFrame:
+        """The trials without the columns that the analysis did not use. Files and reports take these."""
+        return self.table.drop(columns=self.record.withheld, errors="ignore")
+
+    def check_saved(self, columns: Iterable[str | None]) -> None:
+        """Refuse a column that the data had, and that was left out when this fit was saved."""
+        for name in columns:
+            if name in self.record.withheld and name not in self.table:
+                raise UrnboxError(
+                    f"The column {name!r} was not saved with this fit, since its analysis did not use it. "
+                    f"Fit again with --keep {name}."
+                )
 
     @property
     def at_bound(self) -> dict[str, float]:
@@ -240,7 +255,7 @@ class Fit(Result):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file, which ``load`` reads. It holds no code."""
-        saved = SavedFit(self.record, self.tree, self.table, self.stored_summary, self.scores())
+        saved = SavedFit(self.record, self.tree, self.saved_table, self.stored_summary, self.scores())
         write_fit(saved, Path(path).expanduser())
         self.digests.add(digest(Path(path).expanduser()))
 

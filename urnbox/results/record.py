@@ -33,6 +33,10 @@ class Record:
     restarts, dropped_iterations
         How often a chain was restarted from another because it sat in a minor mode, and the iterations per
         chain that were dropped because the chains disagreed after warm-up.
+    flow
+        The rows of ``Study.flow``, for the whole study. Fits of urnbox 0.2 have none.
+    withheld
+        The columns that the analysis did not use, which stay out of saved fits and reports.
     """
 
     task: str
@@ -59,6 +63,8 @@ class Record:
     effect_level: float = EFFECT_LEVEL
     restarts: int = 0
     dropped_iterations: int = 0
+    flow: list[dict[str, Any]] = field(default_factory=list)
+    withheld: list[str] = field(default_factory=list)
 
     def lacks_mean(self, parameter: str) -> bool:
         """Whether its prior has a Cauchy tail, which leaves someone who never errs no posterior mean."""

@@ -73,6 +73,7 @@ def _unpooled(fits: list[Fit], formula: Formula) -> list[Fit]:
 
 
 def _means(fits: list[Fit], formula: Formula) -> pd.DataFrame:
+    fits[0].check_saved(formula.columns)
     check_columns(formula, pd.concat([fit.table for fit in fits], ignore_index=True))
     parts = []
     for fit in fits:
