@@ -263,7 +263,8 @@ def check_grouping(table: pd.DataFrame, by: str | None) -> None:
     if (levels != 1).any():
         who = levels.index[levels != 1][0]
         raise UrnboxError(
-            f'Cannot group by {by!r}: give participant {who!r} one value of it in every row, or go on with --exclude "{by} is missing".'
+            f"Cannot group by {by!r}: give participant {who!r} one value of it in every row, or go on "
+            f'with --exclude "{by} is missing".'
         )
 
 
