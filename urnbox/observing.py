@@ -60,7 +60,7 @@ def _payoffs(given: Any, charged: str | None, size: int, is_board: bool) -> dict
     win, error, cost = values
     if cost > 0 and charged is None and not is_board:
         raise UrnboxError(f"The payoffs {given!r} have two readings. {WHICH_COST}")
-    if pays_to_err(win, error, cost, charged, size):
+    if pays_to_err(win, error, cost * size, charged):
         raise UrnboxError(f"Cannot use the payoffs {given!r}. {PAYS_TO_ERR}")
     return dict(zip(PAYOFFS, values, strict=True)) | {"cost_charged": charged}
 

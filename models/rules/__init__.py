@@ -1,9 +1,10 @@
 """The built-in choice rules."""
 
 from urnbox.models.rules.grether import grether
-from urnbox.models.rules.heuristics import collapsing, fixed_sample, random, threshold
+from urnbox.models.rules.heuristics import collapsing, fixed_sample, leaky_threshold, random, threshold
 from urnbox.models.rules.normative import base_rate_neglect, bayes
-from urnbox.models.rules.softmax import softmax, urgency
+from urnbox.models.rules.planners import costed_bayes, impatience
+from urnbox.models.rules.softmax import net_cost, softmax, urgency
 from urnbox.models.rules.weighting import weighting
 
 RULES = {
@@ -15,8 +16,12 @@ RULES = {
         grether,
         random,
         softmax,
+        net_cost,
+        costed_bayes,
+        impatience,
         urgency,
         threshold,
+        leaky_threshold,
         fixed_sample,
         collapsing,
     )

@@ -2,11 +2,14 @@
 
 from typing import Any
 
-from urnbox.models.functions import log, maximum, softplus
+from urnbox.models.functions import log, maximum, sigmoid, softplus, where
 from urnbox.models.parameters import Parameter
-from urnbox.models.rules.rule import Logits, Rule, rule
+from urnbox.models.rules.rule import Logits, Memory, Rule, rule
 from urnbox.models.rules.softmax import ETA
 from urnbox.models.tasks.task import Task
+
+BOUND = Parameter((0.5, 1), "Normal(0.5, 1.5)", "the certainty needed to stop")
+SHARPNESS = Parameter("log", "Normal(2.5, 1)", "how strictly the bound is kept")
 
 
 def stop_then_name(stop: Any, eta: Any, loss_blue: Any, loss_red: Any) -> Logits:
@@ -23,8 +26,8 @@ def random() -> Logits:
 
 
 @rule(
-    bound=Parameter((0.5, 1), "Normal(0.5, 1.5)", "the certainty needed to stop"),
-    sharpness=Parameter("log", "Normal(2.5, 1)", "how strictly the bound is kept"),
+    bound=BOUND,
+    sharpness=SHARPNESS,
     eta=ETA,
     description="tends to stop once the leading colour's probability passes a bound",
 )
@@ -33,6 +36,39 @@ def threshold(
 ) -> Logits:
     """P(stop) = logistic(sharpness·(the leading colour's probability − bound))."""
     return stop_then_name(sharpness * (maximum(p_blue, p_red) - bound), eta, loss_blue, loss_red)
+
+
+@rule(
+    bound=BOUND,
+    sharpness=SHARPNESS,
+    leak=Parameter("logit", "Normal(-2, 1.5)", "the share of the evidence forgotten at each draw"),
+    eta=ETA,
+    belief=Memory(
+        start=lambda log_odds: log_odds,
+        update=lambda belief, leak, log_odds, earlier: (1 - leak) * belief + (log_odds - earlier),
+    ),
+    earlier=Memory(start=lambda log_odds: log_odds, update=lambda log_odds: log_odds),
+    description="forgets a share of the evidence at each draw, and tends to stop once her belief in the "
+    "leading colour passes a bound",
+    special_cases=("threshold",),
+)
+def leaky_threshold(
+    bound: Any,
+    sharpness: Any,
+    eta: Any,
+    belief: Any,
+    p_blue: Any,
+    p_red: Any,
+    loss_if_right: Any,
+    loss_if_wrong: Any,
+) -> Logits:
+    """``threshold`` on log-odds that shrink by ``leak``, and then move as far as the ideal observer's do.
+
+    A board whose open boxes settle the majority leaves her in no doubt, whatever she has forgotten.
+    """
+    red = where(p_blue * p_red > 0, sigmoid(belief), p_red)
+    stake = loss_if_wrong - loss_if_right
+    return threshold.function(bound, sharpness, eta, 1 - red, red, stake * red, stake * (1 - red))
 
 
 def _bound_size_by_the_board(sample: Rule, task: Task) -> Rule:

@@ -68,7 +68,7 @@ def _follow(task: Task, region: np.ndarray) -> tuple[np.ndarray, np.ndarray, lis
 
 
 def policies(
-    task: Task, alpha: float | None = None, beta: float | None = None
+    task: Task, alpha: float | None = None, beta: float | None = None, any_sign: bool = False
 ) -> tuple[list[np.ndarray], np.ndarray] | None:
     """Enumerate the policies that are best for some α ≥ 0 and β ≥ 0, in all settings at once.
 
@@ -78,6 +78,8 @@ def policies(
         A stopping task.
     alpha, beta
         Values to fix, if any.
+    any_sign
+        Whether to cover α ≤ 0 as well.
 
     Returns
     -------
@@ -89,6 +91,8 @@ def policies(
     whole[0, 1:] = alpha or 0.0, beta or 0.0
     regions: list[np.ndarray] = []
     waiting, losses = [whole], []
+    if any_sign and alpha is None:
+        waiting.append(whole * [1, -1, 1])
     while waiting:
         if (len(regions) + len(waiting)) * task.tables["hazard"].size > MOST_ENTRIES:
             return None
@@ -100,8 +104,15 @@ def policies(
 
 
 def softmax_pieces(task: Task, fixed: Mapping[str, float]) -> LinearPieces | None:
+    return _pieces(task, policies(task, fixed.get("alpha"), fixed.get("beta")))
+
+
+def net_cost_pieces(task: Task, fixed: Mapping[str, float]) -> LinearPieces | None:
+    return _pieces(task, policies(task, fixed.get("cost"), fixed.get("beta"), any_sign=True))
+
+
+def _pieces(task: Task, found: tuple[list[np.ndarray], np.ndarray] | None) -> LinearPieces | None:
     """Give two cones for each policy, one for each sign of η."""
-    found = policies(task, fixed.get("alpha"), fixed.get("beta"))
     if found is None:
         return None
     regions, loss_drawing = found

@@ -105,6 +105,8 @@ class Rule:
 
     def with_lapse(self) -> "Rule":
         """Mix in random choice: (1 − lapse)·P(action) + lapse/(the number of actions on offer)."""
+        if any(p.name == "lapse" for p in self.parameters):
+            raise UrnboxError(f"{self.base_name} has a lapse rate of its own. Leave out +lapse.")
         return replace(self, lapse=True)
 
     def changing(self, parameter: str, /, **changes: Any) -> "Rule":

@@ -1,15 +1,18 @@
-"""A noisy ideal observer: P(action) ∝ exp(−η·loss) (Skogvang 2021), and the same with urgency."""
+"""A noisy ideal observer: P(action) ∝ exp(−η·loss) (Skogvang 2021), and two extensions of it."""
 
 from typing import Any
 
 from urnbox.models.functions import minimum
 from urnbox.models.parameters import Parameter
 from urnbox.models.rules.observer import least_loss, loss_of_drawing
-from urnbox.models.rules.policies import softmax_pieces
+from urnbox.models.rules.policies import net_cost_pieces, softmax_pieces
 from urnbox.models.rules.rule import Logits, Rule, rule
 from urnbox.models.tasks.task import Task
 
 ALPHA = Parameter("log", "Normal(-4, 1.5)", "the cost of a draw")
+COST = Parameter(
+    "identity", "StudentT(3, mu=0, sigma=0.05)", "the net cost of a draw", sd_prior="HalfNormal(0.05)"
+)
 BETA = Parameter("log", "Normal(-1, 1.5)", "the cost of being stopped")
 ETA = Parameter("log", "Normal(3, 1.5)", "the consistency of choices", any_sign_in_mle=True)
 _SCALED_COSTS = (("eta",), ("eta", "alpha"), ("eta", "beta"))
@@ -44,6 +47,30 @@ def softmax(
     loss_drawing = loss_of_drawing(alpha, beta, hazard, expected_value)
     value = least_loss(minimum(loss_blue, loss_red), loss_drawing, can_draw)
     return Logits(blue=-eta * loss_blue, red=-eta * loss_red, draw=-eta * loss_drawing, value=value)
+
+
+@rule(
+    cost=COST,
+    beta=BETA,
+    eta=ETA,
+    description="is the noisy ideal observer (Skogvang 2021) with a cost for a draw that may be negative, so "
+    "that a draw can be its own reward",
+    special_cases=("random",),
+    adapt=fix_beta_if_never_stopped,
+    geometry=net_cost_pieces,
+)
+def net_cost(
+    cost: Any,
+    beta: Any,
+    eta: Any,
+    loss_blue: Any,
+    loss_red: Any,
+    hazard: Any,
+    can_draw: Any,
+    expected_value: Any,
+) -> Logits:
+    """``softmax``, with a ``cost`` of either sign in place of α."""
+    return softmax.function(cost, beta, eta, loss_blue, loss_red, hazard, can_draw, expected_value)
 
 
 @rule(

@@ -16,11 +16,17 @@ PAYS_TO_ERR = (
 )
 
 
+def total_cost(cost: Any, growth: Any, drawn: Any, unasked: Any) -> Any:
+    """Add up the stated costs. Each draw that she asks for costs ``growth`` more than the last she did."""
+    asked = (drawn - unasked) * (drawn > unasked)
+    return cost * drawn + growth * asked * (asked - 1) / 2
+
+
 def naming_loss(p_right: Any, p_wrong: Any, spent: Any, charged: Any) -> Any:
     """Give the expected loss of an answer. It and ``spent``, the draws' cost, are in units of one error."""
     return p_wrong + spent * (1.0 if charged == ALWAYS else p_right)
 
 
-def pays_to_err(win: Any, error: Any, cost: Any, charged: Any, size: Any) -> Any:
-    """Tell whether a wrong answer comes to pay more than a right one within ``size`` draws."""
-    return (charged != ALWAYS) & (win > error) & (cost * size > (win - error) * (1 + 1e-12))
+def pays_to_err(win: Any, error: Any, most_spent: Any, charged: Any) -> Any:
+    """Tell whether a wrong answer comes to pay more than a right one before the draws run out."""
+    return (charged != ALWAYS) & (win > error) & (most_spent > (win - error) * (1 + 1e-12))

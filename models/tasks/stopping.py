@@ -5,16 +5,16 @@ With i drawn, u of them red, the state is ``state_index(i, u)``.
 
 from abc import abstractmethod
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.functions import minimum
+from urnbox.models.functions import log, maximum, minimum
 from urnbox.models.responses.choices import Stopping
 from urnbox.models.responses.response import Response
-from urnbox.models.tasks.payoffs import naming_loss
+from urnbox.models.tasks.payoffs import naming_loss, total_cost
 from urnbox.models.tasks.task import AHEAD, COUNT, STATE, STEP, Input, Task, TaskOptions
 from urnbox.models.trials import CONTINUE, DECIDED, UNANSWERED, Outcome, Stimuli
 
@@ -31,6 +31,23 @@ def expected_value(p_next_red: Any, value_after_blue: Any, value_after_red: Any)
     return value_after_blue + p_next_red * (value_after_red - value_after_blue)
 
 
+def log_odds(p_blue: Any, p_red: Any) -> Any:
+    """The ideal observer's log-odds of red, kept finite where she is certain."""
+    return log(maximum(p_red, 1e-300)) - log(maximum(p_blue, 1e-300))
+
+
+class Beliefs(NamedTuple):
+    """By state: the chances that blue is right, that red is, and that the next draw is red.
+
+    ``p_theta_red`` is the chance that the source of the draws favours red. For jars that is ``p_red``.
+    """
+
+    p_blue: np.ndarray
+    p_red: np.ndarray
+    p_next_red: np.ndarray
+    p_theta_red: np.ndarray
+
+
 class StoppingTask(Task):
     """A stopping problem. Subclasses supply the beliefs."""
 
@@ -38,7 +55,9 @@ class StoppingTask(Task):
     answers = ("draws", "choice", "stop_after", "n_majority")
     own_inputs: ClassVar[dict[str, Input]] = {
         **dict.fromkeys(("max_draws", "n_drawn", "can_draw", "hazard"), COUNT),
-        **dict.fromkeys(("n_red", "p_blue", "p_red", "p_next_red", "loss_blue", "loss_red"), STATE),
+        **dict.fromkeys(("loss_if_right", "loss_if_wrong"), COUNT),
+        **dict.fromkeys(("n_red", *Beliefs._fields, "loss_blue", "loss_red"), STATE),
+        "log_odds": log_odds,
         "n_blue": lambda n_drawn, n_red: n_drawn - n_red,
         "loss_deciding": lambda loss_blue, loss_red: minimum(loss_blue, loss_red),
         "newest": STEP,
@@ -55,31 +74,37 @@ class StoppingTask(Task):
         ),
     )
     main_measure = "draws_to_decision"
-    version_columns = ("task", "ratio", "max_draws", "n_boxes", "limited", *PAYOFFS)
+    version_columns = (
+        *("task", "ratio", "ratio_blue", "prior", "max_draws", "n_boxes", "told_majority", "limited"),
+        *(*PAYOFFS, "cost_growth"),
+    )
     size_column: ClassVar[str]
     belief_columns: ClassVar[tuple[str, ...]] = ()
-    first_shown: ClassVar[bool]
 
     def __init__(self, table: pd.DataFrame, options: TaskOptions) -> None:
         super().__init__(table, options)
-        shown = self.first_shown if options.first_shown is None else options.first_shown
-        self.first = np.full(len(table), int(shown))
+        shown = self.shown_by_default() if options.first_shown is None else options.first_shown
+        self.first = np.full(len(table), shown, np.int64)
         self.size = table[self.size_column].to_numpy(np.int64)
         keys = table.reindex(
-            columns=[self.size_column, "limited", *self.belief_columns, *PAYOFFS, "cost_charged"]
+            columns=[self.size_column, "limited", *self.belief_columns, *PAYOFFS, "cost_growth", "cost_charged"]
         )
         self.setting = keys.groupby(list(keys), dropna=False).ngroup().to_numpy(np.int64, copy=True)
         first = np.unique(self.setting, return_index=True)[1]
         self.n_states = state_index(self.size.max() + 1, 0)
-        by_setting = [self._tables(keys.iloc[row]) for row in first]
+        by_setting = [self._tables(keys.iloc[row], self.first[row]) for row in first]
         self.tables = {name: np.array([own[name] for own in by_setting], float) for name in by_setting[0]}
 
     def response(self, lapse: bool) -> Response:
         return Stopping(lapse, self.colour_unknown)
 
     @abstractmethod
-    def beliefs(self, setting: pd.Series, opened: np.ndarray, red: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Give, by state, the chances that blue is right, that red is, and that the next draw is red."""
+    def beliefs(self, setting: pd.Series, opened: np.ndarray, red: np.ndarray) -> Beliefs:
+        """Give the ideal observer's beliefs in each state of a setting."""
+
+    @abstractmethod
+    def shown_by_default(self) -> bool | np.ndarray:
+        """Tell whether the first draw is shown unasked, in all trials or in each, unless the user says."""
 
     def chance_of_red(self, opened: int, red: np.ndarray) -> np.ndarray:
         """Give each trial's chance that its next draw is red, given the right answer if that is stated."""
@@ -102,24 +127,26 @@ class StoppingTask(Task):
             )
         return np.append(self.options.hazard, 0)
 
-    def _tables(self, setting: pd.Series) -> dict[str, np.ndarray]:
+    def _tables(self, setting: pd.Series, unasked: int) -> dict[str, np.ndarray]:
         """A small board's states are padded with copies of its last ones, in which no draw is on offer."""
         size = int(setting[self.size_column])
         opened, red = np.tril_indices(size + 1)
-        p_blue, p_red, p_next = self.beliefs(setting, opened, red)
+        beliefs = self.beliefs(setting, opened, red)
         win, error, cost = setting[PAYOFFS]
-        spent, charged = 0.0 if pd.isna(win) else cost * opened / (win - error), setting["cost_charged"]
+        stated = total_cost(cost, np.nan_to_num(setting["cost_growth"]), opened, unasked)
+        spent = np.zeros(opened.size) if pd.isna(win) else stated / (win - error)
+        charged = setting["cost_charged"]
         tables = {
             "max_draws": np.full(opened.size, size),
             "n_drawn": opened,
             "can_draw": opened < size,
             "hazard": self._hazard(size)[opened] if setting["limited"] == 1 else np.zeros(opened.size),
             "n_red": red,
-            "p_blue": p_blue,
-            "p_red": p_red,
-            "p_next_red": p_next,
-            "loss_blue": naming_loss(p_blue, p_red, spent, charged),
-            "loss_red": naming_loss(p_red, p_blue, spent, charged),
+            **beliefs._asdict(),
+            "loss_blue": naming_loss(beliefs.p_blue, beliefs.p_red, spent, charged),
+            "loss_red": naming_loss(beliefs.p_red, beliefs.p_blue, spent, charged),
+            "loss_if_right": naming_loss(1, 0, spent, charged),
+            "loss_if_wrong": naming_loss(0, 1, spent, charged),
         }
         padded = state_index(*np.minimum(np.tril_indices(self.size.max() + 1), size))
         return {name: values[padded] for name, values in tables.items()}
