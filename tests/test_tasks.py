@@ -26,7 +26,7 @@ def task_of(row, count=1, **options):
 def test_beliefs_equal_an_enumeration_of_boards(size, g, k):
     boards = np.array([b for b in itertools.product((0, 1), repeat=size) if 2 * sum(b) != size])
     weight = beta_function(boards.sum(1) + g, size - boards.sum(1) + k)
-    blue, red, next_red = majority_beliefs(size, g, k)
+    blue, red, next_red, _ = majority_beliefs(size, g, k)
     for i in range(size):
         for u in range(i + 1):
             rows, s = boards[:, :i].sum(1) == u, state_index(i, u)
@@ -36,7 +36,7 @@ def test_beliefs_equal_an_enumeration_of_boards(size, g, k):
 
 
 def test_beliefs_are_exact_on_a_hundred_boxes():
-    blue, red, next_red = majority_beliefs(100, 1.0, 1.0)
+    blue, red, next_red, _ = majority_beliefs(100, 1.0, 1.0)
     for i, u in [(0, 0), (1, 1), (30, 2), (49, 0), (50, 0), (60, 49), (98, 49), (99, 50), (80, 51)]:
         wins, following = box_beliefs(100, i, u)
         found = [values[state_index(i, u)] for values in (blue, red, next_red)]

@@ -15,28 +15,43 @@ def task_assumptions(
     """State the payoffs, the hazard and the first draw of a task's trials, given its ``TaskOptions``."""
     if task == "urn":
         return []
-    item = "box" if task == "box" else "bead"
-    shown = task == "beads" if first_shown is None else first_shown
-    first = "is shown unasked, and counts as a draw" if shown else "has to be asked for"
-    return [*_payoffs(table), *_hazards(table, hazard), f"The first {item} {first}."]
+    firsts = []
+    for name, item in (("box", "box"), ("beads", "bead")):
+        if task in (name, "box and beads"):
+            shown = name == "beads" if first_shown is None else first_shown
+            how = "is shown unasked, and counts as a draw" if shown else "has to be asked for"
+            firsts.append(f"The first {item} {how}.")
+    return [*_told(table), *_payoffs(table), *_hazards(table, hazard), *firsts]
+
+
+def _told(table: pd.DataFrame) -> Iterator[str]:
+    meanings = {
+        "told_majority": "the number of boxes of the majority colour",
+        "prior": "the chance of the red jar",
+        "ratio_blue": "the share of blue in the blue jar",
+    }
+    for column, meaning in meanings.items():
+        if column in table and table[column].notna().any():
+            yield f"Participants are taken to know {meaning} ({column})."
 
 
 def _payoffs(table: pd.DataFrame) -> Iterator[str]:
-    columns = ["condition", "reward_correct", "reward_error", "cost_per_draw", "cost_charged"]
+    columns = ["condition", "reward_correct", "reward_error", "cost_per_draw", "cost_growth", "cost_charged"]
     kinds = table.reindex(columns=columns).drop_duplicates()
     stated: dict[str, list[str]] = {}
-    for condition, win, error, cost, charged in kinds.itertuples(index=False):
+    for condition, win, error, cost, growth, charged in kinds.itertuples(index=False):
         if pd.isna(win):
             text = "no payoffs are stated, so a wrong answer loses 1 and draws have no stated cost"
         else:
             how = "whatever the answer" if charged == ALWAYS else "out of a right answer's win only"
-            draw = f"each draw costs {cost:g}, {how}" if cost else "draws are free"
+            rising = f" plus {growth:g} for each asked for before it" if growth > 0 else ""
+            draw = f"each draw costs {cost:g}{rising}, {how}" if cost or rising else "draws are free"
             text = f"a right answer pays {win:g} and a wrong one {error:g}, and {draw}"
         stated.setdefault(text, []).append(str(condition))
     for text, conditions in list(stated.items())[:_MOST_PAYOFFS]:
         names = list(dict.fromkeys(conditions))
-        hyperparameters = any(set(names) & set(others) for other, others in stated.items() if other != text)
-        where = f"{'some trials of ' * hyperparameters}condition{'s' * (len(names) > 1)} {', '.join(names)}"
+        in_part = any(set(names) & set(others) for other, others in stated.items() if other != text)
+        where = f"{'some trials of ' * in_part}condition{'s' * (len(names) > 1)} {', '.join(names)}"
         yield f"{text.capitalize()}." if where == "condition all" else f"In {where}, {text}."
     if len(stated) > _MOST_PAYOFFS:
         yield f"Other trials have other payoffs, {len(stated):,} kinds in all."

@@ -87,7 +87,14 @@ class StoppingTask(Task):
         self.first = np.full(len(table), shown, np.int64)
         self.size = table[self.size_column].to_numpy(np.int64)
         keys = table.reindex(
-            columns=[self.size_column, "limited", *self.belief_columns, *PAYOFFS, "cost_growth", "cost_charged"]
+            columns=[
+                self.size_column,
+                "limited",
+                *self.belief_columns,
+                *PAYOFFS,
+                "cost_growth",
+                "cost_charged",
+            ]
         )
         self.setting = keys.groupby(list(keys), dropna=False).ngroup().to_numpy(np.int64, copy=True)
         first = np.unique(self.setting, return_index=True)[1]

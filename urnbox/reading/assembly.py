@@ -14,6 +14,7 @@ from urnbox.reading.repeats import counts, note_copies
 from urnbox.reading.sequential import sequential_trials
 from urnbox.reading.sheet import Sheet, listing
 from urnbox.reading.study import Study
+from urnbox.reading.two_tasks import BOTH, holds_both, label_tasks, trials_of_both
 from urnbox.reading.urn import urn_trials
 
 _INTEGERS = ("n_balls", "n_blue", "n_boxes", "max_draws", "limited", "draws")
@@ -21,6 +22,7 @@ _SPENT = {
     "urn": ["count", "choice"],
     "box": ["count", "choice", "draws", "colour_r", "colour_b", "max_draws"],
     "beads": ["count", "choice", "draws", "colour_r", "colour_b", "n_boxes", "n_majority"],
+    BOTH: ["count", "choice", "draws", "colour_r", "colour_b"],
 }
 
 
@@ -36,10 +38,10 @@ class Part(NamedTuple):
 
 def check_part(sheet: Sheet, options: ReadOptions, responses: bool) -> Part:
     """Tell the task from the columns, and check every row."""
-    if "prior" in sheet or ("n_blue" in sheet and "n_balls" in sheet and "ratio" not in sheet):
-        task = "urn"
+    if "ratio" in sheet and "p_h1" not in sheet:
+        task = BOTH if holds_both(sheet) else "beads"
     else:
-        task = "beads" if "ratio" in sheet else "box"
+        task = "urn" if "prior" in sheet or ("n_blue" in sheet and "n_balls" in sheet) else "box"
     if responses:
         sheet.require("participant")
     elif (sheet.text("participant") == "").all():
@@ -50,6 +52,8 @@ def check_part(sheet: Sheet, options: ReadOptions, responses: bool) -> Part:
         )
     if task == "urn":
         trials, reason = urn_trials(sheet, options, responses)
+    elif task == BOTH:
+        trials, reason = trials_of_both(sheet, options, responses)
     else:
         trials, reason = sequential_trials(sheet, options, responses, task)
     count = counts(sheet, options)
@@ -62,12 +66,13 @@ def check_part(sheet: Sheet, options: ReadOptions, responses: bool) -> Part:
 
 def assemble(parts: list[Part], notes: list[str]) -> Study:
     """Stack the rows that have passed their checks, name their conditions and expand their counts."""
-    task = parts[0].task
-    if len(tasks := {part.task for part in parts}) > 1:
+    tasks = {part.task for part in parts}
+    task = BOTH if len(tasks) > 1 else parts[0].task
+    if task == BOTH and not tasks <= {"box", "beads", BOTH}:
         raise UrnboxError(f"The sources hold different tasks, {listing(sorted(tasks))}. Read them apart.")
     if len({("choice" in part.trials, "participant" in part.others) for part in parts}) > 1:
         raise UrnboxError("Only some of the sources have participants and responses. Read them apart.")
-    if len({"condition" in part.others for part in parts}) > 1:
+    if len({(part.task, "condition" in part.others) for part in parts}) > len(tasks):
         raise UrnboxError("Only some of the sources have a column 'condition'. Add it to the others.")
     trials = pd.concat([part.trials for part in parts], ignore_index=True)
     others = pd.concat([part.others for part in parts], ignore_index=True)
@@ -78,6 +83,8 @@ def assemble(parts: list[Part], notes: list[str]) -> Study:
     if fate["count"].sum() > MAX_TRIALS:
         raise UrnboxError(TOO_MANY)
 
+    if task == BOTH:
+        trials, others = label_tasks(trials, others)
     if "cost_charged" in trials:
         trials["cost_charged"] = trials["cost_charged"].fillna("")
 
@@ -90,7 +97,8 @@ def assemble(parts: list[Part], notes: list[str]) -> Study:
     left_out = left_out[["row", "participant", "condition", "reason", "count", *labels.columns[2:], *source]]
 
     kept = fate.index[~unusable & (fate["count"] > 0)]
-    trials = trials.take(kept).astype({name: "int64" for name in _INTEGERS if name in trials})
+    whole = [name for name in _INTEGERS if name in trials and (task, name) != (BOTH, "n_boxes")]
+    trials = trials.take(kept).astype(dict.fromkeys(whole, "int64"))
     if task == "urn" and "choice" in trials:
         trials = trials.astype({"choice": "int64"})
     first = [name for name in LABELS[:2] if name in others]

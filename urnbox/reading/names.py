@@ -8,10 +8,11 @@ from urnbox.reading.options import ReadOptions
 from urnbox.reading.study import PAYOFFS
 
 LABELS = ("participant", "condition", "session")
-PROBABILITIES = ("prior", "p_h1", "p_h2", "ratio")
+PROBABILITIES = ("prior", "p_h1", "p_h2", "ratio", "ratio_blue")
 NUMBERS = (
     *PROBABILITIES,
     *PAYOFFS,
+    *("cost_growth", "told_majority"),
     *("n_balls", "n_blue", "n_boxes", "max_draws", "draws", "limited", "stop_after", "n_majority", "count"),
 )
 COLOURS = ("sequence", "choice", "truth", "colour_r", "colour_b", "colour_drawn")

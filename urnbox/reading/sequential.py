@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from urnbox.models.tasks.payoffs import ALWAYS, IF_CORRECT, PAYS_TO_ERR, WHICH_COST, pays_to_err
+from urnbox.models.tasks.payoffs import ALWAYS, IF_CORRECT, PAYS_TO_ERR, WHICH_COST, pays_to_err, total_cost
 from urnbox.reading.cells import per_value, to_number
 from urnbox.reading.codes import colours, holds_colours
 from urnbox.reading.names import KNOWN, key
@@ -21,11 +21,11 @@ def sequential_trials(
 ) -> tuple[pd.DataFrame, pd.Series]:
     """The task's columns, and for each row the reason to leave it out, or none."""
     size = "n_boxes" if task == "box" else "max_draws"
-    trials = pd.DataFrame(index=sheet.cells.index)
-    if task == "beads":
-        ratio = trials["ratio"] = sheet.probability("ratio", options.percent)
-        problem = "The ratio is the share of a jar's main colour. Give one above 0.5 and below 1."
-        sheet.flag((ratio <= 0.5) | (ratio == 1), "ratio", problem)
+    trials = _jars(sheet, options) if task == "beads" else pd.DataFrame(index=sheet.cells.index)
+    foreign = "ratio_blue" if task == "box" else "told_majority"
+    sheet.flag(
+        ~sheet.blank(foreign), foreign, f"The {task} task has no {foreign}. Empty or rename the column."
+    )
     n = trials[size] = _size(sheet, size, options.n_boxes)
     trials["limited"], trials["stop_after"] = _limits(sheet, n, size)
     sequence = trials["sequence"] = colours(sheet, "sequence", options)
@@ -44,7 +44,25 @@ def sequential_trials(
     if task == "box":
         trials["n_majority"] = sheet.whole("n_majority", 1, MAX_BOXES, optional=True)
         _check_board(sheet, trials)
+        if "told_majority" in sheet:
+            trials["told_majority"] = _told_majority(sheet, trials)
     return trials.join(_payoffs(sheet, options, task, n)), reason
+
+
+def _jars(sheet: Sheet, options: ReadOptions) -> pd.DataFrame:
+    ratio = sheet.probability("ratio", options.percent)
+    problem = "The ratio is the share of a jar's main colour. Give one above 0.5 and below 1."
+    sheet.flag((ratio <= 0.5) | (ratio == 1), "ratio", problem)
+    jars = pd.DataFrame({"ratio": ratio})
+    if "ratio_blue" in sheet:
+        blue = jars["ratio_blue"] = sheet.probability("ratio_blue", options.percent, optional=True)
+        problem = "This is the share of blue in the blue jar. Give one below 1 and above that in the red jar."
+        sheet.flag((blue + ratio <= 1) | (blue == 1), "ratio_blue", problem)
+    if "prior" in sheet:
+        prior = jars["prior"] = sheet.probability("prior", options.percent, optional=True)
+        problem = "The prior is the chance of the red jar before any draw. Give one above 0 and below 1."
+        sheet.flag(prior.isin([0, 1]), "prior", problem)
+    return jars
 
 
 def _size(sheet: Sheet, column: str, given: int | None) -> pd.Series:
@@ -148,20 +166,37 @@ def _check_responses(sheet: Sheet, trials: pd.DataFrame, size: str) -> pd.Series
     return unanswered & ~stopped & (no_draws | (draws <= unasked))
 
 
-def _check_board(sheet: Sheet, trials: pd.DataFrame) -> None:
-    n, majority, truth = trials["n_boxes"], trials["n_majority"], trials["truth"]
+def _colour_counts(trials: pd.DataFrame) -> tuple[pd.Series, pd.Series, pd.Series]:
+    """The numbers of red and blue in each sequence, and of the colour that ``truth`` says is the minority."""
     red = per_value(trials["sequence"], lambda values: values.str.count("R"))
     blue = trials["sequence"].str.len() - red
+    return red, blue, blue.where(trials["truth"] == "R", red.where(trials["truth"] == "B"))
+
+
+def _check_board(sheet: Sheet, trials: pd.DataFrame) -> None:
+    n, (red, blue, against) = trials["n_boxes"], _colour_counts(trials)
     tie = (red == blue) & (red + blue == n)
     sheet.flag(tie, "sequence", "This full board is a tie, which the task never has. Check it and n_boxes.")
-    against = blue.where(truth == "R", red.where(truth == "B"))
     problem = "The sequence has too many of the other colour for this to be the majority. Check both."
     sheet.flag((2 * against >= n) & ~tie, "truth", problem)
+    _check_majority(sheet, trials, "n_majority", trials["n_majority"].mask(tie))
+
+
+def _check_majority(sheet: Sheet, trials: pd.DataFrame, column: str, majority: pd.Series) -> None:
+    n, (red, blue, against) = trials["n_boxes"], _colour_counts(trials)
     problem = "A majority is more than half of n_boxes, and at most all. Check both."
-    sheet.flag((2 * majority <= n) | (majority > n), "n_majority", problem)
+    sheet.flag((2 * majority <= n) | (majority > n), column, problem)
     minority = against.where(2 * against < n, np.minimum(red, blue))
     impossible = (red + blue - minority > majority) | (minority > n - majority)
-    sheet.flag(impossible & ~tie, "n_majority", "No board with this majority gives the sequence. Check both.")
+    sheet.flag(impossible, column, "No board with this majority gives the sequence. Check both.")
+
+
+def _told_majority(sheet: Sheet, trials: pd.DataFrame) -> pd.Series:
+    told = sheet.whole("told_majority", 1, MAX_BOXES, optional=True)
+    _check_majority(sheet, trials, "told_majority", told)
+    problem = "The board's n_majority is not what she was told. Check both, or empty n_majority."
+    sheet.flag((told - trials["n_majority"]).abs() > 0, "told_majority", problem)
+    return told
 
 
 def _payoffs(sheet: Sheet, options: ReadOptions, task: str, size: pd.Series) -> pd.DataFrame:
@@ -175,11 +210,17 @@ def _payoffs(sheet: Sheet, options: ReadOptions, task: str, size: pd.Series) -> 
     problem = "A right answer must pay more than a wrong one. Write a penalty as a negative reward_error."
     sheet.flag(payoffs["reward_correct"] <= payoffs["reward_error"], "reward_correct", problem)
     sheet.flag(payoffs["cost_per_draw"] < 0, "cost_per_draw", "Write a cost as a positive number, or 0.")
-    charged = _cost_charged(sheet, options.cost_charged)
-    unsaid = (task == "beads") & (payoffs["cost_per_draw"] > 0) & (charged == "")
-    sheet.flag(unsaid, "cost_per_draw", WHICH_COST)
+    growth = sheet.number("cost_growth", optional=True)
+    sheet.flag(growth < 0, "cost_growth", "Give how much dearer each draw is than the last: 0 or more.")
+    problem = "A growing cost needs reward_correct, reward_error and cost_per_draw too. Give them."
+    sheet.flag((growth > 0) & ~stated, "cost_growth", problem)
     win, error, cost = (payoffs[name] for name in PAYOFFS)
-    sheet.flag(pays_to_err(win, error, cost, charged, size) & charged.notna(), "cost_per_draw", PAYS_TO_ERR)
+    most_spent = total_cost(cost, growth.fillna(0), size, unasked=int(task == "beads"))
+    charged = _cost_charged(sheet, options.cost_charged)
+    sheet.flag((task == "beads") & (most_spent > 0) & (charged == ""), "cost_per_draw", WHICH_COST)
+    sheet.flag(pays_to_err(win, error, most_spent, charged) & charged.notna(), "cost_per_draw", PAYS_TO_ERR)
+    if "cost_growth" in sheet:
+        payoffs["cost_growth"] = growth
     return payoffs.assign(cost_charged=charged) if "cost_charged" in sheet else payoffs
 
 

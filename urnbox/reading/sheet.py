@@ -181,16 +181,19 @@ class Sheet:
         self.flag(numbers.notna() & ~good, column, f"Give a whole number of at least {least}.")
         return numbers.where(good)
 
-    def probability(self, column: str, percent: bool) -> pd.Series:
+    def probability(self, column: str, percent: bool, *, optional: bool = False) -> pd.Series:
         """A column of probabilities, written as 0.85, 85%, 17/20, 85:15 or 85/15."""
         text = self.text(column)
         if column in self and any("%" in header for header in set(self.origins[column].headers)):
             percent = True
         numbers = per_value(text, lambda values: _probabilities(values, percent))
-        self.flag(numbers.isna(), column, "A probability is needed here. Write it as 0.3 or 30%.")
+        given = ~(self.blank(column) & optional)
+        self.flag(numbers.isna() & given, column, "A probability is needed here. Write it as 0.3 or 30%.")
         good = numbers.between(0, 1)
         self.flag(
-            ~good, column, "A probability lies between 0 and 1. For percentages, add % or use --percent."
+            ~good & given,
+            column,
+            "A probability lies between 0 and 1. For percentages, add % or use --percent.",
         )
         if percent and good.all() and (numbers <= 0.01).all() and not text.str.endswith("%").any():
             self.flag(

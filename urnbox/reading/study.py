@@ -10,10 +10,14 @@ from urnbox.words import counted, left_out
 
 _SEQUENTIAL = ("limited", "stop_after", "sequence", "draws", "choice", "truth")
 PAYOFFS = ("reward_correct", "reward_error", "cost_per_draw")
+_COSTS = (*PAYOFFS, "cost_growth", "cost_charged")
+_BOARD = ("n_boxes", "n_majority", "told_majority")
+_JARS = ("ratio", "ratio_blue", "prior", "max_draws")
 _TASK_COLUMNS = {
     "urn": ("prior", "p_h1", "p_h2", "n_balls", "n_blue", "choice"),
-    "box": ("n_boxes", "n_majority", *_SEQUENTIAL, *PAYOFFS, "cost_charged"),
-    "beads": ("ratio", "max_draws", *_SEQUENTIAL, *PAYOFFS, "cost_charged"),
+    "box": (*_BOARD, *_SEQUENTIAL, *_COSTS),
+    "beads": (*_JARS, *_SEQUENTIAL, *_COSTS),
+    "box and beads": (*_BOARD, *_JARS, *_SEQUENTIAL, *_COSTS),
 }
 
 EXCLUDED_COLUMNS = ["participant", "reason", "trials"]
@@ -40,7 +44,7 @@ class Study:
     Attributes
     ----------
     task
-        ``"urn"``, ``"box"`` or ``"beads"``.
+        ``"urn"``, ``"box"``, ``"beads"`` or ``"box and beads"``.
     table
         The usable trials, with a default index. Rows with a ``count`` are expanded. Always
         ``participant`` and ``condition`` as text (``"all"`` where the source has no condition; limited and
@@ -53,7 +57,9 @@ class Study:
           ``reward_error``, ``cost_per_draw`` (float, NaN if not given); ``cost_charged``, if it was given.
           ``choice`` is ``?`` where she decided and the colour is unknown.
         - beads: as box, with ``ratio`` (float) and ``max_draws`` (int) for ``n_boxes`` and ``n_majority``.
+        - box and beads: the columns of both, with ``max_draws`` in every row, and a covariate ``task``.
 
+        ``told_majority``, ``ratio_blue``, the ``prior`` of beads and ``cost_growth`` are there if given.
         A design lacks ``draws`` and ``choice``, and may lack ``participant``.
     left_out
         One row per trial that no model can use: ``row`` (in the source), ``participant``, ``condition``,
