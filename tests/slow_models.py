@@ -5,6 +5,7 @@ import math
 from fractions import Fraction
 
 from scipy.special import expit, logit
+from scipy.stats import beta as beta_distribution
 
 
 def rising(x, n):
@@ -12,58 +13,106 @@ def rising(x, n):
 
 
 @functools.cache
-def box_beliefs(size, opened, red, g=1, k=1):
+def box_beliefs(size, opened, red, g=1, k=1, told=None):
     """P(red majority) and P(next is red) as fractions, by summing over the board's total of red boxes."""
     weights = {
         j: math.comb(size - opened, j - red) * rising(Fraction(g), j) * rising(Fraction(k), size - j)
         for j in range(red, red + size - opened + 1)
-        if 2 * j != size
+        if 2 * j != size and told in (None, j, size - j)
     }
     total = sum(weights.values())
     next_red = sum(w * Fraction(j - red, max(size - opened, 1)) for j, w in weights.items())
     return sum(w for j, w in weights.items() if 2 * j > size) / total, next_red / total
 
 
-def beads_beliefs(ratio, opened, red):
-    red_jar = ratio**red * (1 - ratio) ** (opened - red)
-    p = red_jar / (red_jar + (1 - ratio) ** red * ratio ** (opened - red))
-    return p, p * ratio + (1 - p) * (1 - ratio)
+def beads_beliefs(ratio, opened, red, ratio_blue=None, prior=0.5):
+    ratio_blue = ratio_blue or ratio
+    red_jar = prior * ratio**red * (1 - ratio) ** (opened - red)
+    p = red_jar / (red_jar + (1 - prior) * (1 - ratio_blue) ** red * ratio_blue ** (opened - red))
+    return p, p * ratio + (1 - p) * (1 - ratio_blue)
+
+
+def stated(row):
+    return {name: value for name, value in row.items() if value == value}
 
 
 class Observer:
     """The losses of one box or beads trial, given as a dictionary of its columns."""
 
     def __init__(self, row, alpha=0.0, beta=0.0, rise=0.0, colour_prior=(1, 1), hazard=None):
-        self.row, self.alpha, self.beta, self.rise = row, alpha, beta, rise
-        self.size = int(row.get("n_boxes") or row["max_draws"])
+        self.row, self.alpha, self.beta, self.rise = stated(row), alpha, beta, rise
+        self.size = int(self.row.get("n_boxes") or row["max_draws"])
         self.colour_prior = colour_prior
         self.hazard = hazard or [0, *(1 / (self.size - i) for i in range(1, self.size))]
         self.opening = functools.cache(self.opening)
 
     def beliefs(self, i, u):
-        if "ratio" in self.row:
-            return beads_beliefs(self.row["ratio"], i, u)
-        return tuple(map(float, box_beliefs(self.size, i, u, *self.colour_prior)))
+        row = self.row
+        if "ratio" in row:
+            return beads_beliefs(row["ratio"], i, u, row.get("ratio_blue"), row.get("prior", 0.5))
+        return tuple(map(float, box_beliefs(self.size, i, u, *self.colour_prior, row.get("told_majority"))))
 
-    def naming(self, i, u):
-        red = self.beliefs(i, u)[0]
-        win, error, cost = (
-            self.row.get(n, math.nan) for n in ("reward_correct", "reward_error", "cost_per_draw")
-        )
-        worth = 1 if math.isnan(win) else (win - cost * i - error) / (win - error)
-        if self.row.get("cost_charged") == "always":
-            pays = [p * win + (1 - p) * error - cost * i for p in (1 - red, red)]
-            return [(win - pay) / (win - error) for pay in pays]
-        return [1 - (1 - red) * worth, 1 - red * worth]
+    def naming(self, i, u, red=None):
+        red = self.beliefs(i, u)[0] if red is None else red
+        win, error = self.row.get("reward_correct", 1), self.row.get("reward_error", 0)
+        asked = range(i - ("ratio" in self.row))
+        spent = self.row.get("cost_per_draw", 0) * i + sum(self.row.get("cost_growth", 0) * k for k in asked)
+        if_wrong = error - spent * (self.row.get("cost_charged") == "always")
+        return [(win - p * (win - spent) - (1 - p) * if_wrong) / (win - error) for p in (1 - red, red)]
 
     def losses(self, i, u):
         """Of naming blue, naming red and, unless all are open, opening."""
         return self.naming(i, u) + ([self.opening(i, u)] if i < self.size else [])
 
+    def cost(self, i):
+        return self.alpha + self.rise * i / self.size
+
+    def value(self, i, u):
+        return min(self.losses(i, u))
+
     def opening(self, i, u):
         h, red = self.hazard[i] if self.row.get("limited") else 0, self.beliefs(i, u)[1]
-        onward = sum(p * min(self.losses(i + 1, u + d)) for d, p in ((1, red), (0, 1 - red)) if p > 0)
-        return (1 - h) * (self.alpha + self.rise * i / self.size + onward) + h * self.beta
+        onward = sum(p * self.value(i + 1, u + d) for d, p in ((1, red), (0, 1 - red)) if p > 0)
+        return (1 - h) * (self.cost(i) + onward) + h * self.beta
+
+
+class Planner(Observer):
+    """She values a state at its mean loss under her own noisy choices."""
+
+    def __init__(self, row, v):
+        super().__init__(row, v.get("cost", 0), v.get("beta", 0))
+        self.v = v
+
+    def chances(self, i, u):
+        return softmax([-self.v["eta"] * loss for loss in self.losses(i, u)])
+
+    def value(self, i, u):
+        return sum(p * loss for p, loss in zip(self.chances(i, u), self.losses(i, u), strict=True))
+
+
+class ImpatientPlanner(Planner):
+    def naming(self, i, u):
+        is_exact = "ratio" in self.row or "told_majority" in self.row
+        return super().naming(i, u, None if is_exact else beta_distribution.sf(0.5, 1 + u, 1 + i - u))
+
+    def cost(self, i):
+        return self.v["scale"] * expit(self.v["slope"] * (i - self.v["patience"]))
+
+    def chances(self, i, u):
+        intended = super().chances(i, u)
+        return [(1 - self.v["lapse"]) * p + self.v["lapse"] / len(intended) for p in intended]
+
+
+PLANNERS = {"costed_bayes": Planner, "impatience": ImpatientPlanner}
+
+
+def leaky_belief(observer, seen, leak):
+    """Each draw's evidence is discounted once for every later draw."""
+    ideal = [observer.beliefs(i, seen[:i].count("R"))[0] for i in range(len(seen) + 1)]
+    if ideal[-1] in (0, 1):
+        return ideal[-1]
+    odds = [0, *map(logit, ideal)]
+    return expit(sum((odds[i + 1] - odds[i]) * (1 - leak) ** (len(seen) - i) for i in range(len(seen) + 1)))
 
 
 def softmax(logits):
@@ -71,18 +120,22 @@ def softmax(logits):
     return [w / sum(weights) for w in weights]
 
 
-def stopping_choice(rule, v, observer, i, u):
-    if rule in ("random", "softmax", "urgency"):
+def stopping_choice(rule, v, observer, seen):
+    i, u = len(seen), seen.count("R")
+    if rule in PLANNERS:
+        return observer.chances(i, u)
+    if rule in ("random", "softmax", "net_cost", "urgency"):
         logits = [-v.get("eta", 0) * loss for loss in observer.losses(i, u)]
         return softmax([x + v.get("bias", 0) * (action == 2) for action, x in enumerate(logits)])
-    colours, red = softmax([-v["eta"] * loss for loss in observer.naming(i, u)]), observer.beliefs(i, u)[0]
+    red = leaky_belief(observer, seen, v["leak"]) if "leak" in v else observer.beliefs(i, u)[0]
+    colours = softmax([-v["eta"] * loss for loss in observer.naming(i, u, red)])
     if i == observer.size:
         return colours
     if rule == "collapsing":
         count = math.log(1 + i) - math.log(1 + observer.size / 2)
         x = v["lead_weight"] * abs(u - (i - u)) + v["count_weight"] * count - v["caution"]
     else:
-        x = v["sharpness"] * (max(red, 1 - red) - v["bound"] if rule == "threshold" else i - v["size"])
+        x = v["sharpness"] * (max(red, 1 - red) - v["bound"] if "bound" in v else i - v["size"])
     return [expit(x) * colours[0], expit(x) * colours[1], expit(-x)]
 
 
@@ -107,11 +160,13 @@ def log_likelihood(rule, v, row):
     """Of one trial, given natural values by name."""
 
     def log_chance(chances, action):
-        return math.log((1 - v.get("lapse", 0)) * chances[action] + v.get("lapse", 0) / len(chances))
+        lapse = 0 if rule == "impatience" else v.get("lapse", 0)
+        return math.log((1 - lapse) * chances[action] + lapse / len(chances))
 
-    if "prior" in row:
+    if "p_h1" in row:
         return log_chance(urn_choice(rule, v, row), row["choice"])
-    observer = Observer(row, v.get("alpha", 0), v.get("beta", 0), v.get("rise", 0))
+    costs = v.get("alpha", v.get("cost", 0)), v.get("beta", 0), v.get("rise", 0)
+    observer = PLANNERS[rule](row, v) if rule in PLANNERS else Observer(row, *costs)
     actions = [2] * row["draws"]
     if row["choice"] == "?":
         return math.log(sum(math.exp(log_likelihood(rule, v, row | {"choice": c})) for c in "BR"))
@@ -120,7 +175,7 @@ def log_likelihood(rule, v, row):
     elif row["limited"] and (math.isnan(row["stop_after"]) or row["stop_after"] == row["draws"]):
         actions.append(2)
     return sum(
-        log_chance(stopping_choice(rule, v, observer, i, row["sequence"][:i].count("R")), action)
+        log_chance(stopping_choice(rule, v, observer, row["sequence"][:i]), action)
         for i, action in enumerate(actions)
-        if i or "ratio" not in row
+        if i or "ratio" not in observer.row
     )

@@ -5,7 +5,10 @@ import pandas as pd
 from scipy.special import expit, logit
 
 URN_RULES = ("bayes", "base_rate_neglect", "weighting", "grether")
-STOPPING_RULES = ("random", "softmax", "urgency", "threshold", "fixed_sample", "collapsing")
+STOPPING_RULES = (
+    *("random", "softmax", "net_cost", "costed_bayes", "impatience", "urgency"),
+    *("threshold", "leaky_threshold", "fixed_sample", "collapsing"),
+)
 
 
 def urn_study(gamma=(0.5, 0.7, 0.9, 1.2), trials=20, seed=0, p0=0.4, priors=(0.3, 0.6)):

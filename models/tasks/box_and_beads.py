@@ -6,6 +6,7 @@ import pandas as pd
 from urnbox.models.tasks.beads import BeadsTask, jar_beliefs
 from urnbox.models.tasks.box import BoxTask
 from urnbox.models.tasks.stopping import Beliefs
+from urnbox.models.tasks.words import stopping_words
 
 
 class BoxAndBeadsTask(BoxTask):
@@ -14,6 +15,13 @@ class BoxAndBeadsTask(BoxTask):
     name = "box and beads"
     size_column = "max_draws"
     belief_columns = ("task", *BoxTask.belief_columns, *BeadsTask.belief_columns)
+    words = stopping_words(
+        (*BeadsTask.words.procedure, *BoxTask.words.procedure),
+        {**BeadsTask.words.design, **BoxTask.words.design, "max_draws": "the most draws on offer"},
+        items="beads or boxes",
+        taken="seen",
+        option="colour",
+    )
 
     def shown_by_default(self) -> np.ndarray:
         return (self.table["task"] == BeadsTask.name).to_numpy()

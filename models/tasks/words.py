@@ -47,6 +47,8 @@ def stopping_words(
         "draws_to_decision": f"the number of {items} {taken} before deciding",
         "at_most_two_draws": f"the share of decisions made after at most two {items}",
         "jumped_to_conclusions": f"deciding after at most two {items} on average",
+        "ideal_draws": f"the number of {items} that the ideal observer would have {taken} in the same trials",
+        "p_correct_clark": "the P(correct) of Clark et al. (2006), with each closed box taken as a fair coin",
         "stopped": "the share of limited trials that the task stopped",
     }
     caption = f"How many {items} were {taken} in each trial."
