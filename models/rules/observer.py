@@ -87,10 +87,23 @@ def ideal_draws(task: StoppingTask) -> np.ndarray:
     return total
 
 
-def loss_table(task: Task, alpha: float, beta: float = 0.0, eta: float | None = None) -> pd.DataFrame:
+def _chance_of_reaching(task: StoppingTask, chance_open: np.ndarray) -> np.ndarray:
+    """Give the chance that a trial of the first setting passes through each state."""
+    states = {name: values[0] for name, values in task.tables.items()}
+    goes_on = np.where(states["n_drawn"] < task.first[0], 1, chance_open * (1 - states["hazard"]))
+    reached = 1.0 * (states["n_drawn"] == 0)
+    for i in range(int(states["max_draws"][0])):
+        here = state_index(i, np.arange(i + 1))
+        drawing, next_red = reached[here] * goes_on[here], states["p_next_red"][here]
+        reached[here + i + 1] += drawing * (1 - next_red)
+        reached[here + i + 2] += drawing * next_red
+    return reached
+
+
+def loss_table(task: StoppingTask, alpha: float, beta: float = 0.0, eta: float | None = None) -> pd.DataFrame:
     """Give the losses, and the action with the least, in each possible state of the first setting.
 
-    With ``eta`` they are the noisy planner's, and come with her chance of each action.
+    With ``eta`` they are the noisy planner's, and come with her chance of each action and of each state.
     """
     states = {name: values[0] for name, values in task.tables.items()}
     deciding = np.minimum(states["loss_blue"], states["loss_red"])
@@ -115,4 +128,5 @@ def loss_table(task: Task, alpha: float, beta: float = 0.0, eta: float | None = 
         logit_drawing = np.where(states["can_draw"], -eta * drawing, NEVER)
         chances = log_softmax(-eta * states["loss_blue"], -eta * states["loss_red"], logit_drawing)
         losses[["chance_blue", "chance_red", "chance_open"]] = np.exp(chances).T
+        losses["reached"] = _chance_of_reaching(task, np.exp(chances[2]))
     return losses[states["p_red"] + states["p_blue"] > 0].reset_index(drop=True)

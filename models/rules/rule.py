@@ -10,6 +10,7 @@ import numpy as np
 from urnbox.models.errors import UrnboxError
 from urnbox.models.expressions import argument_names, as_expression, call_by_name, symbol
 from urnbox.models.parameters import Parameter
+from urnbox.models.responses.choices import LAPSE
 from urnbox.models.rules.geometry import LinearPieces
 from urnbox.models.tasks.task import Task
 
@@ -104,10 +105,11 @@ class Rule:
         return np.array([np.nan if p.fixed is None else p.to_theta(p.fixed) for p in self.parameters], float)
 
     def with_lapse(self) -> "Rule":
-        """Mix in random choice: (1 − lapse)·P(action) + lapse/(the number of actions on offer)."""
-        if any(p.name == "lapse" for p in self.parameters):
-            raise UrnboxError(f"{self.base_name} has a lapse rate of its own. Leave out +lapse.")
-        return replace(self, lapse=True)
+        """Mix in random choice: (1 − lapse)·P(action) + lapse/(the number of actions on offer).
+
+        A rule that has the parameter ``LAPSE`` among its own does so already.
+        """
+        return self if LAPSE in self.parameters else replace(self, lapse=True)
 
     def changing(self, parameter: str, /, **changes: Any) -> "Rule":
         """Give a copy in which one parameter has other attributes."""

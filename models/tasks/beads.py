@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.links import LOGIT
-from urnbox.models.tasks.words import stopping_words
 from urnbox.models.tasks.stopping import Beliefs, StoppingTask
+from urnbox.models.tasks.words import stopping_words
 
 
 def jar_beliefs(setting: pd.Series, opened: np.ndarray, red: np.ndarray) -> Beliefs:

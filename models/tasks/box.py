@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import betainc
 
-from urnbox.models.tasks.words import stopping_words
 from urnbox.models.tasks.stopping import RED, Beliefs, StoppingTask, state_index
+from urnbox.models.tasks.words import stopping_words
 from urnbox.models.trials import Outcome, Stimuli
 
 

@@ -29,6 +29,7 @@ def observer(
     n_boxes: int,
     alpha: float,
     beta: float | None = None,
+    eta: float | None = None,
     sequence: str | None = None,
     stop_after: int | None = None,
     colour_prior: str | None = None,
@@ -36,6 +37,9 @@ def observer(
     payoffs: str | None = None,
     cost_charged: Literal["always", "if_correct"] | None = None,
     ratio: float | None = None,
+    ratio_blue: float | None = None,
+    prior: float | None = None,
+    told_majority: int | None = None,
     first_shown: bool | None = None,
     running: Running = RUNNING,
 ) -> None:
@@ -49,6 +53,9 @@ def observer(
         The cost of a draw.
     beta
         The cost of being stopped. Giving it makes the trial limited.
+    eta
+        The consistency of choices. Giving it makes her the noisy planner of costed_bayes, whose cost may be
+        negative.
     sequence
         Colours in order, as in RRBR, along which to follow her.
     stop_after
@@ -58,12 +65,19 @@ def observer(
     hazard
         The chance of being stopped with 0, 1, ... N-1 drawn, with commas between. By default 0, then 1/(N-i).
     payoffs
-        The pay for a right answer, that for a wrong one, and the cost of a draw, as in 250,-100,10.
+        The pay for a right answer, that for a wrong one, and the cost of a draw, as in 250,-100,10. A
+        fourth number is how much that cost grows with each draw.
     cost_charged
         Whether that cost is paid whatever the answer, or only out of a right answer's win. Beads with a cost
         need this; for boards the default is if_correct.
     ratio
         The share of a jar's main colour. Giving it makes this the beads task.
+    ratio_blue
+        The share of blue in the blue jar, if it is not the ratio.
+    prior
+        The chance of the red jar. By default 0.5.
+    told_majority
+        How many boxes have the majority colour, if she is told.
     first_shown
         Whether the first draw is shown unasked. By default it is for beads and is not for boxes.
     """
@@ -71,6 +85,7 @@ def observer(
         n_boxes,
         alpha,
         beta,
+        eta=eta,
         sequence=sequence,
         stop_after=stop_after,
         colour_prior=colour_prior,
@@ -78,6 +93,9 @@ def observer(
         payoffs=payoffs,
         cost_charged=cost_charged,
         ratio=ratio,
+        ratio_blue=ratio_blue,
+        prior=prior,
+        told_majority=told_majority,
         first_shown=first_shown,
         **keywords(running),
     )

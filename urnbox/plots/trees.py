@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -57,9 +58,34 @@ def probability_tree(observer: ObserverTables) -> Figure:
         text = f"{p:g}" if p in (0, 1) else ">.99" if p >= 0.995 else "<.01" if p < 0.005 else f"{p:.2f}"[1:]
         colour = "white" if p < 0.12 else "black"
         ax.text(i, lead, text, ha="center", va="center", fontsize=FONT - 1, color=colour)
+    _colour_bar(figure, ax, nodes)
+    return figure
+
+
+def _colour_bar(figure: Figure, ax: Axes, nodes: PathCollection) -> None:
     bar = figure.colorbar(nodes, cax=ax.inset_axes((0.04, 0.93, 0.25, 0.025)), orientation="horizontal")
     bar.ax.tick_params(labelsize=FONT - 1)
-    return figure
+
+
+def _draw_path(ax: Axes, observer: ObserverTables) -> None:
+    if observer.outcome:
+        path = observer.path
+        layer = 1 if observer.size <= _MOST_WITH_NUMBERS else 3  # Small nodes would hide it.
+        ax.plot(path["opened"], _lead(path), color=INK, linewidth=1.6, zorder=layer, label="this sequence")
+
+
+def _noisy_tree(observer: ObserverTables) -> Figure:
+    states = observer.losses[observer.losses["opened"] >= observer.start]
+    title = "The noisy planner's chance of deciding (large where she often comes)"
+    figure, ax, node = _tree(observer, title, states.iloc[:0])
+    area = node**2 * (0.06 + 0.94 * np.sqrt(states["reached"] / states["reached"].max()))
+    deciding = 1 - states["chance_open"]
+    nodes = ax.scatter(
+        states["opened"], _lead(states), area, deciding, vmin=0, vmax=1, linewidths=0, zorder=2
+    )
+    _colour_bar(figure, ax, nodes)
+    _draw_path(ax, observer)
+    return finish(figure)
 
 
 def _reached(observer: ObserverTables) -> np.ndarray:
@@ -77,11 +103,15 @@ def _reached(observer: ObserverTables) -> np.ndarray:
 def decision_tree(observer: ObserverTables) -> Figure:
     """Draw the ideal observer's action in every state, faintly where she never comes, and her path.
 
+    For a noisy planner, draw her chance of deciding in every state.
+
     Parameters
     ----------
     observer
         The result of ``urnbox.observer``.
     """
+    if observer.eta is not None:
+        return _noisy_tree(observer)
     states, reached = observer.losses, _reached(observer)
     title = "The ideal observer's actions (faint where she never comes)"
     figure, ax, node = _tree(observer, title, states[reached & (states["action"] == "open")])
@@ -94,10 +124,7 @@ def decision_tree(observer: ObserverTables) -> Figure:
             ax.plot(chosen["opened"], _lead(chosen), alpha=alpha, gid=action, **style | size)
         if (states["action"] == action).any():
             ax.plot([], [], label=name, **style)
-    if observer.outcome:
-        path = observer.path
-        layer = 1 if observer.size <= _MOST_WITH_NUMBERS else 3  # Small nodes would hide it.
-        ax.plot(path["opened"], _lead(path), color=INK, linewidth=1.6, zorder=layer, label="this sequence")
+    _draw_path(ax, observer)
     return finish(figure)
 
 
@@ -114,6 +141,7 @@ def observer_path(observer: ObserverTables) -> Figure:
     figure, (ax,) = panels(1, height=2.8, width=7.2)
     path, seen = observer.path, observer.sequence[: observer.draws]
     top = np.nanmax([1, *path[["loss_red", "loss_blue"]].max(), min(path["loss_open"].max(), 2)])
+    bottom = np.nanmin([0, path["loss_open"].min()])
     for action, dashes in (("red", "--"), ("blue", "-."), ("open", "-")):
         name, colour, marker = _ACTIONS[action]
         style: Style = {"color": colour, "marker": marker, "markersize": 5 if len(seen) < 30 else 2}
@@ -121,9 +149,18 @@ def observer_path(observer: ObserverTables) -> Figure:
     for i, letter in enumerate(seen, 1):
         size = min(FONT + 2, 480 / len(seen))
         colour = RED if letter == "R" else BLUE
-        ax.text(i, -0.07 * top, letter, color=colour, fontsize=size, weight="bold", ha="center", va="center")
+        ax.text(
+            i,
+            bottom - 0.07 * top,
+            letter,
+            color=colour,
+            fontsize=size,
+            weight="bold",
+            ha="center",
+            va="center",
+        )
     ax.axvline(len(seen), ymin=0.1, color=INK, linewidth=0.8, linestyle=":", zorder=0)
-    ax.set(xlim=(-0.5, max(len(seen), 3) + 0.5), ylim=(-0.13 * top, 1.04 * top))
+    ax.set(xlim=(-0.5, max(len(seen), 3) + 0.5), ylim=(bottom - 0.13 * top, 1.04 * top))
     ax.xaxis.set_major_locator(MaxNLocator(13, integer=True, steps=[1, 2, 5, 10]))
     label(ax, observer.ending.capitalize(), observer.setting, x="draws so far", y="expected loss")
     return finish(figure)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from urnbox.models.errors import UrnboxError
 from urnbox.results.display import Result
 from urnbox.words import counted
 
@@ -18,7 +19,7 @@ _ENDINGS = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ObserverTables(Result):
-    """An ideal observer's expected losses and actions.
+    """An ideal observer's, or a noisy planner's, expected losses and actions.
 
     Attributes
     ----------
@@ -33,6 +34,9 @@ class ObserverTables(Result):
     outcome
         ``"red"``, ``"blue"`` or ``"either"`` if she answers, ``"stopped"`` if the task stops her,
         ``"undecided"`` if the sequence ends first, and None without a sequence.
+    eta
+        The noisy planner's consistency, or None for the ideal observer. Her ``action`` is the likeliest one,
+        and ``losses`` also has her chance of each action, and the chance that a state is ``reached``.
     """
 
     task: str
@@ -44,6 +48,7 @@ class ObserverTables(Result):
     losses: pd.DataFrame
     path: pd.DataFrame
     outcome: str | None
+    eta: float | None = None
 
     @property
     def draws(self) -> int | None:
@@ -55,17 +60,37 @@ class ObserverTables(Result):
         """The task and her costs, in words."""
         things = f"{self.size} boxes" if self.task == "box" else f"up to {self.size} beads"
         limit = "unlimited" if self.beta is None else f"limited, β = {self.beta:g}"
-        return f"{things}, α = {self.alpha:g}, {limit}"
+        noise = "" if self.eta is None else f", η = {self.eta:g}"
+        return f"{things}, α = {self.alpha:g}{noise}, {limit}"
 
     @property
     def ending(self) -> str:
         """How the trial ends, in words; empty without a sequence."""
-        return _ENDINGS[self.outcome].format(counted(self.draws or 0, "draw")) if self.outcome else ""
+        if self.outcome is None:
+            return ""
+        ending = _ENDINGS[self.outcome].format(counted(self.draws or 0, "draw"))
+        return ending if self.eta is None else f"{ending}, if each choice is her likeliest"
+
+    @property
+    def draws_distribution(self) -> pd.Series:
+        """The noisy planner's chance of ending a trial after each number of draws, over all sequences."""
+        if self.eta is None:
+            raise UrnboxError("Only the noisy planner has a distribution of draws. Give eta.")
+        at_least = self.losses.groupby("opened")["reached"].sum()
+        return (
+            (at_least - at_least.shift(-1, fill_value=0)).clip(lower=0).rename_axis("draws").rename("chance")
+        )
 
     @property
     def headline(self) -> str:
         along = f" On this sequence {self.ending}." if self.outcome else ""
-        return f"Ideal observer: {self.setting}.{along}"
+        if self.eta is None:
+            return f"Ideal observer: {self.setting}.{along}"
+        chances = self.draws_distribution
+        return (
+            f"Noisy planner: {self.setting}. She sees {chances @ chances.index:.3f} draws on average, and at "
+            f"most two in {chances.loc[:2].sum():.1%} of trials.{along}"
+        )
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"losses.csv": self.losses} | ({"path.csv": self.path} if self.outcome else {})
