@@ -46,6 +46,6 @@ def label_tasks(trials: pd.DataFrame, others: pd.DataFrame) -> tuple[pd.DataFram
     condition = others["condition"].fillna(task) if "condition" in others else task
     shared = task.groupby(condition).transform("nunique") > 1
     return (
-        trials.assign(max_draws=trials["max_draws"].fillna(trials["n_boxes"])),
+        trials.assign(max_draws=trials["max_draws"].fillna(trials["n_boxes"])).sort_index(axis=1),
         others.assign(task=task, condition=condition.mask(shared, condition + "/" + task)),
     )
