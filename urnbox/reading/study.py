@@ -17,7 +17,7 @@ _TASK_COLUMNS = {
     "urn": ("prior", "p_h1", "p_h2", "n_balls", "n_blue", "choice"),
     "box": (*_BOARD, *_SEQUENTIAL, *_COSTS),
     "beads": (*_JARS, *_SEQUENTIAL, *_COSTS),
-    "box and beads": (*_BOARD, *_JARS, *_SEQUENTIAL, *_COSTS),
+    "box and beads": ("task", *_BOARD, *_JARS, *_SEQUENTIAL, *_COSTS),
 }
 
 EXCLUDED_COLUMNS = ["participant", "reason", "trials"]
@@ -57,7 +57,7 @@ class Study:
           ``reward_error``, ``cost_per_draw`` (float, NaN if not given); ``cost_charged``, if it was given.
           ``choice`` is ``?`` where she decided and the colour is unknown.
         - beads: as box, with ``ratio`` (float) and ``max_draws`` (int) for ``n_boxes`` and ``n_majority``.
-        - box and beads: the columns of both, with ``max_draws`` in every row, and a covariate ``task``.
+        - box and beads: the columns of both, with ``max_draws`` in every row, and ``task``.
 
         ``told_majority``, ``ratio_blue``, the ``prior`` of beads and ``cost_growth`` are there if given.
         A design lacks ``draws`` and ``choice``, and may lack ``participant``.

@@ -1,7 +1,5 @@
 """Boxes and beads of the same people, from two sources or from one with a column ``task``."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -25,13 +23,7 @@ def trials_of_both(sheet: Sheet, options: ReadOptions, responses: bool) -> tuple
     trials, reasons = [], []
     for name in _TASKS:
         rows = np.flatnonzero(task == name)
-        own = replace(
-            sheet,
-            cells=sheet.cells.take(rows).reset_index(drop=True),
-            rows=sheet.rows[rows],
-            origins={column: origin.take(rows) for column, origin in sheet.origins.items()},
-        )
-        checked, reason = sequential_trials(own, options, responses, name)
+        checked, reason = sequential_trials(sheet.take(rows), options, responses, name)
         trials.append(checked.set_axis(task.index[rows]))
         reasons.append(reason.set_axis(task.index[rows]))
     return pd.concat(trials).reindex(task.index), pd.concat(reasons).reindex(task.index)
