@@ -21,6 +21,12 @@ if TYPE_CHECKING:
     import pymc as pm
 
 
+def find_cells(table: pd.DataFrame, keys: list[str], pooling: str) -> tuple[np.ndarray, pd.DataFrame]:
+    """Give each trial's cell, and each cell's participant and predictors."""
+    cell = table.groupby(keys, sort=False).ngroup().to_numpy(np.int64) * (pooling != "pooled")
+    return cell, table[keys].iloc[np.unique(cell, return_index=True)[1]].reset_index(drop=True)
+
+
 class Model(Likelihood):
     """A model of one table of trials. A table without responses can be simulated from, but not fitted.
 
@@ -46,10 +52,7 @@ class Model(Likelihood):
         formulas = self.formulas = expand(stated, self.rule.free, self.table, spec.baselines)
         priors = PriorChoice(spec.priors, spec.default_priors)
         keys = list(dict.fromkeys(["participant", *(c for f in formulas.values() for c in f.columns)]))
-        self.cell = self.table.groupby(keys, sort=False).ngroup().to_numpy(np.int64) * (
-            self.pooling != "pooled"
-        )
-        self.cells = self.table[keys].iloc[np.unique(self.cell, return_index=True)[1]].reset_index(drop=True)
+        self.cell, self.cells = find_cells(self.table, keys, self.pooling)
         self.baselines = {name: level for name, level in spec.baselines.items() if name in keys[1:]}
         self.cells = with_baselines(self.cells, self.baselines)
         trials = np.bincount(self.cell) if spec.means_over_trials else None

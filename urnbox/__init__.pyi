@@ -32,6 +32,8 @@ from .results.comparison import Comparison as Comparison
 from .results.comparison import compare as compare
 from .results.fit import Fit as Fit
 from .results.likelihood_tables import mle_and_posterior as mle_and_posterior
+from .results.percentiles import Percentiles as Percentiles
+from .results.percentiles import percentiles as percentiles
 from .results.predictive_checks import PredictiveCheck as PredictiveCheck
 from .results.predictive_checks import predictive_check as predictive_check
 from .results.sensitivity import Sensitivity as Sensitivity

@@ -173,12 +173,15 @@ class Design:
                 f"Cannot evaluate {self.formula.text!r}: {str(error).splitlines()[0]}"
             ) from None
 
-    def _check(self, matrix: np.ndarray, cells: pd.DataFrame) -> None:
+    def check_finite(self, matrix: np.ndarray, cells: pd.DataFrame) -> None:
         for row, k in np.argwhere(~np.isfinite(matrix))[:1]:
             raise UrnboxError(
                 f"{self.terms[k]} is {matrix[row, k]} for participant {cells['participant'].iloc[row]!r}. "
                 f"Mend the value, or use another transform in {self.formula.text!r}."
             )
+
+    def _check(self, matrix: np.ndarray, cells: pd.DataFrame) -> None:
+        self.check_finite(matrix, cells)
         scaled = matrix / np.maximum(np.linalg.norm(matrix, axis=0), 1e-300)
         for k in range(1, len(self.terms)):
             weights = np.linalg.lstsq(scaled[:, :k], scaled[:, k])[0]

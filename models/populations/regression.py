@@ -1,5 +1,6 @@
 """A Gaussian population on the link scale, whose means follow formulas and whose effects are correlated."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -94,6 +95,15 @@ def _too_many(count: int) -> str:
     )
 
 
+def _block_diagonal(blocks: list[np.ndarray]) -> np.ndarray:
+    """Join each parameter's weights, as coefficient × effect × participant."""
+    ends = np.cumsum([block.shape[:2] for block in blocks], axis=0)
+    weights = np.zeros((*ends[-1], blocks[0].shape[2]))
+    for block, (k, d) in zip(blocks, ends, strict=True):
+        weights[k - block.shape[0] : k, d - block.shape[1] : d] = block
+    return weights
+
+
 def correlation_root(shifted: Any, size: int, ops: Any = np) -> Any:
     """Build a correlation matrix's Cholesky factor from its partial correlations, shifted to (0, 1)."""
     rows, columns = np.tril_indices(size, -1)
@@ -135,13 +145,32 @@ class Regression(Population):
         if len(effects) > MOST_EFFECTS:
             raise UrnboxError(_too_many(len(effects)))
         self.effects, self.loading = tuple(effects), np.concatenate(loadings)
-        self.weights = np.zeros((len(coefficients), len(effects), self.participant_of_cell.max() + 1))
-        k = d = 0
-        for block in blocks:
-            self.weights[k : k + block.shape[0], d : d + block.shape[1]] = block
-            k, d = k + block.shape[0], d + block.shape[1]
+        self.weights = _block_diagonal(blocks)
         self.hyperparameters = (*coefficients, *scales, *self._partial_correlations())
         priors.chosen |= {"correlation": "LKJ(1)"} if len(effects) > 1 else {}
+
+    def for_cells(self, fitted: pd.DataFrame, cells: pd.DataFrame) -> "Regression":
+        """Give this population, which is of the cells ``fitted``, for the people of other cells."""
+        new, before = copy.copy(self), self.n_participants
+        new.participant_of_cell = pd.factorize(cells["participant"])[0].astype(np.int64)
+        participant = np.append(self.participant_of_cell, before + new.participant_of_cell)
+        both = pd.concat([fitted, cells], ignore_index=True).assign(participant=participant)
+        loadings, blocks = [], []
+        for p in self.parameters:
+            design = copy.copy(self.designs[p.name])
+            basis = design.at(cells)
+            design.check_finite(basis, cells)
+            design.basis = np.concatenate([design.basis, basis])
+            labels, loading, weights = _participant_effects(design, both, participant)
+            if labels != [effect.label for effect in self.effects if effect.parameter == p]:
+                raise UrnboxError(
+                    f"The predictors of {design.formula.text!r} vary within a new person in a way that they "
+                    "did in nobody in the fit. Give each of her sessions an id of its own."
+                )
+            loadings.append(loading[len(fitted) :].T)
+            blocks.append(weights[:, :, before:])
+        new.loading, new.weights = np.concatenate(loadings), _block_diagonal(blocks)
+        return new
 
     def _coefficients(self, p: Parameter, priors: PriorChoice) -> list[Hyperparameter]:
         terms, mean, slope = self.designs[p.name].terms, f"mu_{p.link_name}", f"coef_{p.link_name}"

@@ -20,6 +20,7 @@ from urnbox.cli.shared import (
     keywords,
     show,
 )
+from urnbox.options import SUMMARY_LEVEL
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,3 +119,31 @@ def compare(fits: list[Path], /, *, by: str | None = None, running: Running = RU
         A column within whose levels model frequencies are also estimated.
     """
     show(urnbox.compare(fits, by=by, out=running.out), running.out)
+
+
+@app.command(sort_key=3.05)
+def percentiles(
+    files: list[Path],
+    /,
+    *,
+    reference: Path,
+    model_file: Path | None = None,
+    level: float = SUMMARY_LEVEL,
+    reading: Reading = READING,
+    running: Running = RUNNING,
+) -> None:
+    """Place new people in the population of a saved fit, without refitting it.
+
+    Parameters
+    ----------
+    files
+        Files, folders or patterns of the new people's trials.
+    reference
+        The result folder of a hierarchical model, or a file from its fits folder.
+    model_file
+        The Python file that declares the fit's rule, if that is your own. It is run.
+    level
+        The probability of the intervals.
+    """
+    options = keywords(reading, running)
+    show(urnbox.percentiles(files, reference, model=model_file, level=level, **options), running.out)

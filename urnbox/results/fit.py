@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from urnbox.inference.kernels.likelihood import log_likelihood, simulate_trials
 from urnbox.inference.mcmc.diagnostics import Diagnostics
 from urnbox.inference.mcmc.sampling import Posterior
 from urnbox.inference.parallel import stream
+from urnbox.inference.posterior.new_people import carried_over
 from urnbox.inference.posterior.quantities import describe, flat
 from urnbox.inference.scoring.scores import CRITERIA, Score, all_scores, read_score
 from urnbox.models.errors import UrnboxError
@@ -24,6 +26,8 @@ from urnbox.models.spec import Spec
 from urnbox.models.tasks.task import TaskOptions
 from urnbox.options import check_level
 from urnbox.output import digest
+from urnbox.reading import read
+from urnbox.reading.options import ReadOptions
 from urnbox.results.at_bounds import (
     contrasts_at_bound,
     explanations,
@@ -33,8 +37,10 @@ from urnbox.results.at_bounds import (
 )
 from urnbox.results.display import Result, progress_bar
 from urnbox.results.effect_tables import contrasts_table, effects_table, reliability_table
+from urnbox.results.new_trials import bound_for_prediction
 from urnbox.results.record import Record
 from urnbox.results.storage import SavedFit, write_fit
+from urnbox.signatures import takes
 
 if TYPE_CHECKING:
     from arviz import ELPDData
@@ -213,15 +219,35 @@ class Fit(Result):
         tree["log_likelihood"] = xr.Dataset({"outcome": (("chain", "draw", "trial"), values)}, coords)
         return tree
 
-    def predict(self, draws: int = 100, *, seed: int = 0) -> pd.DataFrame:
-        """Replay the fitted trials under posterior draws. The column ``draw`` numbers the replays."""
-        model, random_effects, rng = self.model, flat(self.posterior.random_effects), stream(seed, "predict")
+    @takes(ReadOptions)
+    def predict(self, draws: int = 100, *, trials: Any = None, seed: int = 0, **options: Any) -> pd.DataFrame:
+        """Simulate answers under posterior draws. The column ``draw`` numbers the simulations.
+
+        Parameters
+        ----------
+        trials
+            New trials or a design, in place of the fitted trials. People of the fit keep their parameters,
+            and others are drawn from the population. A design without participants goes to all in the fit.
+        **options
+            Those of ``read``, for ``trials``.
+        """
+        if not isinstance(draws, Integral):
+            raise UrnboxError("draws must be a whole number. To predict new trials, pass them as trials=.")
         if draws < 1:
             raise UrnboxError(f"draws is {draws}. It must be at least 1.")
-        studies = [
-            model.task.record(*simulate_trials(model, model.theta(random_effects[k]), rng))
-            for k in rng.integers(len(random_effects), size=draws)
-        ]
+        model, rng = self.model, stream(seed, "predict")
+        hyperparameters, random_effects = (
+            flat(self.posterior.hyperparameters),
+            flat(self.posterior.random_effects),
+        )
+        if trials is not None:
+            model = bound_for_prediction(model, read(trials, responses=False, **options))
+        studies = []
+        for k in rng.integers(len(random_effects), size=draws):
+            effects = random_effects[k]
+            if trials is not None:
+                effects = carried_over(self.model, model, hyperparameters[k], effects, rng)
+            studies.append(model.task.record(*simulate_trials(model, model.theta(effects), rng)))
         return pd.concat([study.assign(draw=k) for k, study in enumerate(studies)], ignore_index=True)
 
     @cached_property
