@@ -78,7 +78,8 @@ def score_person(
 
     fresh = peers(-(-_NODES // len(hyperparameters)))
     nodes, log_prior, log_likelihood = np.empty((0, size)), np.empty(0), np.empty(0)
-    per_round, proposals = len(fresh), []
+    per_round = len(fresh)
+    proposals: list[Any] = []
     for _ in range(_MOST_ROUNDS):
         nodes = np.concatenate([nodes, fresh])
         log_prior = np.append(log_prior, log_sum_exp(by_population(fresh), 0) - np.log(len(hyperparameters)))
