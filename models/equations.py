@@ -45,6 +45,11 @@ class Equations:
         """All that is computed at the steps that a trial passes."""
         return [self.log_likelihood, *self.predicted.values(), *self.start.values(), *self.update.values()]
 
+    @property
+    def reads_answers(self) -> bool:
+        """Whether a prediction depends on her earlier answers in the trial."""
+        return bool(symbols_in([*self.predicted.values(), *self.update.values()], OBSERVED))
+
     def symbols(self, *roles: str) -> list[Expression]:
         return symbols_in([*self.along_the_trial, *([] if self.value is None else [self.value])], *roles)
 

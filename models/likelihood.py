@@ -45,6 +45,7 @@ class Likelihood:
         self.fixed = {name: spec.fix[name] for name in named if name in spec.fix}
         self.rule = rule.fixing(spec.fix)  # Adapting may have renamed a parameter or changed its range.
         self.equations = write_equations(self.rule, self.task, self.response)
+        self.response.rule_reads_answers = self.equations.reads_answers
         if not spec.built_in:
             self._check_names()
             self._check_values()

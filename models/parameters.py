@@ -33,6 +33,8 @@ class Parameter:
         Carry it on the link scale up to the rule, whose ``logit(p0)`` is then exact where p0 rounds to 1.
     any_sign_in_mle
         Seek its maximum likelihood on the whole real line, although priors keep it positive.
+    of_response
+        It describes how she answers, and not what she believes.
     fixed
         The value at which it is fixed, if it is not estimated.
     name, argument
@@ -48,6 +50,7 @@ class Parameter:
     family: Family | None = None
     stays_unconstrained: bool = False
     any_sign_in_mle: bool = False
+    of_response: bool = False
     fixed: float | None = None
     name: str = ""
     argument: str = ""

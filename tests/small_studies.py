@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.special import expit, logit
 
 URN_RULES = ("bayes", "base_rate_neglect", "weighting", "grether")
+SEQUENCE_RULES = ("weighted_bayes", "anchored", "disconfirming", "hgf")
 STOPPING_RULES = (
     *("random", "softmax", "net_cost", "costed_bayes", "impatience", "urgency"),
     *("threshold", "leaky_threshold", "fixed_sample", "collapsing"),
@@ -40,7 +41,21 @@ def stopping_study(task="box", people=3, trials=6, seed=0, size=5, limited=1):
     return table.assign(n_boxes=size) if task == "box" else table.assign(ratio=0.8, max_draws=size)
 
 
+def report_study(people=3, trials=2, seed=0):
+    """People who report the Bayesian posterior with noise, on a scale of seven points."""
+    rng, rows = np.random.default_rng(seed), []
+    for who, trial in np.ndindex(people, trials):
+        signs = rng.choice([1, -1], 4)
+        belief = np.cumsum([0, *signs]) * logit(0.7) + rng.logistic(0, 0.5, 5)
+        sequence = "".join(np.where(signs > 0, "R", "B"))
+        rows += [(f"p{who}", trial, sequence, k, round(6 * expit(x)) / 6) for k, x in enumerate(belief)]
+    table = pd.DataFrame(rows, columns=["participant", "trial", "sequence", "draws", "report"])
+    return table.assign(ratio=0.7, scale_points=7)
+
+
 def study_for(rule):
+    if rule.split(":")[0] in SEQUENCE_RULES:
+        return report_study()
     return urn_study() if rule.split(":")[0].removesuffix("+lapse") in URN_RULES else stopping_study()
 
 

@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy.stats import chi2
+from small_studies import STOPPING_RULES, URN_RULES
 
 import urnbox
 from urnbox import UrnboxError
@@ -133,7 +134,7 @@ def test_a_fixed_cut_off_bounds_p0_by_the_samples_on_either_side():
 
 
 @pytest.mark.parametrize("lapse", ["", "+lapse"])
-@pytest.mark.parametrize("name", RULES)
+@pytest.mark.parametrize("name", [*URN_RULES, *STOPPING_RULES])
 def test_every_built_in_rule(name, lapse):
     data = few("urn" if RULES[name].kind == "belief" else "box", 2)
     for pooling in ("unpooled", "pooled"):

@@ -29,3 +29,7 @@ def left_out(count: int, reason: object, condition: str | None = None) -> str:
 
 def unconverged(model: str, condition: str) -> str:
     return f"{model} did not converge in condition {condition}."
+
+
+def task_title(task: str) -> str:
+    return f"{task.replace('_', ' ').capitalize()} task"

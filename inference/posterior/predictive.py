@@ -11,6 +11,7 @@ from urnbox.inference.kernels.likelihood import Predictor
 from urnbox.inference.parallel import thread_map
 from urnbox.inference.posterior.quantities import describe
 from urnbox.models.model import Model
+from urnbox.models.tasks.curves import Curve
 from urnbox.models.trials import Stimuli, take
 
 _SETS_OF_STIMULI = 20
@@ -21,52 +22,58 @@ _TRIALS_AT_ONCE = 500_000
 SHAPE = "distribution"
 
 
-class Layout(NamedTuple):
-    """How to count trials. A unit is a participant in one group, and a level is one kind of trial."""
+class Sums(NamedTuple):
+    """Totals, and how many trials or steps went into them, each as study × unit × quantity."""
 
-    unit: np.ndarray  # by trial
-    level: np.ndarray  # by trial
-    n_values: int  # the task's main measure is a whole number below this
+    total: np.ndarray
+    counted: np.ndarray
+
+    def of(self, units: np.ndarray) -> "Sums":
+        """Pool some units, into study × quantity."""
+        return Sums(*(values[:, units].sum(axis=1, dtype=float) for values in self))
 
 
 class Tallies(NamedTuple):
-    """Behaviour by study and unit. Study 0 is the real one, and is empty if there are no responses."""
+    """Behaviour by study and unit. Study 0 is the real one, and is empty if there are no responses.
+
+    A unit is a participant in one group. ``curves`` has the task's own, to tell their kinds and their axes.
+    """
 
     names: list[str]
-    total: np.ndarray  # study × unit × measure
-    trials: np.ndarray  # likewise: those to which the measure applies
-    histogram: np.ndarray  # study × unit × level × value of the main measure
-
-    def of(self, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Pool some units: give means as study × measure, and the histogram as study × level × value."""
-        total, count, histogram = (values[:, units].sum(axis=1) for values in self[1:])
-        return ratio(total, count), histogram
+    curves: dict[str, Curve]
+    measures: Sums
+    by_curve: list[Sums]
 
 
 def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
     return above / np.where(below > 0, below, np.nan)
 
 
-def _tally(model: Model, layout: Layout, stimuli: Stimuli, outcome: Any) -> Tallies:
-    """Count outcomes that are given as study × trial."""
-    measures = model.task.measures(stimuli, outcome)
-    shape = len(outcome[0]), layout.unit.max() + 1, layout.level.max() + 1, layout.n_values
-    place, size = np.arange(shape[0])[:, None] * shape[1] + layout.unit, shape[0] * shape[1]
-    total, count = (
-        np.stack([np.bincount(place.ravel(), part(v).ravel(), size) for v in measures.values()], axis=1)
-        for part in (np.nan_to_num, np.isfinite)
+def _sums(unit: np.ndarray, place: np.ndarray, height: np.ndarray, places: int) -> Sums:
+    """Add up study × trial × step into study × unit × place, passing over NaN."""
+    shape, counted = (len(height), unit.max() + 1, places), np.isfinite(height)
+    bins = (np.arange(shape[0])[:, None] * shape[1] + unit)[..., None] * places + place
+    bins = np.broadcast_to(bins, height.shape)[counted]
+    return Sums(*(np.bincount(bins, own, np.prod(shape)).reshape(shape) for own in (height[counted], None)))
+
+
+def _tally(model: Model, unit: np.ndarray, stimuli: Stimuli, outcome: Any) -> Tallies:
+    """Count outcomes whose first axis is the study."""
+    measures, curves = model.task.measures(stimuli, outcome), model.task.curves(stimuli, outcome)
+    side_by_side = np.stack(list(measures.values()), axis=-1)
+    by_curve = [_sums(unit, curve.place, curve.height, curve.values.size) for curve in curves.values()]
+    return Tallies(
+        list(measures),
+        {name: curve._replace(place=np.empty(0), height=np.empty(0)) for name, curve in curves.items()},
+        _sums(unit, np.arange(len(measures)), side_by_side, len(measures)),
+        [Sums(*(values.astype(np.float32) for values in sums)) for sums in by_curve],
     )
-    main = measures[model.task.main_measure]
-    bins = ((place * shape[2] + layout.level) * shape[3] + main)[np.isfinite(main)]
-    histogram = np.bincount(bins.astype(np.int64), minlength=np.prod(shape)).astype(np.float32)
-    by_unit = (*shape[:2], -1)
-    return Tallies(list(measures), total.reshape(by_unit), count.reshape(by_unit), histogram.reshape(shape))
 
 
 def posterior_predictive(
-    model: Model, random_effects: np.ndarray, layout: Layout, observed: bool, rng: np.random.Generator
+    model: Model, random_effects: np.ndarray, unit: np.ndarray, observed: bool, rng: np.random.Generator
 ) -> Tallies:
-    """Play every trial once under each of draw × effect × participant."""
+    """Play every trial once under each of draw × effect × participant. ``unit`` is by trial."""
 
     def batch(job: tuple[np.ndarray, np.random.Generator]) -> list[Tallies]:
         draws, own = job
@@ -74,7 +81,7 @@ def posterior_predictive(
         predictor = Predictor.of(model, stimuli)
         outcomes = (predictor.simulate(model.theta(draw), own) for draw in draws)
         return [
-            _tally(model, layout, stimuli, type(some[0])(*map(np.array, zip(*some, strict=True))))
+            _tally(model, unit, stimuli, type(some[0])(*map(np.array, zip(*some, strict=True))))
             for some in batched(outcomes, max(1, _TRIALS_AT_ONCE // len(stimuli.path)))
         ]
 
@@ -83,12 +90,16 @@ def posterior_predictive(
     # Each thread would hold a copy of the study.
     is_large = len(model.table) > _TRIALS_AT_ONCE
     parts = list(chain.from_iterable(map(batch, jobs) if is_large else thread_map(batch, jobs)))
-    real: tuple[np.ndarray, ...]
+    studies = [[part.measures, *part.by_curve] for part in parts]
     if observed:
-        real = _tally(model, layout, model.stimuli, take(model.task.outcome(), None))[1:]
+        real = _tally(model, unit, model.stimuli, take(model.task.outcome(), None))
+        studies.insert(0, [real.measures, *real.by_curve])
     else:
-        real = tuple(np.zeros_like(values[:1]) for values in parts[0][1:])
-    return Tallies(parts[0].names, *map(np.concatenate, zip(real, *(p[1:] for p in parts), strict=True)))
+        studies.insert(0, [Sums(*(np.zeros_like(values[:1]) for values in sums)) for sums in studies[0]])
+    measures, *by_curve = (
+        Sums(*map(np.concatenate, zip(*sums, strict=True))) for sums in zip(*studies, strict=True)
+    )
+    return parts[0]._replace(measures=measures, by_curve=by_curve)
 
 
 def set_beside(values: np.ndarray, level: float) -> pd.DataFrame:
@@ -113,11 +124,12 @@ def set_beside(values: np.ndarray, level: float) -> pd.DataFrame:
 def _discrepancies(tallies: Tallies) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """Give each statistic as study × unit, with about the step that one trial makes in it."""
     for k, name in enumerate(tallies.names):
-        count = tallies.trials[..., k]
-        yield name, ratio(tallies.total[..., k], count), 1 / np.maximum(count.mean(axis=0), 1)
+        count = tallies.measures.counted[..., k]
+        yield name, ratio(tallies.measures.total[..., k], count), 1 / np.maximum(count.mean(axis=0), 1)
     # The Freeman–Tukey distance sees a wrong shape where the means are right.
-    gaps = (np.sqrt(tallies.histogram) - np.sqrt(tallies.histogram.mean(axis=0))) ** 2
-    yield SHAPE, gaps.sum(axis=(2, 3), dtype=float), np.full(gaps.shape[1], 0.5)
+    total, count = tallies.by_curve[0]
+    gaps = [(np.sqrt(part) - np.sqrt(part.mean(axis=0))) ** 2 for part in (total, count - total)]
+    yield SHAPE, np.add(*gaps).sum(axis=2, dtype=float), np.full(total.shape[1], 0.5)
 
 
 def misfits(tallies: Tallies) -> pd.DataFrame:

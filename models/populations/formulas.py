@@ -84,7 +84,7 @@ def parse_formula(text: str) -> Formula:
 
 def check_columns(formula: Formula, table: pd.DataFrame) -> None:
     """Refuse predictors that are unknown, incomplete, constant, or the participant's own responses."""
-    usable = [name for name in table if name not in ("participant", "choice", "draws", "sequence")]
+    usable = [name for name in table if name not in ("participant", "choice", "draws", "sequence", "reports")]
     for name in formula.columns:
         if name not in usable:
             raise UrnboxError(

@@ -31,12 +31,15 @@ class Response(ABC):
         Those of an encoded outcome.
     is_softmax
         Whether the likelihood is a plain softmax of the rule's logits, and so concave in them.
+    rule_reads_answers
+        Whether the rule reads observations, so that a trial has to be simulated step by step.
     """
 
     counts: tuple[str, ...]
     parameters: tuple[Parameter, ...] = ()
     dims: tuple[str, ...] = ("trial",)
     is_softmax: bool = False
+    rule_reads_answers: bool = False
 
     @abstractmethod
     def predict(self, prediction: Any, named: Callable[[str], Any]) -> dict[str, Any]:

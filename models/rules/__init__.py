@@ -4,6 +4,7 @@ from urnbox.models.rules.grether import grether
 from urnbox.models.rules.heuristics import collapsing, fixed_sample, leaky_threshold, random, threshold
 from urnbox.models.rules.normative import base_rate_neglect, bayes
 from urnbox.models.rules.planners import costed_bayes, impatience
+from urnbox.models.rules.sequences import anchored, disconfirming, hgf, weighted_bayes
 from urnbox.models.rules.softmax import net_cost, softmax, urgency
 from urnbox.models.rules.weighting import weighting
 
@@ -14,6 +15,10 @@ RULES = {
         base_rate_neglect,
         weighting,
         grether,
+        weighted_bayes,
+        anchored,
+        disconfirming,
+        hgf,
         random,
         softmax,
         net_cost,

@@ -3,12 +3,17 @@
 import pandas as pd
 
 from urnbox.models.tasks.beads import BeadsTask
+from urnbox.models.tasks.beads_reports import BeadsReportsTask
 from urnbox.models.tasks.box import BoxTask
 from urnbox.models.tasks.box_and_beads import BoxAndBeadsTask
 from urnbox.models.tasks.task import Task, TaskOptions
 from urnbox.models.tasks.urn import UrnTask
+from urnbox.models.tasks.urn_reports import UrnReportsTask
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (UrnTask, BoxTask, BeadsTask, BoxAndBeadsTask)}
+TASKS: dict[str, type[Task]] = {
+    task.name: task
+    for task in (UrnTask, BoxTask, BeadsTask, BoxAndBeadsTask, UrnReportsTask, BeadsReportsTask)
+}
 
 
 def make_task(name: str, table: pd.DataFrame, options: TaskOptions | None = None) -> Task:

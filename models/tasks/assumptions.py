@@ -13,7 +13,7 @@ def task_assumptions(
     task: str, table: pd.DataFrame, hazard: Sequence[float] | None = None, first_shown: bool | None = None
 ) -> list[str]:
     """State the payoffs, the hazard and the first draw of a task's trials, given its ``TaskOptions``."""
-    if task == "urn":
+    if task not in ("box", "beads"):
         return []
     firsts = []
     for name, item in (("box", "box"), ("beads", "bead")):

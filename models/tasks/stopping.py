@@ -14,6 +14,7 @@ from urnbox.models.errors import UrnboxError
 from urnbox.models.functions import log, maximum, minimum
 from urnbox.models.responses.choices import Stopping
 from urnbox.models.responses.response import Response
+from urnbox.models.tasks.curves import Curve, histogram
 from urnbox.models.tasks.payoffs import naming_loss, total_cost
 from urnbox.models.tasks.task import AHEAD, COUNT, STATE, STEP, Input, Task, TaskOptions
 from urnbox.models.trials import CONTINUE, DECIDED, UNANSWERED, Outcome, Stimuli
@@ -73,7 +74,6 @@ class StoppingTask(Task):
             "collapsing:hierarchical",
         ),
     )
-    main_measure = "draws_to_decision"
     version_columns = (
         *("task", "ratio", "ratio_blue", "prior", "max_draws", "n_boxes", "told_majority", "limited"),
         *(*PAYOFFS, "cost_growth"),
@@ -244,6 +244,11 @@ class StoppingTask(Task):
             draws=outcome.steps,
             choice=np.array(["B", "R", "", "", "?"])[self.as_recorded(outcome).last],
         )
+
+    def curves(self, stimuli: Stimuli, outcome: Outcome) -> dict[str, Curve]:
+        draws, last = (values[..., None] for values in outcome)
+        decided = (last < CONTINUE) | (last == DECIDED)
+        return {"draws_to_decision": histogram(np.arange(self.size.max() + 1.0), draws, decided)}
 
     def measures(self, stimuli: Stimuli, outcome: Outcome) -> dict[str, np.ndarray]:
         draws, last = self.as_recorded(outcome)

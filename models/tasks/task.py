@@ -13,6 +13,7 @@ import pandas as pd
 from urnbox.models.errors import UrnboxError
 from urnbox.models.expressions import call_by_name, evaluate, symbol
 from urnbox.models.responses.response import Response
+from urnbox.models.tasks.curves import Curve
 from urnbox.models.tasks.words import Words
 from urnbox.models.trials import Stimuli
 
@@ -77,7 +78,6 @@ class Task(ABC):
     name: ClassVar[str]
     takes: ClassVar[str]
     default_models: ClassVar[tuple[str, ...]]
-    main_measure: ClassVar[str]
     own_inputs: ClassVar[Mapping[str, Input]]
     design: ClassVar[tuple[str, ...]] = ()
     answers: ClassVar[tuple[str, ...]]
@@ -114,9 +114,18 @@ class Task(ABC):
         The outcome may have leading axes before that of the trials.
         """
 
+    @abstractmethod
+    def curves(self, stimuli: Stimuli, outcome: Any) -> dict[str, Curve]:
+        """Give what predictive checks draw, under the names of ``words.axes``."""
+
     def versions(self) -> pd.DataFrame:
         """Give each trial's version of the task."""
         return self.table[[name for name in self.version_columns if name in self.table]]
+
+    @classmethod
+    def as_input(cls, table: pd.DataFrame) -> pd.DataFrame:
+        """Lay out a table of trials as a user's file would be."""
+        return table
 
     def as_recorded(self, outcome: Any, rows: Any = slice(None)) -> Any:
         """Take out of some trials' simulated outcomes what the study did not record."""

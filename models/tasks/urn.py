@@ -9,6 +9,7 @@ import pandas as pd
 from urnbox.models.functions import log, logit, sigmoid, where
 from urnbox.models.responses.choices import UrnChoice
 from urnbox.models.responses.response import Response
+from urnbox.models.tasks.curves import Curve, binned_means
 from urnbox.models.tasks.task import Input, Task, TaskOptions
 from urnbox.models.tasks.words import Words, choice_measures
 from urnbox.models.trials import Outcome, Stimuli
@@ -26,14 +27,13 @@ class UrnTask(Task):
     """A setting is a prior, a pair of urns and a sample."""
 
     name, takes = "urn", "belief"
-    default_models = (
+    default_models: ClassVar[tuple[str, ...]] = (
         "bayes",
         "base_rate_neglect",
         "weighting:pooled",
         "weighting:unpooled",
         "weighting:hierarchical",
     )
-    main_measure = "share_h1"
     design = ("prior", "p_h1", "p_h2", "n_balls", "n_blue")
     answers = ("choice",)
     version_columns = ("prior", "p_h1", "p_h2")
@@ -51,6 +51,9 @@ class UrnTask(Task):
         {"share_h1": "the share of choices of urn H1"} | choice_measures("urn"),
         "choice_shares",
         "The share of choices of urn H1 against its posterior log-odds.",
+        {"share_h1": ("log-odds of H1", "share choosing H1")},
+        shown="prior, sample",
+        answered="choice",
     )
     own_inputs: ClassVar[dict[str, Input]] = {
         "prior_log_odds": lambda prior: logit(prior),
@@ -79,6 +82,9 @@ class UrnTask(Task):
 
     def record(self, stimuli: Stimuli, outcome: Any) -> pd.DataFrame:
         return self.table.assign(choice=outcome.last)
+
+    def curves(self, stimuli: Stimuli, outcome: Any) -> dict[str, Curve]:
+        return {"share_h1": binned_means(self.log_odds[:, None], 1.0 * (outcome.last[..., None] == H1))}
 
     def measures(self, stimuli: Stimuli, outcome: Any) -> dict[str, np.ndarray]:
         p_correct = np.where(outcome.last == H1, sigmoid(self.log_odds), sigmoid(-self.log_odds))

@@ -18,6 +18,10 @@ class Words:
         What each of the task's measures is.
     figure, caption
         The function of ``urnbox.plots`` that draws the data, and what it shows.
+    axes
+        The labels of the two axes of each of the task's curves.
+    shown, answered
+        A trial's stimuli and its record, for the graphical model.
     """
 
     procedure: tuple[str, ...]
@@ -25,6 +29,9 @@ class Words:
     measures: Mapping[str, str] = field(default_factory=dict)
     figure: str = ""
     caption: str = ""
+    axes: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    shown: str = "colours"
+    answered: str = "draws, choice"
 
     def meaning(self, measure: str) -> str:
         return self.measures.get(measure, measure.replace("_", " "))
@@ -52,4 +59,5 @@ def stopping_words(
         "stopped": "the share of limited trials that the task stopped",
     }
     caption = f"How many {items} were {taken} in each trial."
-    return Words(procedure, design, measures | choice_measures(option), "draws_to_decision", caption)
+    axes = {"draws_to_decision": ("draws to decision", "share of answers")}
+    return Words(procedure, design, measures | choice_measures(option), "draws_to_decision", caption, axes)

@@ -18,6 +18,9 @@ from .posteriors import participants as participants
 from .posteriors import population as population
 from .posteriors import shrinkage as shrinkage
 from .replays import predictive_checks as predictive_checks
+from .reports import belief_by_bead as belief_by_bead
+from .reports import report_histogram as report_histogram
+from .reports import reports_against_bayes as reports_against_bayes
 from .simulated import confusion as confusion
 from .simulated import power as power
 from .simulated import recovery as recovery

@@ -11,6 +11,7 @@ from urnbox.inference.kernels.likelihood import Predictor
 from urnbox.inference.posterior.quantities import flat
 from urnbox.models.errors import UrnboxError
 from urnbox.models.links import LOGIT
+from urnbox.models.tasks import TASKS
 from urnbox.models.tasks.task import TaskOptions
 from urnbox.models.tasks.urn import UrnTask
 from urnbox.plots.canvas import (
@@ -49,8 +50,8 @@ def draws_to_decision(data: Any, by: str = "condition", **options: Any) -> Figur
         Those of ``read``.
     """
     study = study_of(data, **options)
-    if study.task == "urn":
-        raise UrnboxError("The urn task has no draws to decision. Use choice_shares.")
+    if (own := TASKS[study.task].words.figure) != "draws_to_decision":
+        raise UrnboxError(f"The {study.task} task has no draws to decision. Use {own}.")
     if by not in study.table or not 0 < study.table[by].nunique() <= max(_MOST_PANELS, len(study.conditions)):
         raise UrnboxError(
             f"Cannot make panels by {by!r}. Give a column with at most {_MOST_PANELS} levels, from "
@@ -99,7 +100,8 @@ def choice_shares(data: Any, **options: Any) -> Figure:
     """
     study = study_of(data, **options)
     if study.task != "urn":
-        raise UrnboxError(f"The {study.task} task has no choices between urns. Use draws_to_decision.")
+        own = TASKS[study.task].words.figure
+        raise UrnboxError(f"The {study.task} task has no choices between urns. Use {own}.")
     fits = [data] if isinstance(data, Fit) else data.fits if isinstance(data, Analysis) else []
     predicted = {fit: _predicted_shares(fit) for fit in fits if fit.has_model and fit.record.priors}
     names = list(dict.fromkeys(fit.name for fit in predicted))

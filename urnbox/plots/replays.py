@@ -3,40 +3,44 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from urnbox.models.errors import UrnboxError
+from urnbox.models.tasks import TASKS
 from urnbox.plots.canvas import BLUE, INK, SKY, Style, dots, facets, finish, label
 from urnbox.plots.sources import notes_of
 from urnbox.results.analysis import Analysis
 from urnbox.results.predictive_checks import PredictiveCheck
 from urnbox.words import unconverged
 
-_AXES = {
-    "draws_to_decision": ("draws to decision", "share of answers"),
-    "share_h1": ("log-odds of H1", "share choosing H1"),
-}
+_AXES = {curve: labels for task in TASKS.values() for curve, labels in task.words.axes.items()}
+
+
+def draw_band(ax: Axes, rows: pd.DataFrame, level: float) -> None:
+    """Draw one curve of a check's ``distribution``: the replays' band and mean, and what was observed."""
+    x = rows["value"]
+    band: Style = {"color": SKY, "alpha": 0.5, "linewidth": 0, "label": f"{level:.0%} of replays"}
+    ax.fill_between(x, rows["lower"], rows["upper"], **band)
+    ax.plot(x, rows["predicted"], color=BLUE, linewidth=1 if x.size < 50 else 0.6, label="mean of replays")
+    if rows["observed"].notna().any():
+        dots(ax, x, rows["observed"], color=INK, markersize=3 if x.size < 50 else 1.8, label="observed")
+    ax.xaxis.set_major_locator(MaxNLocator(4, integer=np.ptp(x) > 1, steps=[1, 2, 5, 10]))
 
 
 def draw_replays(
     distribution: pd.DataFrame, level: float, failed: Collection[tuple[str, str]], notes: Iterable[str]
 ) -> Figure:
     """Draw part of a check's ``distribution``. ``failed`` has the condition and model of unconverged fits."""
-    parts: list[Any] = list(distribution.groupby(["condition", "group", "model"], sort=False))
+    parts: list[Any] = list(distribution.groupby(["condition", "group", "model", "measure"], sort=False))
     several = distribution.groupby("condition")["model"].nunique().max() > 1
-    figure, axes = facets(
-        [(model if several else "", (c, group)) for (c, group, model), _ in parts], height=1.3
-    )
-    for ax, ((condition, group, model), rows) in zip(axes, parts, strict=True):
-        x, measure = rows["value"], rows["measure"].iloc[0]
-        band: Style = {"color": SKY, "alpha": 0.5, "linewidth": 0, "label": f"{level:.0%} of replays"}
-        ax.fill_between(x, rows["lower"], rows["upper"], **band)
-        ax.plot(x, rows["predicted"], color=BLUE, linewidth=1, label="mean of replays")
-        if rows["observed"].notna().any():
-            dots(ax, x, rows["observed"], color=INK, markersize=3, label="observed")
-        ax.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
+    keys = [((model if several else "", measure), (c, group)) for (c, group, model, measure), _ in parts]
+    figure, axes = facets(keys, height=1.3)
+    for ax, ((condition, group, model, measure), rows) in zip(axes, parts, strict=True):
+        draw_band(ax, rows, level)
         where = condition if group == "all" else f"{condition}: {group}"
         across, up = _AXES[measure]
         label(ax, where, model, x=across, y=up, converged=(condition, model) not in failed)
@@ -44,7 +48,7 @@ def draw_replays(
 
 
 def predictive_checks(check: PredictiveCheck | Analysis, model: str | None = None) -> Figure:
-    """Draw the observed draws to decision, or shares of H1 choices, over the band of their replays.
+    """Draw the observed draws to decision, shares of H1 choices or reports over the band of their replays.
 
     Parameters
     ----------

@@ -97,10 +97,8 @@ def graphical_model(model: Any) -> Figure:
     )
     ax.set(xlim=(0, 1), ylim=(-0.75, 3.2 if layered else 1.6))
     ax.set_axis_off()
-    outcome = _node(ax, 0.56, 0, "choice" if built.task.name == "urn" else "draws, choice", fill=PALE)
-    _arrow(
-        ax, _node(ax, 0.3, 0, "prior, sample" if built.task.name == "urn" else "colours", fill=PALE), outcome
-    )
+    outcome = _node(ax, 0.56, 0, built.task.words.answered, fill=PALE)
+    _arrow(ax, _node(ax, 0.3, 0, built.task.words.shown, fill=PALE), outcome)
     hyperparameters = {s.variable: str(s.prior) for s in population.hyperparameters}
     joint = _node(ax, 0.5, 2.95, "correlation", "LKJ(1)") if "lkj" in hyperparameters else None
     for k, p in enumerate(free):

@@ -6,23 +6,28 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
+from urnbox.reading.beads_reports import beads_report_trials
 from urnbox.reading.cells import ABSENT, is_missing, per_value, to_covariate, to_number
 from urnbox.reading.files import TOO_MANY
 from urnbox.reading.names import LABELS
 from urnbox.reading.options import MAX_TRIALS, ReadOptions
 from urnbox.reading.repeats import counts, note_copies
+from urnbox.reading.reports import holds_reports
 from urnbox.reading.sequential import sequential_trials
 from urnbox.reading.sheet import Sheet, listing
-from urnbox.reading.study import Study
+from urnbox.reading.study import Study, has_responses
 from urnbox.reading.two_tasks import BOTH, holds_both, label_tasks, trials_of_both
 from urnbox.reading.urn import urn_trials
+from urnbox.reading.urn_reports import urn_report_trials
 
-_INTEGERS = ("n_balls", "n_blue", "n_boxes", "max_draws", "limited", "draws")
+_INTEGERS = ("n_balls", "n_blue", "n_boxes", "max_draws", "limited", "draws", "scale_points")
 _SPENT = {
     "urn": ["count", "choice"],
     "box": ["count", "choice", "draws", "colour_r", "colour_b", "max_draws"],
     "beads": ["count", "choice", "draws", "colour_r", "colour_b", "n_boxes", "n_majority"],
     BOTH: ["count", "choice", "draws", "colour_r", "colour_b"],
+    "urn_reports": ["count", "report", "report_of"],
+    "beads_reports": ["count", "report", "report_of", "draws", "colour_r", "colour_b"],
 }
 
 
@@ -42,6 +47,12 @@ def check_part(sheet: Sheet, options: ReadOptions, responses: bool) -> Part:
         task = BOTH if holds_both(sheet) else "beads"
     else:
         task = "urn" if "prior" in sheet or ("n_blue" in sheet and "n_balls" in sheet) else "box"
+    if "n_boxes" not in sheet and holds_reports(sheet, options):
+        task = (
+            "urn_reports" if (task == "urn" and "sequence" not in sheet) or "p_h1" in sheet else "beads_reports"
+        )
+    elif "report" in sheet and "n_boxes" not in sheet:
+        sheet.note("its choices were read. To analyse its reports instead, give their --scale.")
     if responses:
         sheet.require("participant")
     elif (sheet.text("participant") == "").all():
@@ -54,10 +65,14 @@ def check_part(sheet: Sheet, options: ReadOptions, responses: bool) -> Part:
         trials, reason = urn_trials(sheet, options, responses)
     elif task == BOTH:
         trials, reason = trials_of_both(sheet, options, responses)
+    elif task == "urn_reports":
+        trials, reason = urn_report_trials(sheet, options, responses)
+    elif task == "beads_reports":
+        sheet, trials, reason = beads_report_trials(sheet, options, responses)
     else:
         trials, reason = sequential_trials(sheet, options, responses, task)
     count = counts(sheet, options)
-    if "participant" in sheet and "choice" in trials:
+    if "participant" in sheet and has_responses(task, trials):
         note_copies(sheet)
     others = sheet.cells.drop(columns=[*trials, *_SPENT[task]], errors="ignore")
     fate = sheet.places.assign(reason=reason, count=count)
@@ -70,7 +85,7 @@ def assemble(parts: list[Part], notes: list[str]) -> Study:
     task = BOTH if len(tasks) > 1 else parts[0].task
     if task == BOTH and not tasks <= {"box", "beads", BOTH}:
         raise UrnboxError(f"The sources hold different tasks, {listing(sorted(tasks))}. Read them apart.")
-    if len({("choice" in part.trials, "participant" in part.others) for part in parts}) > 1:
+    if len({(has_responses(task, part.trials), "participant" in part.others) for part in parts}) > 1:
         raise UrnboxError("Only some of the sources have participants and responses. Read them apart.")
     if len({(part.task, "condition" in part.others) for part in parts}) > len(tasks):
         raise UrnboxError("Only some of the sources have a column 'condition'. Add it to the others.")

@@ -12,6 +12,7 @@ from urnbox.reading.sheet import Sheet
 from urnbox.reading.study import COLOUR_UNKNOWN
 
 _COLOURS = {"r": "R", "b": "B", "red": "R", "blue": "B"}
+_BEADS = _COLOURS | {"n": "N"}
 _URNS = {"h1": "H1", "h2": "H2", "1": "H1", "0": "H2"}
 _SEPARATORS = r"""[\s,;|/>\[\]()'"_-]*"""
 
@@ -57,9 +58,16 @@ def urn_choices(sheet: Sheet, options: ReadOptions) -> pd.Series:
     return urns.map({"H1": 1.0, "H2": 0.0}).astype(float)
 
 
-def colours(sheet: Sheet, column: str, options: ReadOptions) -> pd.Series:
+def beads(sheet: Sheet, options: ReadOptions) -> pd.Series:
+    """The sequences of a study of reports, in which N is an uninformative draw."""
+    return colours(sheet, "sequence", options, _BEADS)
+
+
+def colours(
+    sheet: Sheet, column: str, options: ReadOptions, standard: dict[str, str] = _COLOURS
+) -> pd.Series:
     """A column as text of R and B: empty where it gives none, and missing where it cannot be read."""
-    own = _own_codes(options, _COLOURS)
+    own = _own_codes(options, standard)
     text = sheet.text(column)
     if "colour_r" in sheet or "colour_b" in sheet:
         pairs = pd.DataFrame({"R": sheet.text("colour_r"), "B": sheet.text("colour_b")})
@@ -72,11 +80,14 @@ def colours(sheet: Sheet, column: str, options: ReadOptions) -> pd.Series:
         if len(named) == 1:
             problem = "colour_r and colour_b must name two different colours. Give both, or neither."
             sheet.flag(text.index.isin(positions), "colour_r" if "colour_r" in sheet else "colour_b", problem)
-        parts.append(per_value(text.iloc[positions], _Decoder(named or own)))
+        parts.append(per_value(text.iloc[positions], _Decoder(named or own, standard)))
     decoded = pd.concat(parts).sort_index()
     remedy = "Name your own colours with --code R=... --code B=..."
     if column == "sequence":
-        sheet.flag(decoded.isna(), column, f"A sequence holds only the two colours, R and B. {remedy}")
+        neutral = ", and N for an uninformative draw" * ("n" in standard)
+        sheet.flag(
+            decoded.isna(), column, f"A sequence holds only the two colours, R and B{neutral}. {remedy}"
+        )
         return decoded
     decoded = decoded.where(decoded.str.len() <= 1)
     if column == "choice":
@@ -96,10 +107,10 @@ def holds_colours(text: pd.Series, options: ReadOptions) -> bool:
 class _Decoder:
     """Spells runs of colour codes, with or without separators, in R and B."""
 
-    def __init__(self, own: dict[str, str]) -> None:
+    def __init__(self, own: dict[str, str], standard: dict[str, str] = _COLOURS) -> None:
         # Once "blue" stands for R, "red" cannot be taken for R as well.
         moved = any(_COLOURS.get(code, side) != side for code, side in own.items())
-        self.codes = ({"r": "R", "b": "B"} if moved else _COLOURS) | own
+        self.codes = {code: side for code, side in standard.items() if len(code) == 1 or not moved} | own
         self.plain = not own.keys() & {"r", "b"}
         code = "|".join(map(re.escape, sorted(self.codes, key=len, reverse=True)))
         self.code = re.compile(code)

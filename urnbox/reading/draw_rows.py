@@ -8,6 +8,7 @@ from urnbox.reading.cells import per_value, to_number
 from urnbox.reading.codes import asks_to_draw, colours
 from urnbox.reading.names import KNOWN, LABELS
 from urnbox.reading.options import MAX_BOXES, ReadOptions
+from urnbox.reading.reports import holds_reports
 from urnbox.reading.sheet import Sheet, listing
 
 DRAWN = "colour_drawn"
@@ -21,7 +22,7 @@ def trial_numbers(sheet: Sheet) -> pd.Series:
 
 def fold_draws(sheet: Sheet, options: ReadOptions) -> Sheet:
     """Rows are draws if there is a column ``colour_drawn``, or a code for asking to draw."""
-    if DRAWN not in sheet and not options.draw_codes:
+    if (DRAWN not in sheet and not options.draw_codes) or holds_reports(sheet, options):
         return sheet
     if not sheet.require("trial"):
         raise UrnboxError("Rows of single draws cannot be put together until they have a column 'trial'.")
@@ -50,7 +51,7 @@ def fold_draws(sheet: Sheet, options: ReadOptions) -> Sheet:
         "with --column condition=... or --column session=... If this is another screen, use --where.",
     )
     draws = _count_draws(sheet, trial, running, seen, asked)
-    folded = _one_row_each(sheet, trial)
+    folded = one_row_each(sheet, trial)
     folded.put("draws", draws.astype("Int64").astype("str").fillna("").to_numpy())
     if DRAWN in sheet:
         _add_sequence(folded, sheet, trial, seen, options)
@@ -85,7 +86,7 @@ def _count_draws(
     return draws
 
 
-def _one_row_each(sheet: Sheet, trial: pd.Series) -> Sheet:
+def one_row_each(sheet: Sheet, trial: pd.Series) -> Sheet:
     """Each column takes the one value that the trial's rows give it."""
     last = np.flatnonzero(~trial.duplicated(keep="last"))
     folded, varying = sheet.take(last), []

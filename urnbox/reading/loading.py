@@ -14,6 +14,7 @@ from urnbox.reading.names import LABELS, NUMBERS, Names
 from urnbox.reading.options import MAX_TRIALS, ReadOptions
 from urnbox.reading.sheet import Findings, Origin, Sheet, listing
 from urnbox.reading.stacking import File, tidy
+from urnbox.reading.wide_reports import one_row_a_report
 
 
 def read_grid(table: object, names: Names, options: ReadOptions, role: str = "") -> Grid:
@@ -81,10 +82,12 @@ def _zero_is_a_colour(sheet: Sheet, options: ReadOptions) -> bool:
 
 def lengthen(sheet: Sheet, typed: set[str], names: Names) -> tuple[Sheet, set[str]]:
     """Turn a wide export, with columns such as ``DtD2`` and ``Choice2``, into one row a trial."""
+    sheet, typed = one_row_a_report(sheet, typed, names)
     numbered = {header: found for header in sheet.cells if (found := names.numbered(header))}
     stems = {names.lookup(stem) for stem, _ in numbered.values()}
     response = "choice" if "choice" in stems or "draws" in sheet else "draws"
-    if "choice" in sheet or response not in stems:
+    response = "report" if stems & {"report", "choice", "draws"} == {"report"} else response
+    if "choice" in sheet or "report" in sheet or response not in stems:
         return sheet, typed
     if "trial" in sheet:
         raise UrnboxError(
@@ -98,7 +101,7 @@ def lengthen(sheet: Sheet, typed: set[str], names: Names) -> tuple[Sheet, set[st
         ) != header:
             raise UrnboxError(f"{other!r} and {header!r} both give {name} in trial {trial}. Remove one.")
     trials = sorted({trial for _, trial in numbered.values()})
-    for name in groups.keys() & {"draws", "choice"}:
+    for name in groups.keys() & {"draws", "choice", "report"}:
         if absent := [trial for trial in trials if trial not in groups[name]]:
             raise UrnboxError(f"There is no column of {name} for trial {listing(absent)}. Add it.")
     if len(sheet.rows) * len(trials) > MAX_TRIALS:

@@ -1,17 +1,48 @@
 """How to read a file. This module imports no pandas, so the command line's help stays fast."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks.payoffs import ALWAYS, IF_CORRECT
+from urnbox.options import numbers
 from urnbox.signatures import PLURALS
 
 MAX_BOXES = 100
 MAX_BALLS = 1000
 MAX_TRIALS = 2_000_000
+
+REPORT_OF = {"R": False, "B": True, "H1": False, "H2": True}
+"""The jars that a report can be about, and whether each is the other one than the models speak of."""
+
+
+class Scale(NamedTuple):
+    """The ends of a scale of reports, and the step between its points."""
+
+    low: float
+    high: float
+    step: float
+
+    @property
+    def points(self) -> int:
+        """A scale that is finer than 1% is read to 1%."""
+        return min(round((self.high - self.low) / self.step), 100) + 1
+
+    @classmethod
+    def parse(cls, given: Any) -> Self:
+        values = numbers(given, "--scale")
+        values = (*values, 0.01 if values == (0, 1) else 1) if len(values) == 2 else values
+        if len(values) == 3 and all(map(math.isfinite, values)) and 0 < values[2] <= values[1] - values[0]:
+            steps = (values[1] - values[0]) / values[2]
+            if math.isclose(steps, round(steps)):
+                return cls(*values)
+        raise UrnboxError(
+            f"Cannot use --scale {given!r}. Give its lowest and highest points, as in 0,100 or 1,7, and then "
+            "the step between points if that is not 1. For a reversed scale, use --report-of."
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +75,11 @@ class ReadOptions:
         column says. Beads with a cost need this; for boards the default is ``if_correct``.
     percent
         Probabilities are written from 0 to 100, without a percent sign.
+    scale
+        The lowest and highest report, such as ``0,100`` for percentages or ``1,7`` for ratings, and then the
+        step between points if that is not 1. By default reports are probabilities.
+    report_of
+        The jar or urn whose probability is reported, if no column says. By default R, or H1.
     design
         A file that describes each trial, joined to the responses by its ``trial`` column.
     participants
@@ -69,6 +105,8 @@ class ReadOptions:
     n_boxes: int | None = None
     cost_charged: Literal["always", "if_correct"] | None = None
     percent: bool = False
+    scale: str | None = None
+    report_of: Literal["R", "B", "H1", "H2"] | None = None
     design: Path | None = None
     participants: Path | None = None
     sheet: str | None = None
@@ -84,6 +122,10 @@ class ReadOptions:
             raise UrnboxError(f"--decimal is {self.decimal!r}. Give '.' or ','.")
         if self.cost_charged not in (None, ALWAYS, IF_CORRECT):
             raise UrnboxError(f"--cost-charged is {self.cost_charged!r}. Give {ALWAYS!r} or {IF_CORRECT!r}.")
+        if self.report_of not in (None, *REPORT_OF):
+            raise UrnboxError(f"--report-of is {self.report_of!r}. Give one of {', '.join(REPORT_OF)}.")
+        if self.scale is not None:
+            Scale.parse(self.scale)
         if self.n_boxes is not None and self.n_boxes not in range(2, MAX_BOXES + 1):
             raise UrnboxError(f"--n-boxes is {self.n_boxes!r}. Give a whole number from 2 to {MAX_BOXES}.")
 

@@ -57,7 +57,10 @@ class Selection:
     def drop_excluded(self, sheet: Sheet) -> Sheet:
         excluded = self.is_excluded(sheet)
         who = sheet.text("participant")[excluded]
-        self._count(who, _counts(sheet)[excluded], who.map(self._reasons))
+        trials = _counts(sheet)
+        if "report" in sheet and "draws" in sheet and "choice" not in sheet:
+            trials *= ~trial_numbers(sheet).duplicated()
+        self._count(who, trials[excluded], who.map(self._reasons))
         return sheet.take(~excluded)
 
     def finish(self, findings: Findings, listed_people: list[str]) -> None:

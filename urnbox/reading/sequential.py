@@ -21,7 +21,7 @@ def sequential_trials(
 ) -> tuple[pd.DataFrame, pd.Series]:
     """The task's columns, and for each row the reason to leave it out, or none."""
     size = "n_boxes" if task == "box" else "max_draws"
-    trials = _jars(sheet, options) if task == "beads" else pd.DataFrame(index=sheet.cells.index)
+    trials = jars(sheet, options) if task == "beads" else pd.DataFrame(index=sheet.cells.index)
     foreign = "ratio_blue" if task == "box" else "told_majority"
     sheet.flag(
         ~sheet.blank(foreign), foreign, f"The {task} task has no {foreign}. Empty or rename the column."
@@ -49,26 +49,27 @@ def sequential_trials(
     return trials.join(_payoffs(sheet, options, task, n)), reason
 
 
-def _jars(sheet: Sheet, options: ReadOptions) -> pd.DataFrame:
+def jars(sheet: Sheet, options: ReadOptions) -> pd.DataFrame:
     ratio = sheet.probability("ratio", options.percent)
     problem = "The ratio is the share of a jar's main colour. Give one above 0.5 and below 1."
     sheet.flag((ratio <= 0.5) | (ratio == 1), "ratio", problem)
-    jars = pd.DataFrame({"ratio": ratio})
+    table = pd.DataFrame({"ratio": ratio})
     if "ratio_blue" in sheet:
-        blue = jars["ratio_blue"] = sheet.probability("ratio_blue", options.percent, optional=True)
+        blue = table["ratio_blue"] = sheet.probability("ratio_blue", options.percent, optional=True)
         problem = "This is the share of blue in the blue jar. Give one below 1 and above that in the red jar."
         sheet.flag((blue + ratio <= 1) | (blue == 1), "ratio_blue", problem)
     if "prior" in sheet:
-        prior = jars["prior"] = sheet.probability("prior", options.percent, optional=True)
+        prior = table["prior"] = sheet.probability("prior", options.percent, optional=True)
         problem = "The prior is the chance of the red jar before any draw. Give one above 0 and below 1."
         sheet.flag(prior.isin([0, 1]), "prior", problem)
-    return jars
+    return table
 
 
 def _size(sheet: Sheet, column: str, given: int | None) -> pd.Series:
     if given is not None and column not in sheet:
         sheet.put(column, str(given))
-    sheet.require(column, ", or give the number with --n-boxes")
+    for_reports = " (for probability reports, use --column report=... instead)" * (column == "max_draws")
+    sheet.require(column, f", or give the number with --n-boxes{for_reports}")
     n = sheet.whole(column, 2, MAX_BOXES, optional=given is not None)
     if given is not None:
         sheet.flag(n.notna() & (n != given), column, f"--n-boxes says {given}. Leave out one of the two.")

@@ -6,7 +6,7 @@ from html import escape
 
 import pandas as pd
 
-from urnbox.words import counted, left_out
+from urnbox.words import counted, left_out, task_title
 
 _SEQUENTIAL = ("limited", "stop_after", "sequence", "draws", "choice", "truth")
 PAYOFFS = ("reward_correct", "reward_error", "cost_per_draw")
@@ -18,7 +18,15 @@ _TASK_COLUMNS = {
     "box": (*_BOARD, *_SEQUENTIAL, *_COSTS),
     "beads": (*_JARS, *_SEQUENTIAL, *_COSTS),
     "box and beads": ("task", *_BOARD, *_JARS, *_SEQUENTIAL, *_COSTS),
+    "urn_reports": ("prior", "p_h1", "p_h2", "n_balls", "n_blue", "scale_points", "report"),
+    "beads_reports": ("ratio", "ratio_blue", "prior", "sequence", "scale_points", "reports", "report_at"),
 }
+
+
+def has_responses(task: str, table: pd.DataFrame) -> bool:
+    """False for a bare design."""
+    return any(name in table for name in ("choice", "report", "reports") if name in _TASK_COLUMNS[task])
+
 
 EXCLUDED_COLUMNS = ["participant", "reason", "trials"]
 _ALWAYS_KEPT = ("trial", "session", "group", "simulated")
@@ -44,7 +52,7 @@ class Study:
     Attributes
     ----------
     task
-        ``"urn"``, ``"box"``, ``"beads"`` or ``"box and beads"``.
+        ``"urn"``, ``"box"``, ``"beads"``, ``"box and beads"``, ``"urn_reports"`` or ``"beads_reports"``.
     table
         The usable trials, with a default index. Rows with a ``count`` are expanded. Always
         ``participant`` and ``condition`` as text (``"all"`` where the source has no condition; limited and
@@ -58,9 +66,12 @@ class Study:
           ``choice`` is ``?`` where she decided and the colour is unknown.
         - beads: as box, with ``ratio`` (float) and ``max_draws`` (int) for ``n_boxes`` and ``n_majority``.
         - box and beads: the columns of both, with ``max_draws`` in every row, and ``task``.
+        - urn_reports: as urn, with ``scale_points`` (int) and ``report``, a probability, for ``choice``.
+        - beads_reports: ``ratio``, ``prior`` (float), ``sequence`` (text of R, B and N), ``scale_points``
+          (int), and ``reports``: the probabilities after 0, 1, ... beads, as text such as ``0.5 nan 0.7``.
 
         ``told_majority``, ``ratio_blue``, the ``prior`` of beads and ``cost_growth`` are there if given.
-        A design lacks ``draws`` and ``choice``, and may lack ``participant``.
+        A design lacks the responses, and may lack ``participant``.
     left_out
         One row per trial that no model can use: ``row`` (in the source), ``participant``, ``condition``,
         ``reason`` and ``count``; also ``session``, if the table has one, and ``source``, if
@@ -104,7 +115,7 @@ class Study:
     @property
     def has_responses(self) -> bool:
         """False for a bare design."""
-        return "choice" in self.table
+        return has_responses(self.task, self.table)
 
     @property
     def all_notes(self) -> list[str]:
@@ -156,7 +167,7 @@ class Study:
     def _headline(self) -> str:
         counts = {"participant": len(self.participants), "trial": len(self.table)}
         sizes = ", ".join(counted(n, noun) for noun, n in counts.items() if n)
-        return f"{self.task.capitalize()} task{'' if self.has_responses else ' (a design)'}: {sizes}"
+        return f"{task_title(self.task)}{'' if self.has_responses else ' (a design)'}: {sizes}"
 
     def _remarks(self) -> list[str]:
         kinds = [f"{name} ({_kind(self.table[name])})" for name in self.covariates]

@@ -7,10 +7,12 @@ from urnbox.reading.codes import urn_choices
 from urnbox.reading.options import MAX_BALLS, ReadOptions
 from urnbox.reading.sheet import Sheet
 
+RULED_OUT = "one urn is ruled out, so the log-odds are infinite"
 
-def urn_trials(sheet: Sheet, options: ReadOptions, responses: bool) -> tuple[pd.DataFrame, pd.Series]:
-    """The task's columns, and for each row the reason to leave it out, or none."""
-    for column in ("prior", "p_h1", "p_h2", "n_balls", "n_blue", *(["choice"] if responses else [])):
+
+def urn_design(sheet: Sheet, options: ReadOptions) -> tuple[pd.DataFrame, pd.Series]:
+    """The priors, urns and samples, and the rows in which those rule out an urn."""
+    for column in ("prior", "p_h1", "p_h2", "n_balls", "n_blue"):
         sheet.require(column)
     trials = pd.DataFrame(
         {name: sheet.probability(name, options.percent) for name in ("prior", "p_h1", "p_h2")}
@@ -28,10 +30,16 @@ def urn_trials(sheet: Sheet, options: ReadOptions, responses: bool) -> tuple[pd.
     sheet.flag(
         not_h1 & not_h2, "n_blue", "This sample is impossible under both urns. Check prior, p_h1 and p_h2."
     )
+    return trials, not_h1 | not_h2
 
+
+def urn_trials(sheet: Sheet, options: ReadOptions, responses: bool) -> tuple[pd.DataFrame, pd.Series]:
+    """The task's columns, and for each row the reason to leave it out, or none."""
+    trials, ruled_out = urn_design(sheet, options)
+    if responses:
+        sheet.require("choice", " (for probability reports, use --column report=...)")
     unanswered = pd.Series(False, index=trials.index)
     if responses or not sheet.blank("choice").all():
         trials["choice"] = urn_choices(sheet, options)
         unanswered = trials["choice"].isna()
-    reasons = ["no choice", "one urn is ruled out, so the log-odds are infinite"]
-    return trials, pd.Series(np.select([unanswered, not_h1 | not_h2], reasons, ""), dtype="str")
+    return trials, pd.Series(np.select([unanswered, ruled_out], ["no choice", RULED_OUT], ""), dtype="str")

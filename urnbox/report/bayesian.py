@@ -6,6 +6,7 @@ import pandas as pd
 
 from urnbox import plots
 from urnbox.inference.mcmc.diagnostics import R_HAT_LIMIT
+from urnbox.models.tasks import TASKS
 from urnbox.plots.canvas import is_simulated
 from urnbox.plots.sources import people, study_of
 from urnbox.reading.study import Study
@@ -47,11 +48,8 @@ def _data(analysis: Analysis, study: Study) -> Iterator[Block]:
             "p correct is the ideal observer's probability that the answer was right when it was given."
         )
     drawn = study.table[study.table["condition"].isin(study.conditions[:MOST_DRAWN])]
-    draw, caption = (
-        (plots.choice_shares, "The share of choices of urn H1 against its posterior log-odds.")
-        if study.task == "urn"
-        else (plots.draws_to_decision, "How many draws each trial took.")
-    )
+    words = TASKS[study.task].words
+    draw, caption = getattr(plots, words.figure), words.caption
     yield picture(
         draw(Study(study.task, drawn, notes=study.notes)), caption + _of_first(len(study.conditions))
     )

@@ -21,7 +21,7 @@ from urnbox.results.display import Result
 from urnbox.results.fit import Fit
 from urnbox.results.predictive_checks import PredictiveCheck, predictive_check
 from urnbox.results.storage import write_index
-from urnbox.words import LEFT_OUT
+from urnbox.words import LEFT_OUT, task_title
 
 
 def _stack(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -129,7 +129,7 @@ class Analysis(Result):
         failed = sum(not fit.converged for fit in self.fits)
         verdict = f"{failed} of {len(self)} fits DID NOT CONVERGE" if failed else "every fit converged"
         verdict = verdict if self.sampled else "no model has parameters, so nothing was sampled"
-        return f"{self.fits[0].record.task.capitalize()} task, {people:,} participants: {verdict}."
+        return f"{task_title(self.fits[0].record.task)}, {people:,} participants: {verdict}."
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {"summary.csv": self.summary, "measures.csv": self.measures} | self.comparison.tables()

@@ -247,7 +247,8 @@ class Fit(Result):
             effects = random_effects[k]
             if trials is not None:
                 effects = carried_over(self.model, model, hyperparameters[k], effects, rng)
-            studies.append(model.task.record(*simulate_trials(model, model.theta(effects), rng)))
+            played = model.task.record(*simulate_trials(model, model.theta(effects), rng))
+            studies.append(model.task.as_input(played))
         return pd.concat([study.assign(draw=k) for k, study in enumerate(studies)], ignore_index=True)
 
     @cached_property

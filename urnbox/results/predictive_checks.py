@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from urnbox.inference.parallel import stream
-from urnbox.inference.posterior.predictive import Layout, misfits, posterior_predictive, ratio, set_beside
+from urnbox.inference.posterior.predictive import misfits, posterior_predictive, ratio, set_beside
 from urnbox.inference.posterior.quantities import flat
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
-from urnbox.models.tasks.urn import UrnTask
 from urnbox.options import ModelOptions, check_level, whole_number
 from urnbox.planning import JOINT, ModelName
 from urnbox.reading.options import ReadOptions
+from urnbox.reading.study import has_responses
 from urnbox.results.comparison import check_grouping
 from urnbox.results.display import Folder, Result, number
 from urnbox.results.fit import Fit
@@ -28,7 +28,6 @@ from urnbox.words import counted, listed, unconverged
 BADLY_FITTED = 0.05
 MISSED = 0.05
 """A mean whose two-sided tail probability is below this counts as missed."""
-_MOST_LOG_ODDS = 30
 _KEYS = ["condition", "model", "group"]
 _BESIDE = ["observed", "predicted", "lower", "upper", "p_value"]
 _COLUMNS = (
@@ -46,7 +45,8 @@ class PredictiveCheck(Result):
     ----------
     distribution
         The share of answered trials at each ``value`` of draws to decision; for urns, the share of H1
-        choices at each ``value`` of the log-odds.
+        choices at each ``value`` of the log-odds. For reports, ``measure`` tells apart their histogram, their
+        mean at each Bayesian posterior, and their mean at each bead.
     measures
         The means of the task's measures, with two-sided tail probabilities.
     participants
@@ -120,20 +120,12 @@ class PredictiveCheck(Result):
         )
 
 
-def _groups(model: Model, by: str | None) -> pd.Series:
+def group_labels(table: pd.DataFrame, by: str | None) -> pd.Series:
     """Label each trial. A joint fit's conditions are checked apart."""
-    table = model.table
     parts = [table["condition"]] if table["condition"].nunique() > 1 else []
     parts += [table[by].map(lambda v: f"{v:.12g}" if isinstance(v, float) else str(v))] if by else []
     parts = [part.astype("str") for part in parts]
     return sum((", " + part for part in parts[1:]), parts[0]) if parts else pd.Series("all", table.index)
-
-
-def _log_odds_levels(task: UrnTask) -> tuple[np.ndarray, np.ndarray]:
-    """Give each trial's level and each level's mean log-odds. Many distinct values are binned."""
-    values, level = np.unique(task.log_odds.round(9), return_inverse=True)
-    level = level * min(values.size, _MOST_LOG_ODDS) // values.size
-    return level, (np.bincount(level, task.log_odds) / np.bincount(level)).round(9)
 
 
 def _check(
@@ -145,32 +137,22 @@ def _check(
     rng: np.random.Generator,
 ) -> Iterator[tuple[int, pd.DataFrame]]:
     """Give pieces of the three tables, each with its table's position."""
-    task, trials = (
-        model.task,
-        pd.DataFrame({"group": _groups(model, by), "participant": model.table["participant"]}),
-    )
+    trials = pd.DataFrame({"group": group_labels(model.table, by), "participant": model.table["participant"]})
     unit, units = trials.groupby(list(trials), sort=False).ngroup().to_numpy(), trials.drop_duplicates()
-    if isinstance(task, UrnTask):
-        kind, values = _log_odds_levels(task)
-        layout = Layout(unit, kind, 2)
-    else:
-        values = np.arange(model.table[task.size_column].max() + 1.0)  # type: ignore[attr-defined]
-        layout = Layout(unit, np.zeros_like(unit), values.size)
-    observed = "choice" in model.table
-    tallies = posterior_predictive(model, random_effects, layout, observed, rng)
+    observed = has_responses(model.task.name, model.table)
+    tallies = posterior_predictive(model, random_effects, unit, observed, rng)
     for group, members in units.groupby("group").indices.items():
-        means, histogram = tallies.of(members)
-        totals = histogram.sum(axis=2, keepdims=True, dtype=float)
-        shares, sizes = (
-            (v[:, :, 1] if isinstance(task, UrnTask) else v[:, 0])
-            for v in np.broadcast_arrays(ratio(histogram, totals), totals)
-        )
-        labels = {
-            "measure": task.main_measure,
-            "value": values,
-            "trials": sizes[0 if observed else 1].astype(int),
-        }
-        yield 0, set_beside(shares, level).assign(group=group, **labels)
+        for (name, curve), sums in zip(tallies.curves.items(), tallies.by_curve, strict=True):
+            total, count = sums.of(members)
+            if curve.is_histogram:
+                count = np.broadcast_to(count.sum(axis=1, keepdims=True), count.shape)
+            labels = {
+                "measure": name,
+                "value": curve.values,
+                "trials": count[0 if observed else 1].astype(int),
+            }
+            yield 0, set_beside(ratio(total, count), level).assign(group=group, **labels)
+        means = ratio(*tallies.measures.of(members))
         yield 1, set_beside(means, level).assign(group=group, measure=tallies.names)
     if not prior:
         people = pd.concat([units.reset_index(drop=True), misfits(tallies)], axis=1)
@@ -221,7 +203,7 @@ def predictive_check(
     if model is not None:
         planned = plan_design(source, model, options, n_participants, seed=seed).models
         # New people have no responses of their own to set beside the replays.
-        unanswered = ["choice", "draws"] if n_participants else []
+        unanswered = ["choice", "draws", "report", "reports"] if n_participants else []
         cases = [
             (name, Model(m.spec, m.task.name, m.table.drop(columns=unanswered, errors="ignore")), None)
             for name, m in planned

@@ -11,6 +11,7 @@ from urnbox.inference.simulation.scenarios import Scenario
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
+from urnbox.models.tasks import TASKS
 from urnbox.options import ModelOptions
 from urnbox.output import check_folder
 from urnbox.planning import ModelName
@@ -50,7 +51,8 @@ class Simulation(Result):
 
     @property
     def headline(self) -> str:
-        size = f"{self.data['participant'].nunique():,} participants, {len(self.data):,} trials"
+        rows = "reports" if "scale_points" in self.data else "trials"
+        size = f"{self.data['participant'].nunique():,} participants, {len(self.data):,} {rows}"
         return f"Simulated from {self.data['simulated'].iloc[0]}: {size}."
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -158,4 +160,6 @@ def simulate(
     table = pd.concat(tables, ignore_index=True)
     table = table.iloc[np.argsort(pd.factorize(table["participant"])[0], kind="stable")]
     truth = pd.concat(truths, ignore_index=True)[["condition", "model", "parameter", "participant", "true"]]
-    return Simulation(_as_input(table), truth, list(filter(None, notes))).saved(out)
+    return Simulation(
+        _as_input(TASKS[planned.study.task].as_input(table)), truth, list(filter(None, notes))
+    ).saved(out)

@@ -1,0 +1,106 @@
+"""Beliefs that are updated bead by bead, for probability reports along a sequence."""
+
+from typing import Any
+
+from urnbox.models.functions import exp, sigmoid, where
+from urnbox.models.parameters import Parameter
+from urnbox.models.rules.rule import Memory, rule
+
+PRIOR_WEIGHT = Parameter(
+    "identity", "Normal(1, 0.5)", "the weight of the belief held before a bead", sd_prior="HalfNormal(0.5)"
+)
+EVIDENCE_WEIGHT = Parameter("identity", "Normal(1, 1)", "the weight of the newest bead")
+
+
+def _at_the_prior(prior_log_odds: Any) -> Any:
+    return prior_log_odds
+
+
+def _weigh(prior_weight: Any, evidence_weight: Any, belief: Any, newest_evidence: Any) -> Any:
+    return prior_weight * belief + evidence_weight * newest_evidence
+
+
+@rule(
+    prior_weight=PRIOR_WEIGHT,
+    evidence_weight=EVIDENCE_WEIGHT,
+    belief=Memory(_at_the_prior, _weigh),
+    description="weights the earlier belief and the newest bead at each update "
+    "(Baker et al. 2019; Ashinoff et al. 2022)",
+    special_cases=("bayes",),
+)
+def weighted_bayes(belief: Any) -> Any:
+    """L ← prior_weight·L + evidence_weight·e, where e is the newest bead's log likelihood ratio."""
+    return belief
+
+
+def _weigh_from_her_report(
+    prior_weight: Any,
+    evidence_weight: Any,
+    belief: Any,
+    newest_evidence: Any,
+    has_previous: Any,
+    previous_log_odds: Any,
+) -> Any:
+    anchor = where(has_previous, previous_log_odds, belief)
+    return _weigh(prior_weight, evidence_weight, anchor, newest_evidence)
+
+
+@rule(
+    prior_weight=PRIOR_WEIGHT,
+    evidence_weight=EVIDENCE_WEIGHT,
+    belief=Memory(_at_the_prior, _weigh_from_her_report),
+    description="weights the participant's own previous report and the newest bead (after Grether 1980)",
+)
+def anchored(belief: Any) -> Any:
+    """L ← prior_weight·logit(her previous report) + evidence_weight·e. L stands in for a missing report."""
+    return belief
+
+
+def _weigh_by_agreement(
+    prior_weight: Any, evidence_weight: Any, disconfirming_weight: Any, belief: Any, newest_evidence: Any
+) -> Any:
+    further = where(belief * newest_evidence < 0, disconfirming_weight, 1)
+    return _weigh(prior_weight, evidence_weight * further, belief, newest_evidence)
+
+
+@rule(
+    prior_weight=PRIOR_WEIGHT,
+    evidence_weight=EVIDENCE_WEIGHT,
+    disconfirming_weight=Parameter(
+        "log", "Normal(0, 0.5)", "the further weight of a bead against the belief", sd_prior="HalfNormal(0.5)"
+    ),
+    belief=Memory(_at_the_prior, _weigh_by_agreement),
+    description="updates as weighted_bayes does, with a further weight on beads that oppose the belief",
+    special_cases=("bayes", "weighted_bayes"),
+)
+def disconfirming(belief: Any) -> Any:
+    """``weighted_bayes``, with e multiplied by disconfirming_weight where its sign opposes that of L."""
+    return belief
+
+
+def _next_variance(omega: Any, variance: Any, belief: Any, newest: Any) -> Any:
+    expected = sigmoid(belief)
+    return where(abs(newest), 1 / (1 / (variance + exp(omega)) + expected * (1 - expected)), variance)
+
+
+def _next_belief(omega: Any, variance: Any, belief: Any, newest: Any) -> Any:
+    prediction_error = abs(newest) * ((1 + newest) / 2 - sigmoid(belief))
+    return belief + _next_variance(omega, variance, belief, newest) * prediction_error
+
+
+@rule(
+    omega=Parameter(
+        "identity", "Normal(-1, 2)", "the log of the variance that the belief gains at each bead"
+    ),
+    initial_variance=Parameter("log", "Normal(0, 1)", "the variance of the belief before any bead"),
+    belief=Memory(0, _next_belief),
+    variance=Memory(lambda initial_variance: initial_variance, _next_variance),
+    description="tracks the beads' colour with a two-level hierarchical Gaussian filter (Adams et al. 2018)",
+)
+def hgf(belief: Any) -> Any:
+    """With m = logistic(L) and b = 1 for red: 1/v ← 1/(v + exp ω) + m(1 − m), then L ← L + v·(b − m).
+
+    The filter with a coupling κ, and L = κμ, gives the same beliefs as this one with ω + 2·log κ and κ² times
+    the initial variance. So κ cannot be estimated, and is 1. An uninformative bead changes nothing.
+    """
+    return belief

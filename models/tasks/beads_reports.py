@@ -1,0 +1,188 @@
+"""The beads task with graded estimates: after each bead, she states the probability of the red jar."""
+
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from urnbox.models.functions import log, logit, sigmoid
+from urnbox.models.responses.reports import MISSING, SKIPPED, Reports
+from urnbox.models.tasks.curves import Curve
+from urnbox.models.tasks.reports import AXES, DECIMALS, MEASURES, PROCEDURE, ReportTask, mean_over_steps
+from urnbox.models.tasks.task import OBSERVED, STEP, TRIAL, Input, TaskOptions
+from urnbox.models.tasks.words import Words
+from urnbox.models.trials import Stimuli
+
+_BEADS = "NRB"
+"""A step's state is the place of its newest bead here. Before the first bead it is 0, as for N."""
+_SIGNS = np.array([0.0, 1.0, -1.0])
+
+
+def evidence(n_red: Any, n_blue: Any, ratio: Any, ratio_blue: Any) -> Any:
+    """The log likelihood ratio of some beads, for the red jar."""
+    return n_red * log(ratio / (1 - ratio_blue)) - n_blue * log(ratio_blue / (1 - ratio))
+
+
+def spell_reports(reports: np.ndarray, beads: np.ndarray) -> list[str]:
+    """Write trial × step as text, such as ``0.5 0.6 nan 0.75``, given each trial's number of beads."""
+    rows = zip(reports.round(DECIMALS).tolist(), beads, strict=True)
+    return [" ".join(f"{report:g}" for report in row[: count + 1]) for row, count in rows]
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    """Read texts of numbers as rows, padded with NaN."""
+    return column.str.split(expand=True).astype(float).to_numpy()
+
+
+class BeadsReportsTask(ReportTask):
+    """A setting is a ratio and a prior. Step i follows the i-th bead of the ``sequence``."""
+
+    name = "beads_reports"
+    default_models = ("bayes:hierarchical", "weighted_bayes:hierarchical", "anchored:hierarchical")
+    design = ("ratio", "prior")
+    answers = ("reports",)
+    version_columns = ("ratio", "ratio_blue", "prior")
+    words = Words(
+        (
+            "In the graded-estimates beads task, participants saw beads one at a time from one of two jars, "
+            "one mostly red and one mostly blue, and reported the probability of the red jar as they went.",
+            PROCEDURE,
+        ),
+        {
+            "ratio": "the share of a jar's main colour",
+            "ratio_blue": "that of the blue jar",
+            "prior": "the prior probability of the red jar",
+            "scale_points": "the number of points on the scale",
+        },
+        {
+            "initial_certainty": "the probability given to the first bead's jar after that bead",
+            "final_certainty": "the probability given to the likelier jar after the last bead",
+            "disconfirming_change": "the move towards a bead that differs from the two before it",
+            **MEASURES,
+            "share_unchanged": "the share of reports that repeat the one before",
+        },
+        "belief_by_bead",
+        "The mean probability given to the jar that the whole sequence favours, bead by bead.",
+        AXES | {"belief_by_bead": ("beads seen", "belief in the favoured jar")},
+        shown="beads",
+        answered="reports",
+    )
+    own_inputs: ClassVar[dict[str, Input]] = {
+        **dict.fromkeys(("newest", "n_drawn", "n_red", "n_blue"), STEP),
+        **dict.fromkeys(("has_previous", "previous_log_odds"), OBSERVED),
+        "ratio_blue": TRIAL,
+        "prior_log_odds": lambda prior: logit(prior),
+        "newest_evidence": lambda newest, ratio, ratio_blue: evidence(
+            newest > 0, newest < 0, ratio, ratio_blue
+        ),
+        "evidence": evidence,
+        "log_odds": lambda prior_log_odds, evidence: prior_log_odds + evidence,
+    }
+
+    def __init__(self, table: pd.DataFrame, options: TaskOptions) -> None:
+        super().__init__(table, options)
+        self.setting = self.table.groupby(list(self.design)).ngroup().to_numpy(np.int64, copy=True)
+        self.size = self.table["sequence"].str.len().to_numpy(np.int64)
+
+    def column(self, name: str) -> np.ndarray:
+        """Without a ``ratio_blue``, the jars mirror each other."""
+        values = super().column(name)
+        return np.where(np.isnan(values), self.column("ratio"), values) if name == "ratio_blue" else values
+
+    @cached_property
+    def recorded(self) -> np.ndarray:
+        """A design asks for a report at the steps in ``report_at``, or else at all."""
+        if "reports" in self.table:
+            return _numbers(self.table["reports"])
+        step = np.arange(self.size.max() + 1)
+        asked = step <= self.size[:, None]
+        if "report_at" in self.table:
+            asked = (_numbers(self.table["report_at"])[:, :, None] == step).any(axis=1)
+        return np.where(asked, 0.5, np.nan)
+
+    def draw_stimuli(self, rng: np.random.Generator) -> Stimuli:
+        """Nothing is drawn: every bead is recorded, and the right answer plays no part."""
+        letters = np.array(list(self.table["sequence"]), dtype="U").view("U1").reshape(self.size.size, -1)
+        beads = sum(state * (letters == letter) for state, letter in enumerate(_BEADS))
+        path = np.pad(beads, ((0, 0), (1, 0))) + SKIPPED * np.isnan(self.recorded)
+        zeros = np.zeros_like(self.setting)
+        return Stimuli(path, zeros, self.size, zeros)
+
+    def along(self, stimuli: Stimuli) -> dict[str, np.ndarray]:
+        """``newest`` is 1 for a red bead, −1 for a blue one, and 0 for an uninformative one or none."""
+        newest = _SIGNS[stimuli.path % SKIPPED]
+        return {
+            "newest": newest,
+            "n_drawn": 1.0 * np.minimum(np.arange(newest.shape[1]), stimuli.limit[:, None]),
+            "n_red": np.cumsum(newest > 0, axis=1, dtype=float),
+            "n_blue": np.cumsum(newest < 0, axis=1, dtype=float),
+        }
+
+    def _evidence(self, stimuli: Stimuli) -> np.ndarray:
+        along, jars = self.along(stimuli), (self.column(name)[:, None] for name in ("ratio", "ratio_blue"))
+        return evidence(along["n_red"], along["n_blue"], *jars)
+
+    def _favoured(self, stimuli: Stimuli) -> np.ndarray:
+        """Give, as trial × 1, 1 if the whole sequence favours the red jar, −1 if the blue, and else 0."""
+        return np.sign(self._evidence(stimuli)[:, -1:].round(9))
+
+    def posterior(self, stimuli: Stimuli) -> np.ndarray:
+        return sigmoid(logit(self.column("prior"))[:, None] + self._evidence(stimuli))
+
+    def record(self, stimuli: Stimuli, outcome: Any) -> pd.DataFrame:
+        reports = spell_reports(self.probabilities(outcome), self.size)
+        return self.table.drop(columns="report_at", errors="ignore").assign(reports=reports)
+
+    @classmethod
+    def as_input(cls, table: pd.DataFrame) -> pd.DataFrame:
+        """Give a row for each report."""
+        reports = _numbers(table["reports"])
+        trial, draws = np.nonzero(~np.isnan(reports))
+        long = table.drop(columns="reports").iloc[trial].reset_index(drop=True)
+        if "trial" not in table:
+            long["trial"] = table.groupby("participant").cumcount().to_numpy()[trial] + 1
+        return long.assign(draws=draws, report=reports[trial, draws])
+
+    def towards_favoured(self, stimuli: Stimuli, probabilities: np.ndarray) -> np.ndarray:
+        """Turn probabilities of the red jar into those of the jar that the whole sequence favours.
+
+        A sequence that favours neither counts for that of its first bead.
+        """
+        newest = self.along(stimuli)["newest"]
+        first = np.take_along_axis(newest, (newest != 0).argmax(axis=1)[:, None], axis=1)
+        return np.where(self._favoured(stimuli) + first / 2 < 0, 1 - probabilities, probabilities)
+
+    def curves(self, stimuli: Stimuli, outcome: Reports) -> dict[str, Curve]:
+        step = np.arange(stimuli.path.shape[1])
+        belief = Curve(1.0 * step, step, self.towards_favoured(stimuli, self.probabilities(outcome)))
+        return super().curves(stimuli, outcome) | {"belief_by_bead": belief}
+
+    def measures(self, stimuli: Stimuli, outcome: Reports) -> dict[str, np.ndarray]:
+        """The first three are those of Adams et al. (2018). They pass over uninformative beads."""
+        report, newest = self.probabilities(outcome), self.along(stimuli)["newest"]
+        given, change = outcome.point > MISSING, np.diff(report, prepend=np.nan)
+        is_first = (newest != 0) & (np.cumsum(newest != 0, axis=1) == 1)
+        favoured = self._favoured(stimuli)
+        is_last = (np.arange(newest.shape[1]) == stimuli.limit[:, None]) & (favoured != 0)
+        return {
+            "initial_certainty": mean_over_steps(0.5 + newest * (report - 0.5), is_first & given),
+            "final_certainty": mean_over_steps(0.5 + favoured * (report - 0.5), is_last & given),
+            "disconfirming_change": mean_over_steps(
+                newest * change, _breaks_a_run(newest) & ~np.isnan(change)
+            ),
+            **super().measures(stimuli, outcome),
+            "share_unchanged": mean_over_steps(
+                outcome.point == outcome.latest, given & (outcome.latest > MISSING)
+            ),
+        }
+
+
+def _breaks_a_run(newest: np.ndarray) -> np.ndarray:
+    """Tell which beads differ from both of the two informative ones before them."""
+    breaks = np.zeros(newest.shape, bool)
+    last = before_last = np.zeros(len(newest))
+    for step, bead in enumerate(newest.T):
+        breaks[:, step] = (bead * last < 0) & (bead * before_last < 0)
+        last, before_last = np.where(bead != 0, [bead, last], [last, before_last])
+    return breaks

@@ -1,0 +1,45 @@
+"""The urn task with reports: one sample, one stated probability of H1."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from urnbox.models.functions import sigmoid
+from urnbox.models.tasks.reports import AXES, DECIMALS, MEASURES, PROCEDURE, ReportTask
+from urnbox.models.tasks.urn import UrnTask
+from urnbox.models.tasks.words import Words
+from urnbox.models.trials import Stimuli
+
+
+class UrnReportsTask(ReportTask, UrnTask):
+    """The inputs and the stimuli are those of the urn task."""
+
+    name = "urn_reports"
+    default_models = ("bayes:hierarchical", "grether:hierarchical")
+    answers = ("report",)
+    words = Words(
+        (
+            "Participants saw a sample of balls from one of two urns, H1 and H2, and reported the "
+            "probability that it came from H1.",
+            PROCEDURE,
+        ),
+        {**UrnTask.words.design, "scale_points": "the number of points on the scale"},
+        MEASURES,
+        "reports_against_bayes",
+        "The reported probability of urn H1 against its Bayesian posterior.",
+        AXES,
+        shown="prior, sample",
+        answered="report",
+    )
+
+    @cached_property
+    def recorded(self) -> np.ndarray:
+        return np.nan_to_num(self.column("report"), nan=0.5)[:, None]
+
+    def posterior(self, stimuli: Stimuli) -> np.ndarray:
+        return sigmoid(self.log_odds)[:, None]
+
+    def record(self, stimuli: Stimuli, outcome: Any) -> pd.DataFrame:
+        return self.table.assign(report=self.probabilities(outcome)[:, 0].round(DECIMALS))

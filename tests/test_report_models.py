@@ -1,0 +1,127 @@
+"""Probability reports: the likelihood against its definition, the simulator against the likelihood."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import expit, logit
+
+import urnbox
+from urnbox.inference.kernels.likelihood import Predictor, log_likelihood
+from urnbox.models.model import Model
+from urnbox.models.responses.reports import logistic_interval
+
+VALUES = {
+    **{"prior_weight": 0.8, "evidence_weight": 1.4, "disconfirming_weight": 1.7},
+    **{"omega": -0.5, "initial_variance": 2.0},
+    **{"noise": 0.6, "rounding": 0.5, "tens": 0.4, "stay": 0.15, "lapse": 0.05},
+}
+SIGNS = {"R": 1, "B": -1, "N": 0}
+
+
+def sequences(beads: str, reports: list, points: int, prior: float = 0.5) -> pd.DataFrame:
+    """One trial for each list of points, in which None is a missing report."""
+    rows = [
+        {"trial": trial, "draws": draws, "report": None if point is None else point / (points - 1)}
+        for trial, own in enumerate(reports)
+        for draws, point in enumerate(own)
+    ]
+    return pd.DataFrame(rows).assign(
+        participant="a", ratio=0.7, prior=prior, sequence=beads, scale_points=points
+    )
+
+
+def unconstrained(model: Model, **changes: float) -> np.ndarray:
+    return np.array([[p.link.unconstrain((VALUES | changes)[p.name])] for p in model.rule.free])
+
+
+def by_trial(model: Model, **changes: float) -> np.ndarray:
+    return log_likelihood(model, unconstrained(model, **changes)[None])[0]
+
+
+def chance(point: int, belief: float, slider: int) -> float:
+    """The response on a percent scale, from its definition."""
+    total = 0.0
+    rounding, tens, stay, lapse = (VALUES[name] for name in ("rounding", "tens", "stay", "lapse"))
+    for step, share in ((1, 1 - rounding), (5, rounding * (1 - tens)), (10, rounding * tens)):
+        ends = logit(np.clip([point - step / 2, point + step / 2], 0, 100) / 100)
+        total += share * (point % step == 0) * np.diff(stats.logistic(belief, VALUES["noise"]).cdf(ends))[0]
+    return lapse / 101 + (1 - lapse) * (stay * (point == slider) + (1 - stay) * total)
+
+
+def beliefs(rule: str, beads: str, reports: list, prior: float) -> list[float]:
+    kappa = 1.7  # Any coupling is the same filter, with its variances rescaled.
+    mean, precision = 0.0, kappa**2 / VALUES["initial_variance"]
+    path = [0.0 if rule == "hgf" else logit(prior)]
+    for bead, previous in zip(beads, reports, strict=False):
+        belief, evidence = path[-1], SIGNS[bead] * logit(0.7)
+        if rule == "anchored" and previous is not None:
+            belief = logit({0: 0.0025, 100: 0.9975}.get(previous, previous / 100))
+        if rule == "disconfirming" and belief * evidence < 0:
+            evidence *= VALUES["disconfirming_weight"]
+        if rule == "hgf" and bead != "N":
+            m = expit(kappa * mean)
+            precision = 1 / (1 / precision + np.exp(VALUES["omega"]) / kappa**2) + kappa**2 * m * (1 - m)
+            mean += kappa * ((bead == "R") - m) / precision
+        weighted = VALUES["prior_weight"] * belief + VALUES["evidence_weight"] * evidence
+        path.append({"bayes": belief + evidence, "hgf": kappa * mean}.get(rule, weighted))
+    return path
+
+
+@pytest.mark.parametrize("rule", ["bayes", "weighted_bayes", "anchored", "disconfirming", "hgf"])
+def test_sequences_follow_their_equations(rule):
+    beads = "RRNBRBB"
+    trials = [[50, 70, 100, 100, None, 85, 33, 0], [None, 50, 61, None, None, 61, 0, 5]]
+    expected = []
+    for reports in trials:
+        total, slider = 0.0, 50
+        for point, belief in zip(reports, beliefs(rule, beads, reports, 0.4), strict=True):
+            if point is not None:
+                total, slider = total + np.log(chance(point, belief, slider)), point
+        expected.append(total)
+    model = urnbox.build(sequences(beads, trials, 101, prior=0.4), f"{rule}:pooled")
+    np.testing.assert_allclose(by_trial(model), expected, rtol=1e-11)
+
+
+@pytest.mark.parametrize("points", [2, 6, 7, 101])
+def test_the_probabilities_of_a_scale_sum_to_one(points):
+    urns = {"participant": "a", "prior": 0.3, "p_h1": 0.8, "p_h2": 0.4, "n_balls": 5, "n_blue": 4}
+    data = pd.DataFrame(urns | {"scale_points": points, "report": np.linspace(0, 1, points)})
+    model = urnbox.build(data, "bayes:pooled")
+    for noise in (0.01, 0.6, 50):
+        assert np.exp(by_trial(model, noise=noise)).sum() == pytest.approx(1, abs=1e-12)
+
+
+def test_intervals_keep_their_digits_in_both_tails():
+    exact = stats.logistic.sf(80) - stats.logistic.sf(80.01)
+    assert logistic_interval(80.0, 80.01) == pytest.approx(exact, rel=1e-9, abs=0)
+    assert logistic_interval(-80.01, -80.0) == pytest.approx(exact, rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("rule", "points", "asked"),
+    [("anchored", 4, (1, 1, 0, 1)), ("weighted_bayes", 5, (0, 1, 1, 1)), ("anchored", 101, (0, 0, 0, 1))],
+)
+def test_the_simulator_matches_the_likelihood(rule, points, asked):
+    every = list(itertools.product(*(range(points) if is_asked else [None] for is_asked in asked)))
+    exact = np.exp(by_trial(urnbox.build(sequences("RBR", every, points), f"{rule}:pooled")))
+    assert exact.sum() == pytest.approx(1, abs=1e-12)
+    one = urnbox.build(sequences("RBR", every[:1], points), f"{rule}:pooled")
+    many = Model(one.spec, one.task.name, one.table.loc[[0] * 30_000])
+    outcome = Predictor.of(many, many.stimuli).simulate(
+        many.theta(unconstrained(many)), np.random.default_rng(1)
+    )
+    kind = np.ravel_multi_index(outcome.point[:, np.flatnonzero(asked)].T, [points] * sum(asked))
+    assert stats.chisquare(np.bincount(kind, minlength=exact.size), exact * kind.size).pvalue > 0.001
+
+
+def test_measures_of_a_sequence():
+    reports = [[50, 40, 30, 30, 55, 20, 10]]
+    measures = urnbox.measures(sequences("BBNRBB", reports, 101)).iloc[0]
+    assert measures["initial_certainty"] == pytest.approx(0.6)
+    assert measures["final_certainty"] == pytest.approx(0.9)
+    assert measures["disconfirming_change"] == pytest.approx(0.25)
+    assert measures["share_unchanged"] == pytest.approx(1 / 6)
+    assert measures["share_at_50"] == pytest.approx(1 / 7)
