@@ -30,7 +30,7 @@ def _parameter(name: str, link: str, prior: str, meaning: str, sd_prior: str = "
     return Parameter(link, prior, meaning, sd_prior=sd_prior, of_response=True, name=name, argument=name)
 
 
-NOISE = _parameter("noise", "log", "Normal(-1, 1)", "the scale of a report's noise", "HalfNormal(1)")
+NOISE = _parameter("noise", "log", "Normal(-1.5, 1.5)", "the scale of a report's noise", "HalfNormal(1.5)")
 ROUNDING = _parameter("rounding", "logit", "Normal(0, 1.5)", "the share of reports rounded to 5% or 10%")
 TENS = _parameter("tens", "logit", "Normal(0, 1.5)", "the share of rounded reports that go to 10%")
 STAY = _parameter("stay", "logit", "Normal(-2, 1.5)", "the share of reports that leave the slider unmoved")

@@ -15,6 +15,7 @@ from urnbox.inference.simulation.truths import Truths, generating_population, na
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.parameters import Parameter
+from urnbox.models.populations.priors import Prior
 from urnbox.models.rules import RULES
 from urnbox.models.spec import Spec
 from urnbox.options import named_numbers
@@ -97,7 +98,11 @@ def _kind(source: Any, study: Study) -> str:
 
 
 def _typical(model: Model, stated: set[str]) -> Sourced:
-    widened = [f"sigma_{p.link_name}" for p in model.rule.free if p.sd_prior != Parameter.sd_prior]
+    widened = [
+        f"sigma_{p.link_name}"
+        for p in model.rule.free
+        if p.sd_prior != Parameter.sd_prior and Prior.parse(p.sd_prior).quantile(0.5) > _TYPICAL_SD
+    ]
     built_in = model.rule.base_name in RULES
     sds = {name: _TYPICAL_SD for name in widened if built_in and name not in model.spec.priors}
     truths = Truths(populations=pd.DataFrame([_TYPICAL | sds]))
