@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import slow_models
 from scipy import stats
-from small_studies import STOPPING_RULES, URN_RULES, stopping_study, urn_study
+from small_studies import SEQUENCE_RULES, STOPPING_RULES, URN_RULES, stopping_study, urn_study
 
 import urnbox
 from urnbox.inference.kernels.likelihood import log_likelihood, simulate_trials
@@ -37,7 +37,7 @@ CASES = [("urn", rule) for rule in URN_RULES] + [(t, r) for t in ("box", "beads"
 
 
 def test_every_built_in_rule_is_tested():
-    assert {*URN_RULES, *STOPPING_RULES} == set(RULES)
+    assert {*URN_RULES, *SEQUENCE_RULES, *STOPPING_RULES} == set(RULES)
 
 
 @pytest.mark.parametrize("lapse", ["", "+lapse"])

@@ -48,9 +48,8 @@ def check_part(sheet: Sheet, options: ReadOptions, responses: bool) -> Part:
     else:
         task = "urn" if "prior" in sheet or ("n_blue" in sheet and "n_balls" in sheet) else "box"
     if "n_boxes" not in sheet and holds_reports(sheet, options):
-        task = (
-            "urn_reports" if (task == "urn" and "sequence" not in sheet) or "p_h1" in sheet else "beads_reports"
-        )
+        has_beads = "ratio" in sheet or "sequence" in sheet
+        task = "beads_reports" if has_beads and "p_h1" not in sheet else "urn_reports"
     elif "report" in sheet and "n_boxes" not in sheet:
         sheet.note("its choices were read. To analyse its reports instead, give their --scale.")
     if responses:
