@@ -99,8 +99,10 @@ def test_comparison_frequencies_effects_and_checks_draw_their_tables():
     np.testing.assert_allclose(
         observed, analysis.checks.distribution.query("model == 'bayes'")[["value", "observed"]]
     )
-    means = drawn(plots.effects(unconverged_analysis()).axes[0], "posterior mean")[:, 0]
-    np.testing.assert_allclose(means, unconverged_analysis().effects.query("term != 'Intercept'")["mean"])
+    means = drawn(plots.effects(unconverged_analysis()).axes[0], "posterior median")[:, 0]
+    np.testing.assert_allclose(
+        means, unconverged_analysis().effects.query("term != 'Intercept'")["standardised_median"]
+    )
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,10 @@ from urnbox.words import AT_BOUND, CONFLICT
 NARROW = "TruncatedNormal(1, 1, lower=0)"
 
 
+def unwrapped(analysis):
+    return " ".join(str(analysis).split())
+
+
 def conflicts(fit):
     return [note for note in fit.remarks() if note.startswith(CONFLICT)]
 
@@ -64,8 +68,8 @@ def test_effects_and_contrasts_at_a_bound_have_no_interval():
     assert contrasts["lower"].isna().equals(contrasts["at_bound"])
     assert contrasts.loc[("group: c - a", "gamma"), "lower"] > 0
     page = analysis.report()
-    assert f"the weighting slope, gamma, is {AT_BOUND}, 0" in page
-    assert f"group: b - a: gamma is {AT_BOUND} on both sides" in page
+    assert f"gamma is the weighting slope. Typically (90% intervals): gamma is {AT_BOUND}, 0" in page
+    assert f"(gamma) is {AT_BOUND} for both b and a" in page
 
 
 def test_bounds_survive_saving_and_are_found_in_fits_saved_without_them(tmp_path):
@@ -82,7 +86,7 @@ def test_the_cost_of_a_draw_is_at_its_bound_in_the_real_25_box_study(reference_d
     trials = pd.read_csv(reference_dir / "data" / "box_eisenberg2019.csv")
     analysis = urnbox.fit(trials[trials["participant"].isin(trials["participant"].unique()[:60])], "softmax")
     assert [fit.at_bound for fit in analysis] == [{"alpha": 0}] * 2
-    assert str(analysis).count("misses the average draws_to_decision") == 2
+    assert unwrapped(analysis).count("misses the average draws_to_decision") == 2
 
 
 @pytest.mark.parametrize(
@@ -101,7 +105,7 @@ def test_a_conflict_of_prior_and_data_is_found_unasked(pooling, prior):
         )
         for slope in (5, 1.2)
     )
-    assert f"{CONFLICT} {prior[0].replace('=', ' ~ ', 1)}: they call for higher values" in str(steep)
+    assert f"{CONFLICT} {prior[0].replace('=', ' ~ ', 1)}: they call for higher values" in unwrapped(steep)
     assert conflicts(usual.fit) == []
 
 

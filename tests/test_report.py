@@ -16,7 +16,7 @@ from small_studies import stopping_study, urn_study
 import urnbox
 from urnbox.frequentist.fits import mle
 from urnbox.report import mle_report
-from urnbox.report.ranking import verdict_on_ranking
+from urnbox.results.findings import verdict_on_ranking
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +59,10 @@ def test_the_sections_tell_of_this_analysis(pages):
     assert re.search(r"Left out of condition <b>x</b>: 1 trial", parts["data"])
     assert "protected exceedance" in parts["comparison"]
     for fact in (
-        "mu_gamma ~ Normal(0.8, 2)",
+        "mu_gamma  Normal(0.8, 2)",
+        "logit P(H1) = γ·x + (1 − γ)·logit p0",
+        "We left out 1 trial",
+        "We analysed 239 trials of 4 participants (59 to 60 each)",
         "seed 7",
         "at least 50",
         "Frontiers in Psychology 7:755",
@@ -129,7 +132,9 @@ def test_the_likelihood_report_leads_with_profile_intervals(pages):
     parts = sections(pages["mle"])
     assert "Report the 90% profile-likelihood intervals" in parts["findings"]
     assert "90% profile interval" in "".join(pictures(pages["mle"])[0].itertext())
-    assert "20 bootstrap replicates" in parts["methods"]
+    assert "The median estimate of the consistency of choices (eta) is" in parts["findings"]
+    for fact in ("20 bootstrap replicates", "In the box task", "24 trials of 4 participants", "exp(−η·loss)"):
+        assert fact in parts["methods"]
     assert "no parameters to estimate" in mle_report(mle(urn_study(), "bayes"))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from urnbox.fitting import fit_model, take_sampler
 from urnbox.inputs import tracks_inputs
+from urnbox.measuring import check_split
 from urnbox.models.errors import UrnboxError
 from urnbox.models.rules.rule import Rule
 from urnbox.models.tasks import TASKS
@@ -16,9 +17,9 @@ from urnbox.planning import ModelName, plan, rules_in
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
 from urnbox.results import analysis
-from urnbox.results.comparison import check_grouping
 from urnbox.results.display import Folder
 from urnbox.results.effect_tables import check_contrasts
+from urnbox.results.findings import as_bullet, briefly
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import gather
 from urnbox.results.storage import read_index
@@ -27,6 +28,13 @@ from urnbox.signatures import takes
 
 class Analysis(analysis.Analysis):
     __doc__ = analysis.Analysis.__doc__
+
+    def remarks(self) -> list[str]:
+        return briefly(self)
+
+    def __repr__(self) -> str:
+        """The findings, on one screen."""
+        return "\n".join([self.headline, *map(as_bullet, self.remarks())])
 
     def report(self) -> str:
         """Give ``report.html``: one page that needs no other file."""
@@ -64,7 +72,7 @@ def analyze(
         Each as ``name[+lapse][:pooling]``, or a rule. By default, the task's usual set and any in
         ``model_file``. The pooling is hierarchical unless stated.
     by
-        A covariate that splits people into groups, for model frequencies and predictive checks.
+        A column that splits the results: a group of people, or anything in the design.
     contrast, rope
         With formulas, the contrasts to give and their regions of practical equivalence; see
         ``Fit.contrasts``.
@@ -89,7 +97,7 @@ def analyze(
         own = [rule for rule in rules_in(model_options.model_file) if rule.kind == TASKS[study.task].takes]
         models = [*TASKS[study.task].default_models, *own]
     planned = plan(study, models, model_options)
-    check_grouping(study.table, by)
+    check_split(study.table, by)
     check_contrasts([model for _, model in planned], contrast, rope)
     if out is not None:
         check_folder(out, ["summary.csv", "comparison.csv", "report.html"])

@@ -5,29 +5,62 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from urnbox.models.errors import UrnboxError
 from urnbox.models.rules.observer import ideal_draws
 from urnbox.models.tasks import make_task
 from urnbox.models.tasks.stopping import StoppingTask
-from urnbox.models.tasks.task import TaskOptions
+from urnbox.models.tasks.task import Task
 from urnbox.options import BAYESIAN_ONLY, ModelOptions, take
 from urnbox.planning import task_options
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
 from urnbox.signatures import takes
 
+AGAINST, JUMPED = "against_evidence", "jumped_to_conclusions"
+JUMPING_DRAWS = 2
 
-def participant_measures(task_name: str, table: pd.DataFrame, options: TaskOptions) -> pd.DataFrame:
-    task = make_task(task_name, table, options)
-    by_trial = pd.DataFrame(task.measures(task.draw_stimuli(np.random.default_rng(0)), task.outcome()))
+
+def trial_measures(task: Task) -> pd.DataFrame:
+    """Give the task's measures of each trial. At even odds, no answer is against the evidence."""
+    trials = pd.DataFrame(task.measures(task.draw_stimuli(np.random.default_rng(0)), task.outcome()))
     if isinstance(task, StoppingTask):
-        by_trial["ideal_draws"] = np.where(by_trial["draws_to_decision"].isna(), np.nan, ideal_draws(task))
-    keys = [task.table[name] for name in ("condition", "session", "participant") if name in table]
-    groups = by_trial.groupby(keys, sort=False, dropna=False)
-    return pd.concat([groups.size().rename("trials"), groups.mean()], axis=1).reset_index()
+        trials["ideal_draws"] = np.where(trials["draws_to_decision"].isna(), np.nan, ideal_draws(task))
+    if "p_correct" in trials:
+        trials[AGAINST] = (
+            (trials["p_correct"].round(9) < 0.5).astype(float).where(trials["p_correct"].notna())
+        )
+    return trials
+
+
+def by_person(trials: pd.DataFrame, keys: pd.DataFrame) -> pd.DataFrame:
+    """Average the result of ``trial_measures`` over the trials that have the same ``keys``."""
+    groups = trials.groupby([keys[name] for name in keys], sort=False, dropna=False)
+    people = pd.concat([groups.size().rename("trials"), groups.mean()], axis=1)
+    if (draws := people.get("draws_to_decision")) is not None:
+        people[JUMPED] = (draws <= JUMPING_DRAWS).astype(float).where(draws.notna())
+    return people.rename(columns={name: f"{name}_measured" for name in keys}).reset_index()
+
+
+def participant_measures(table: pd.DataFrame, trials: pd.DataFrame, by: str | None = None) -> pd.DataFrame:
+    names = dict.fromkeys(("condition", "session", by, "participant"))
+    return by_person(trials, table[[name for name in names if name in table]])
+
+
+def check_split(table: pd.DataFrame, by: str | None) -> None:
+    """Refuse a column to split by that is unknown, or that some trials lack."""
+    if by is None:
+        return
+    if by not in table:
+        raise UrnboxError(f"Cannot group by {by!r}. The columns are {', '.join(table)}.")
+    for who in table.loc[table[by].isna(), "participant"][:1]:
+        raise UrnboxError(
+            f"Cannot group by {by!r}: give participant {who!r} a value of it in every row, or go on "
+            f'with --exclude "{by} is missing".'
+        )
 
 
 @takes(ModelOptions, ReadOptions, hiding=(*BAYESIAN_ONLY, "fix", "joint", "model_file"))
-def measures(data: Any, **options: Any) -> pd.DataFrame:
+def measures(data: Any, *, by: str | None = None, **options: Any) -> pd.DataFrame:
     """Give each participant's model-free measures, by condition and session.
 
     For boxes and beads, over the trials with an answer: ``draws_to_decision``, ``at_most_two_draws``,
@@ -35,15 +68,20 @@ def measures(data: Any, **options: Any) -> pd.DataFrame:
     the answer was right when it was given; and the share of limited trials ``stopped``. A decision whose
     colour is unknown has draws, but neither ``accuracy`` nor ``p_correct``. ``ideal_draws`` is the ideal
     observer's mean draws on the same trials, and boards also have ``p_correct_clark``. For urns:
-    ``share_h1`` and ``p_correct``.
+    ``share_h1`` and ``p_correct``. ``against_evidence`` is the share of answers that named the less probable
+    option, and ``jumped_to_conclusions`` is 1 for someone whose mean draws to decision are at most 2.
 
     Parameters
     ----------
     data
         A path, DataFrame or ``Study``.
+    by
+        A further column to split the trials by, such as ``"ratio"``.
     **options
         ``colour_prior``, ``first_shown``, and those of ``read``.
     """
     assumed = task_options(take(ModelOptions, options))
     study = read(data, **options)
-    return participant_measures(study.task, study.table, assumed)
+    check_split(study.table, by)
+    task = make_task(study.task, study.table, assumed)
+    return participant_measures(task.table, trial_measures(task), by)

@@ -10,6 +10,7 @@ LEANS = " leans on the upper bound of its prior"
 CONFLICT = "The data conflict with the prior"
 """How every note on a conflict of prior and data begins. It may not change either."""
 AT_BOUND = "at its bound"
+UNCONVERGED = "NOT CONVERGED"
 
 
 def counted(count: int, noun: str) -> str:
@@ -20,6 +21,20 @@ def listed(names: Iterable[Any]) -> str:
     """Join distinct names as in a sentence."""
     *others, last = dict.fromkeys(map(str, names))
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def marked(name: str, converged: bool) -> str:
+    """Add the warning to the name of a fit that needs it."""
+    return name if converged else f"{name} ({UNCONVERGED})"
+
+
+def capital(text: str) -> str:
+    """Start a sentence, and leave the other letters alone."""
+    return text[:1].upper() + text[1:]
+
+
+def percent(level: float) -> str:
+    return f"{100 * level:g}%"
 
 
 def left_out(count: int, reason: object, condition: str | None = None) -> str:

@@ -7,13 +7,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from urnbox.inference.kernels.likelihood import Predictor
 from urnbox.inference.parallel import thread_map
 from urnbox.inference.posterior.quantities import flat, spaced
 from urnbox.models.model import Model
 from urnbox.models.populations.predictors import level_name, levels
-from urnbox.models.populations.regression import Regression
+from urnbox.models.populations.regression import Regression, varying_within
 
 _BEHAVIOUR_DRAWS = 400
 
@@ -35,12 +36,22 @@ def regression(model: Model) -> Regression:
     return model.population
 
 
+def has_levels(model: Model, column: str) -> bool:
+    """Tell whether a predictor is compared by its levels: a factor is, and so is a number with two values."""
+    return column in regression(model).factors or model.cells[column].nunique() == 2
+
+
+def grouping_factors(model: Model) -> list[str]:
+    """Name the predictors that make groups of people."""
+    columns = [name for name in list(model.cells)[1:] if has_levels(model, name)]
+    return [name for name in columns if not varying_within(model.cells, [name])]
+
+
 def default_contrasts(model: Model) -> Iterator[Contrast]:
     """Give every pair of a factor's levels; for a number, one sd above its mean against the mean."""
-    factors = regression(model).factors
     for column in list(model.cells)[1:]:
         values = model.cells[column]
-        if column in factors or values.nunique() == 2:
+        if has_levels(model, column):
             for low, high in itertools.combinations(levels(values), 2):
                 yield Contrast(column, high, low)
         else:
@@ -77,14 +88,15 @@ def typical_values(
 
 
 def observed(model: Model, contrast: Contrast) -> dict[str, float]:
-    """Give the difference in each measure's mean over the real trials, with nothing else held equal.
+    """Give the difference in the mean of people's means of each measure, with nothing else held equal.
 
     For a number, it is read off the least-squares line.
     """
     column = model.cells[contrast.column].to_numpy()[model.cell]
     by_level, differences = contrast.column in regression(model).factors, {}
     for name, values in model.task.measures(model.stimuli, model.task.outcome()).items():
-        x, y = column[~np.isnan(values)], values[~np.isnan(values)]
+        means = pd.Series(values).groupby([column, model.participant]).mean().dropna()
+        x, y = means.index.get_level_values(0).to_numpy(), means.to_numpy()
         if by_level:
             high, low = y[x == contrast.high], y[x == contrast.low]
             differences[name] = high.mean() - low.mean() if high.size and low.size else np.nan

@@ -32,6 +32,11 @@ class Sums(NamedTuple):
         """Pool some units, into study × quantity."""
         return Sums(*(values[:, units].sum(axis=1, dtype=float) for values in self))
 
+    def mean_of_means(self, units: np.ndarray) -> np.ndarray:
+        """Average some units' own means, so that each person counts once."""
+        total, count = (values[:, units].astype(float) for values in self)
+        return ratio(np.nansum(ratio(total, count), axis=1), (count > 0).sum(axis=1))
+
 
 class Tallies(NamedTuple):
     """Behaviour by study and unit. Study 0 is the real one, and is empty if there are no responses.

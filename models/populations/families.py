@@ -30,6 +30,8 @@ class Family:
         ``draw(*hyperparameters, rng, size)``, on the link scale.
     derived
         Further quantities to report, by name, as functions of the hyperparameters.
+    centre, description
+        For reports, of a parameter's own family: the quantity that is its typical value, and what it is.
     """
 
     distribution: Prior
@@ -37,6 +39,8 @@ class Family:
     moments: Callable[..., tuple[Any, Any]]
     draw: Callable[..., np.ndarray]
     derived: tuple[tuple[str, Callable[..., np.ndarray]], ...] = ()
+    centre: str = ""
+    description: str = ""
 
 
 def _gaussian_moments(mu: Any, sigma: Any) -> tuple[Any, Any]:
@@ -90,6 +94,8 @@ SLOPES = Family(
     _truncated_moments,
     _draw_truncated,
     (("mean_gamma", _truncated_mean),),
+    "mean_gamma",
+    "Normal(mu_gamma, sigma_gamma) truncated at 0",
 )
 
 CROSSOVERS = Family(
@@ -98,4 +104,6 @@ CROSSOVERS = Family(
     _logit_beta_moments,
     draw_logit_beta,
     (("log_lambda", lambda _, count: np.log(count)),),
+    "phi",
+    "Beta with mean phi and concentration lambda",
 )

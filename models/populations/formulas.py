@@ -158,6 +158,19 @@ class Design:
         """Give the basis for other values of the predictors."""
         return np.asarray(self._evaluate(self._spec, cells), dtype=float) @ self.to_terms
 
+    def term_spreads(self, cells: pd.DataFrame) -> np.ndarray:
+        """Give each term's standard step: the product of its numbers' sds. Two values count as two levels."""
+        spreads = np.ones(len(self.terms))
+        for text, column in self.formula.factors.items():
+            if column not in self.categorical:
+                alone = parse_formula(f"~ `{text}`" if text == column else f"~ {text}")
+                values = np.asarray(self._evaluate(alone.terms, cells), dtype=float)[:, 1]
+                two = np.unique(values).size == 2
+                spread = np.ptp(values) if two else self._averaging.mean_and_sd(values)[1]
+                for term, indices in self._spec.term_indices.items():
+                    spreads[indices] *= spread if text in [f.expr for f in term.factors] else 1
+        return spreads
+
     def _evaluate(self, spec: Any, cells: pd.DataFrame) -> Any:
         from formulaic.errors import FormulaicError
 

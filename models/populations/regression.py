@@ -207,13 +207,17 @@ class Regression(Population):
         )
         return mean if slopes is None else ops.concatenate([mean, slopes], axis=-1)
 
+    def covariance_root(self, hyperparameters: np.ndarray) -> np.ndarray:
+        """Give the Cholesky factor of Σ, as draw × effect × effect."""
+        k, size = self.weights.shape[:2]
+        correlations = correlation_root(LOGIT.constrain(hyperparameters[:, k + size :]), size)
+        return np.exp(hyperparameters[:, k : k + size, None]) * correlations
+
     def draw(
         self, hyperparameters: np.ndarray, participants: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         k, size = self.weights.shape[:2]
-        root = np.exp(hyperparameters[:, k : k + size, None]) * correlation_root(
-            LOGIT.constrain(hyperparameters[:, k + size :]), size
-        )
+        root = self.covariance_root(hyperparameters)
         noise = root @ rng.standard_normal((len(hyperparameters), size, len(participants)))
         return np.tensordot(hyperparameters[:, :k], self.weights[:, :, participants], 1) + noise
 

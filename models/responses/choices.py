@@ -52,6 +52,10 @@ class Choices(Response):
     def __init__(self, lapse: bool) -> None:
         self.parameters, self.is_softmax = (LAPSE,) if lapse else (), not lapse
         self.counts = self.actions
+        if lapse:
+            self.equation = (
+                "With a lapse, each probability P becomes (1 − lapse)·P + lapse/(the number of actions)."
+            )
 
     def _with_lapse(
         self, log_p: list[Any], offered: list[Any], named: Callable[[str], Any]

@@ -33,6 +33,8 @@ class Response(ABC):
         Whether the likelihood is a plain softmax of the rule's logits, and so concave in them.
     rule_reads_answers
         Whether the rule reads observations, so that a trial has to be simulated step by step.
+    equation
+        What it adds to the rule's equation, as a sentence for methods paragraphs.
     """
 
     counts: tuple[str, ...]
@@ -40,6 +42,7 @@ class Response(ABC):
     dims: tuple[str, ...] = ("trial",)
     is_softmax: bool = False
     rule_reads_answers: bool = False
+    equation: str = ""
 
     @abstractmethod
     def predict(self, prediction: Any, named: Callable[[str], Any]) -> dict[str, Any]:

@@ -42,10 +42,6 @@ class BeadsTask(StoppingTask):
         option="jar",
     )
 
-    def versions(self) -> pd.DataFrame:
-        ratio = self.column("ratio")
-        return super().versions().assign(ratio=np.maximum(ratio, 1 - ratio).round(12))
-
     def shown_by_default(self) -> bool:
         return True
 

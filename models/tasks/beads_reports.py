@@ -67,6 +67,7 @@ class BeadsReportsTask(ReportTask):
         AXES | {"belief_by_bead": ("beads seen", "belief in the favoured jar")},
         shown="beads",
         answered="reports",
+        compared="distance_from_bayes",
     )
     own_inputs: ClassVar[dict[str, Input]] = {
         **dict.fromkeys(("newest", "n_drawn", "n_red", "n_blue"), STEP),

@@ -32,6 +32,7 @@ class UrnReportsTask(ReportTask, UrnTask):
         AXES,
         shown="prior, sample",
         answered="report",
+        compared="distance_from_bayes",
     )
 
     @cached_property

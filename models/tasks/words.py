@@ -22,6 +22,10 @@ class Words:
         The labels of the two axes of each of the task's curves.
     shown, answered
         A trial's stimuli and its record, for the graphical model.
+    compared
+        The measure in which findings compare groups.
+    symbols
+        What the letters in its rules' equations stand for.
     """
 
     procedure: tuple[str, ...]
@@ -32,6 +36,8 @@ class Words:
     axes: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     shown: str = "colours"
     answered: str = "draws, choice"
+    compared: str = ""
+    symbols: Mapping[str, str] = field(default_factory=dict)
 
     def meaning(self, measure: str) -> str:
         return self.measures.get(measure, measure.replace("_", " "))
@@ -60,4 +66,19 @@ def stopping_words(
     }
     caption = f"How many {items} were {taken} in each trial."
     axes = {"draws_to_decision": ("draws to decision", "share of answers")}
-    return Words(procedure, design, measures | choice_measures(option), "draws_to_decision", caption, axes)
+    symbols = {
+        "i": f"the number of {items} {taken} so far",
+        "N": "the most on offer",
+        "h": "the hazard of being stopped",
+    }
+    measures |= choice_measures(option)
+    return Words(
+        procedure,
+        design,
+        measures,
+        "draws_to_decision",
+        caption,
+        axes,
+        compared="draws_to_decision",
+        symbols=symbols,
+    )

@@ -33,7 +33,7 @@ class SummaryOptions:
         The probability of the equal-tailed intervals. By default 0.95 for effects and contrasts, which
         call differences, and 0.9 for the rest.
     by
-        A column that splits people into groups, for model frequencies and predictive checks.
+        A column that splits the results: a group of people, or anything in the design.
     contrast
         With formulas, a contrast to give, as in "patients - controls". Repeatable. By default, all.
     rope

@@ -182,4 +182,6 @@ def mle(
     notes = common_notes(study, fits, bool(bootstrap) and parametric) + _interval_notes(
         table, bootstrap, resample
     )
-    return LikelihoodFit(table, kept, tuple(notes), level).saved(out)
+    return LikelihoodFit(
+        table, kept, tuple(notes), level, tuple(one for _, one in planned), study.flow
+    ).saved(out)

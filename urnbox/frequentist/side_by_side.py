@@ -86,4 +86,5 @@ def colour_sensitivity(
         for name in ("table", "replicates")
     )
     notes = dict.fromkeys(note for fit in fits.values() for note in fit.notes)
-    return ColourSensitivity(table, replicates, tuple(notes), next(iter(fits.values())).level).saved(out)
+    level, models = next(iter(fits.values())).level, tuple(one for fit in fits.values() for one in fit.models)
+    return ColourSensitivity(table, replicates, tuple(notes), level, models, study.flow).saved(out)

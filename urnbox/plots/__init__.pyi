@@ -8,6 +8,7 @@ from .chains import ranks as ranks
 from .chains import traces as traces
 from .inferences import comparison as comparison
 from .inferences import effects as effects
+from .inferences import groups as groups
 from .inferences import model_frequencies as model_frequencies
 from .likelihood import bootstrap_clouds as bootstrap_clouds
 from .likelihood import colour_priors as colour_priors

@@ -25,7 +25,6 @@ from urnbox.plots.canvas import (
     facets,
     finish,
     label,
-    marked,
     panels,
     plain,
     series,
@@ -33,6 +32,7 @@ from urnbox.plots.canvas import (
 from urnbox.plots.sources import notes_of, pick, study_of
 from urnbox.results.analysis import Analysis
 from urnbox.results.fit import Fit
+from urnbox.words import marked
 
 _MOST_PANELS = 40
 

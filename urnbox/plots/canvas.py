@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from urnbox.reading.study import SIMULATED
+from urnbox.words import UNCONVERGED
 
 type Style = dict[str, Any]
 """Keyword arguments for a matplotlib artist."""
@@ -23,7 +24,6 @@ type Style = dict[str, Any]
 BLUE, RED, GREEN, ORANGE, PINK, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
 INK, GREY, PALE = "#222222", "#777777", "#C8C8C8"
 FONT = 8
-UNCONVERGED = "NOT CONVERGED"
 MANY = 150
 """From this many marks on, they are drawn small, and as pixels even in vector formats."""
 
@@ -105,11 +105,6 @@ def facets[A, B](keys: Sequence[tuple[A, B]], **options: Any) -> tuple[Figure, l
 
 def _inches(ax: Axes) -> float:
     return ax.bbox.width / ax.figure.dpi
-
-
-def marked(name: str, converged: bool) -> str:
-    """Add the warning to the name of a fit that needs it."""
-    return name if converged else f"{name} ({UNCONVERGED})"
 
 
 def label(ax: Axes, *title: Any, x: str = "", y: str = "", converged: bool = True) -> None:

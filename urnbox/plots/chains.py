@@ -9,8 +9,9 @@ import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 
 from urnbox.models.errors import UrnboxError
-from urnbox.plots.canvas import BLUE, FONT, GREEN, INK, ORANGE, PINK, RED, is_simulated, marked, plain
+from urnbox.plots.canvas import BLUE, FONT, GREEN, INK, ORANGE, PINK, RED, is_simulated, plain
 from urnbox.plots.sources import only, people
+from urnbox.words import marked
 
 _MOST_PEOPLE = 4
 

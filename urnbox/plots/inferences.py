@@ -7,11 +7,12 @@ from matplotlib.figure import Figure
 
 from urnbox.models.errors import UrnboxError
 from urnbox.plots.canvas import (
+    INK,
     PALE,
+    SKY,
     dots,
     finish,
     label,
-    marked,
     name_rows,
     panels,
     plain,
@@ -21,9 +22,14 @@ from urnbox.plots.canvas import (
 )
 from urnbox.plots.scales import fit_axis
 from urnbox.plots.sources import notes_of, pick
+from urnbox.results.analysis import Analysis
 from urnbox.results.comparison import Comparison
 from urnbox.results.gathering import gather
-from urnbox.words import AT_BOUND
+from urnbox.words import AT_BOUND, marked
+
+_WIDEST_EFFECT = 3.0
+_GOLDEN = 0.618
+"""Steps of this size spread dots evenly across a strip, however many there are."""
 
 
 def _comparison_of(source: Any) -> tuple[Comparison, list[str]]:
@@ -112,8 +118,43 @@ def model_frequencies(fits: Any) -> Figure:
     return finish(figure, notes)
 
 
+def groups(analysis: Analysis, measure: str | None = None) -> Figure:
+    """Draw each person's mean of a measure by group, with the groups' means, for each version of the task.
+
+    Parameters
+    ----------
+    analysis
+        The result of ``fit`` or ``analyze``, with groups from ``by`` or from a formula.
+    measure
+        A column of its ``measures``. By default, the one in which its findings compare the groups.
+    """
+    if not isinstance(analysis, Analysis) or analysis.group is None:
+        raise UrnboxError("This figure needs the result of fit or analyze with groups. Fit with by='group'.")
+    described, measure = analysis.described, measure or analysis.described.words.compared
+    if measure not in described.measures:
+        raise UrnboxError(f"There is no measure {measure!r}. Choose from {', '.join(described.measures)}.")
+    parts = described.people.dropna(subset=measure).groupby(["condition", "version"], sort=False)
+    names, several = described.people["group"].cat.categories, described.people["condition"].nunique() > 1
+    figure, axes = panels(parts.ngroups)
+    for ax, ((condition, version), people) in zip(axes, parts, strict=True):
+        for k, name in enumerate(names):
+            values = np.sort(people.loc[people["group"] == name, measure])
+            spread = 0.5 * (np.arange(values.size) * _GOLDEN % 1 - 0.5) * (values.size > 1)
+            dots(ax, k + spread, values, **series(k) | {"markersize": 2.5, "alpha": 0.6})
+        means = people.groupby("group", observed=False)[measure].mean()
+        x = np.arange(len(names))
+        segments(ax, x - 0.35, means, x + 0.35, means, color=INK, linewidth=1.5, label="mean")
+        ax.set_xticks(x, [plain(name, 14) for name in names], rotation=30 * (len(names) > 3))
+        ax.sharey(axes[0])
+        label(ax, str(condition) * several, version, y=measure.replace("_", " "))
+    return finish(figure, notes_of(analysis))
+
+
 def effects(fits: Any, model: str | None = None) -> Figure:
-    """Draw each formula term's posterior mean and interval, on its parameter's link scale.
+    """Draw each formula term's standardised effect, on one scale for all parameters, terms and panels.
+
+    The unit is the sd between people who have the same predictors. A number's effect is per sd of it. An
+    arrowhead marks an interval that runs off the axis.
 
     Parameters
     ----------
@@ -136,18 +177,17 @@ def effects(fits: Any, model: str | None = None) -> Figure:
         for rows in terms.values()
     ]
     figure, axes = _rows_of_names(names, 48)
+    # Where people hardly differ, the unit is near zero, and one interval would dwarf all the others.
+    medians = np.concatenate([rows["standardised_median"] for rows in terms.values()])
+    edge = max(_WIDEST_EFFECT, 1.3 * np.nanmax(np.abs(medians), initial=0))
     for ax, (fit, rows) in zip(axes, terms.items(), strict=True):
-        y = np.arange(len(rows))
+        y, ends = np.arange(len(rows)), rows[["standardised_lower", "standardised_upper"]].to_numpy().T
+        lower, upper = ends.clip(-edge, edge)
         ax.axvline(0, color=PALE, linewidth=0.8, zorder=0)
-        segments(
-            ax,
-            rows["lower"],
-            y,
-            rows["upper"],
-            y,
-            linewidth=2,
-            label=f"{fit.record.effect_level:.0%} interval",
-        )
-        dots(ax, rows["mean"].mask(rows["at_bound"]), y, label="posterior mean")
-        label(ax, fit.condition, marked(fit.name, fit.converged), x="effect on the link scale")
+        segments(ax, lower, y, upper, y, linewidth=2, label=f"{fit.record.effect_level:.0%} interval")
+        for shown, end, marker in zip((lower, upper), ends, "<>", strict=True):
+            dots(ax, shown[abs(end) > edge], y[abs(end) > edge], color=SKY, marker=marker, markersize=5)
+        dots(ax, rows["standardised_median"], y, label="posterior median")
+        ax.sharex(axes[0])
+        label(ax, fit.condition, marked(fit.name, fit.converged), x="effect, in sds between people")
     return finish(figure, notes_of(chosen))

@@ -4,19 +4,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from urnbox.inference.posterior.quantities import flat
+from urnbox.measuring import check_split
 from urnbox.models.errors import UrnboxError
 from urnbox.plots.canvas import (
     GREY,
+    INK,
     RED,
     Style,
     dots,
     facets,
     finish,
     label,
-    marked,
     name_people,
     plain,
     segments,
@@ -24,14 +26,40 @@ from urnbox.plots.canvas import (
 )
 from urnbox.plots.scales import fit_axis
 from urnbox.plots.sources import notes_of, people, pick
+from urnbox.results.comparison import splits_people
+from urnbox.results.descriptives import named_levels
 from urnbox.results.fit import Fit
-from urnbox.words import AT_BOUND
+from urnbox.words import AT_BOUND, marked
+
+_MOST_LEVELS = 8
 
 
-def participants(fits: Any, model: str | None = None) -> Figure:
+def _levels_of_cells(fit: Fit, by: str | None) -> pd.Series:
+    """Give each cell's level of a column as a categorical of names, the baseline first."""
+    if by is None:
+        return pd.Series("", range(len(people(fit)) // people(fit)["variable"].nunique()), "category")
+    check_split(fit.table, by)
+    if fit.has_model and by in fit.model.cells:
+        column = fit.model.cells[by]
+    elif splits_people(fit.table, by):
+        who = people(fit).loc[people(fit)["variable"] == people(fit)["variable"].iloc[0], "participant"]
+        column = fit.table.groupby("participant")[by].first()[who].reset_index(drop=True)
+    else:
+        raise UrnboxError(
+            f"{by!r} varies within people, but {fit.name} gives each one estimate. Put it in a formula."
+        )
+    if column.nunique() > _MOST_LEVELS:
+        raise UrnboxError(
+            f"Cannot draw by {by!r}, with {column.nunique()} levels. The most is {_MOST_LEVELS}."
+        )
+    return named_levels(column, by)
+
+
+def participants(fits: Any, model: str | None = None, by: str | None = None) -> Figure:
     """Draw each participant's posterior median and interval, in order of the medians.
 
-    Where a formula's predictor varies within a person, she has one mark for each of its values.
+    Where a formula's predictor varies within a person, she has one mark for each of its values. The panels of
+    one model's parameter share their axis.
 
     Parameters
     ----------
@@ -39,22 +67,31 @@ def participants(fits: Any, model: str | None = None) -> Figure:
         A ``Fit``, a list of them, or the result of ``fit`` or ``analyze``.
     model
         Draw only this model, such as ``"softmax:hierarchical"``.
+    by
+        A column, such as a group, whose levels are drawn side by side.
     """
     chosen = pick(fits, model, lambda fit: len(people(fit)), "an unpooled or hierarchical fit")
-    parts = {
-        (fit, name): rows for fit in chosen for name, rows in people(fit).groupby("variable", sort=False)
-    }
+    parts, limits = {}, ["lower", "median", "upper"]
+    for fit in chosen:
+        level = _levels_of_cells(fit, by).array
+        for name, rows in people(fit).groupby("variable", sort=False):
+            values = rows[limits].where(rows["bound"].isna(), rows["bound"], axis=0)
+            parts[fit, name] = rows.assign(**dict(values), level=level).sort_values(["level", "median"])
+    names = list(dict.fromkeys(name for rows in parts.values() for name in rows["level"].cat.categories))
     figure, axes = facets(list(parts), height=1.3)
     for ax, ((fit, name), rows) in zip(axes, parts.items(), strict=True):
-        rows, x = rows.sort_values("median"), np.arange(1, len(rows) + 1)
-        free = rows["bound"].isna().to_numpy()
-        values = rows[["lower", "median", "upper"]].where(rows["bound"].isna(), rows["bound"], axis=0)
-        lower, median, upper = fit_axis(ax, "y", values)(values).T
-        if free.any():
-            segments(ax, x[free], lower[free], x[free], upper[free], label=f"{fit.record.level:.0%} interval")
-            dots(ax, x[free], median[free], label="posterior median")
+        alike = (own[limits] for (other, n), own in parts.items() if (other.name, n) == (fit.name, name))
+        lower, median, upper = fit_axis(ax, "y", *alike)(rows[limits]).T
+        x, free = np.arange(1, len(rows) + 1), rows["bound"].isna().to_numpy()
+        interval = f"{fit.record.level:.0%} interval"
+        for group in rows.loc[free, "level"].unique():
+            own, style = free & (rows["level"] == group).to_numpy(), series(names.index(group))
+            look: Style = {"color": style["color"], "alpha": 0.4} if by else {"label": interval}
+            segments(ax, x[own], lower[own], x[own], upper[own], **look)
+            text = f"{plain(group)}: median, {interval}" if by else "posterior median"
+            dots(ax, x[own], median[own], label=text, **style)
         if not free.all():
-            dots(ax, x[~free], median[~free], color=RED, marker="s", label=AT_BOUND)
+            dots(ax, x[~free], median[~free], color=INK if by else RED, marker="x", label=AT_BOUND)
         label(ax, fit.condition, fit.name, y=str(name), converged=fit.converged)
         name_people(ax, rows["participant"].tolist())
     return finish(figure, notes_of(chosen))
@@ -101,19 +138,18 @@ def shrinkage(fits: Any, model: str | None = None) -> Figure:
 
 
 def _new_people(fit: Fit) -> np.ndarray:
-    """Draw link-scale parameters of people like the fitted ones, as parameter × draw."""
+    """Draw link-scale parameters of people like the fitted ones, as draw × parameter × cell."""
     population, rng = fit.model.population, np.random.default_rng(0)
     hyperparameters = flat(fit.posterior.hyperparameters)
     hyperparameters = hyperparameters[
         rng.integers(len(hyperparameters), size=max(200, 300_000 // len(fit.model.cells)))
     ]
-    drawn = population.unconstrained(
+    return population.unconstrained(
         population.draw(hyperparameters, np.arange(population.n_participants), rng)
     )
-    return drawn.swapaxes(0, 1).reshape(drawn.shape[1], -1)
 
 
-def population(fits: Any, model: str | None = None) -> Figure:
+def population(fits: Any, model: str | None = None, by: str | None = None) -> Figure:
     """Draw the density of a new person's parameters, averaged over the posterior of the population.
 
     Parameters
@@ -122,25 +158,39 @@ def population(fits: Any, model: str | None = None) -> Figure:
         A hierarchical ``Fit``, a list of them, or the result of ``fit`` or ``analyze``.
     model
         Draw only this model.
+    by
+        A predictor of the formulas, such as a group. Its levels get a curve each, and conditions get panels
+        that share their axes.
     """
     chosen = pick(fits, model, lambda fit: fit.record.pooling == "hierarchical", "a hierarchical fit")
-    parts: dict[tuple[str, str], dict[Fit, np.ndarray]] = {}
+    parts: dict[tuple[tuple[str, str], str], dict[tuple[str, bool], np.ndarray]] = {}
     for fit in chosen:
-        for p, values in zip(fit.model.rule.free, _new_people(fit), strict=True):
+        if by is not None and by not in list(fit.model.cells)[1:]:
+            raise UrnboxError(
+                f"{fit.name} has one population for all levels of {by!r}. Fit it with the formula '~ {by}'."
+            )
+        level = _levels_of_cells(fit, by)
+        for p, values in zip(fit.model.rule.free, _new_people(fit).swapaxes(0, 1), strict=True):
             # A log-normal population is unreadable on its natural scale.
             unconstrained = p.link.name == "log" and (p.family is None or bool(fit.record.formulas))
             name, values = (p.link_name, values) if unconstrained else (p.name, p.link.constrain(values))
-            parts.setdefault((fit.name, name), {})[fit] = values
-    conditions = list(dict.fromkeys(fit.condition for fit in chosen))
+            curves = parts.setdefault(((fit.name, fit.condition if by else ""), name), {})
+            for group in level.cat.categories:
+                curves[group or fit.condition, fit.converged] = values[:, (level == group).to_numpy()]
+    names = list(dict.fromkeys(name for curves in parts.values() for name, _ in curves))
     figure, axes = facets(list(parts))
-    for ax, ((name, parameter), draws) in zip(axes, parts.items(), strict=True):
-        reach = np.array([np.quantile(values, [0.001, 0.99]) for values in draws.values()])
-        for fit, values in draws.items():
+    first: dict[tuple[str, str], Axes] = {}
+    for ax, (((name, condition), parameter), curves) in zip(axes, parts.items(), strict=True):
+        alike = (own for ((n, _), q), own in parts.items() if (n, q) == (name, parameter))
+        reach = np.array([np.quantile(values, [0.001, 0.99]) for own in alike for values in own.values()])
+        for (text, converged), values in curves.items():
             counts, edges = np.histogram(values, 70, (reach.min(), reach.max()))
-            style: Style = series(conditions.index(fit.condition)) | {"marker": ""}
-            text = marked(plain(fit.condition), fit.converged)
-            density = counts / values.size / np.diff(edges)
-            ax.plot((edges[1:] + edges[:-1]) / 2, density, label=text, **style)
+            style: Style = series(names.index(text)) | {"marker": "", "label": marked(plain(text), converged)}
+            ax.plot((edges[1:] + edges[:-1]) / 2, counts / values.size / np.diff(edges), **style)
+        if (other := first.setdefault((name, parameter), ax)) is not ax:
+            ax.sharey(other)
+        label(ax, condition, name, x=parameter, y="density")
+    for ax in first.values():
+        ax.autoscale(axis="y")
         ax.set_ylim(bottom=0)
-        label(ax, name, x=parameter, y="density")
     return finish(figure, notes_of(chosen))

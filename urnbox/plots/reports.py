@@ -7,13 +7,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from urnbox.measuring import check_split
 from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks import TASKS, make_task
 from urnbox.plots.canvas import INK, RED, Style, dots, finish, label, panels
 from urnbox.plots.replays import draw_band
 from urnbox.plots.sources import pick, study_of
 from urnbox.results.analysis import Analysis
-from urnbox.results.comparison import check_grouping
 from urnbox.results.fit import Fit
 from urnbox.results.predictive_checks import group_labels, predictive_check
 
@@ -37,7 +37,7 @@ def _panels(
     if curve not in words.axes:
         raise UrnboxError(f"This figure does not suit the {study.task} task. Use {words.figure}.")
     by = by or (data.by if isinstance(data, Analysis) else None)
-    check_grouping(study.table, by)
+    check_split(study.table, by)
     check = (
         predictive_check(fits, by=by, level=fits[0].record.level, seed=fits[0].record.seed) if fits else None
     )

@@ -6,53 +6,80 @@ import pandas as pd
 
 from urnbox import plots
 from urnbox.inference.mcmc.diagnostics import R_HAT_LIMIT
-from urnbox.models.tasks import TASKS
 from urnbox.plots.canvas import is_simulated
 from urnbox.plots.sources import people, study_of
-from urnbox.reading.study import Study
-from urnbox.report.checks import checks
-from urnbox.report.findings import findings
+from urnbox.report.checks import check_findings, checks
+from urnbox.report.data import data
 from urnbox.report.methods import bayesian_methods
-from urnbox.report.page import MOST_DRAWN, Block, bullets, paragraph, picture, render, table
-from urnbox.report.ranking import SMALL_DIFFERENCE, ranked_fits, ranking
+from urnbox.report.page import (
+    MOST_DRAWN,
+    Block,
+    bullets,
+    heading,
+    of_first,
+    paragraph,
+    picture,
+    render,
+    table,
+)
 from urnbox.results.analysis import Analysis
 from urnbox.results.at_bounds import in_words
+from urnbox.results.cautions import cautions, of_convergence, of_estimates, of_scores, once_each
+from urnbox.results.differences import differences, with_predictors
+from urnbox.results.findings import SMALL_DIFFERENCE, rankings, typical_values, winners
 from urnbox.results.fit import Fit
-from urnbox.words import CONFLICT, LEANS, LEFT_OUT, counted
+from urnbox.results.meanings import meanings
+from urnbox.words import counted, listed, percent, task_title
+
+_MOST_DIFFERENCES = 16
 
 
-def _model_notes(fit: Fit) -> list[str]:
-    """Give the notes that are about the model, not about the data."""
-    own = fit.model.notes if fit.has_model else []
-    return [note for note in fit.record.notes if note in own or LEANS in note or note.startswith(CONFLICT)]
-
-
-def _of_first(conditions: int) -> str:
-    return f" The first {MOST_DRAWN} conditions are drawn." * (conditions > MOST_DRAWN)
-
-
-def _data(analysis: Analysis, study: Study) -> Iterator[Block]:
-    notes = [note for fit in analysis for note in fit.record.notes if note not in _model_notes(fit)]
-    nothing_lost = not any(note.startswith(LEFT_OUT) for note in notes)
-    yield bullets(notes + ["No trial of these conditions was left out."] * nothing_lost)
-    measures = analysis.measures
-    groups = measures.groupby(
-        [key for key in ("condition", "session") if key in measures], sort=False, dropna=False
-    )
-    means = groups[list(measures.loc[:, "trials":].columns[1:])].mean()
-    sizes = groups.agg(participants=("participant", "nunique"), trials=("trials", "sum"))
-    caption = "Model-free measures, averaged over participants"
-    yield table(caption, pd.concat([sizes, means], axis=1).reset_index(), "measures.csv")
-    if "p_correct" in means and means["p_correct"].notna().any():
+def _failures(analysis: Analysis) -> Iterator[Block]:
+    if failed := [f"{fit.name} in {fit.condition}" for fit in analysis if not fit.converged]:
         yield paragraph(
-            "p correct is the ideal observer's probability that the answer was right when it was given."
+            f"{len(failed)} of {counted(len(analysis), 'fit')} did not converge: {listed(failed)}. Do not "
+            "report their numbers, which are marked wherever they appear. Diagnostics has the remedy.",
+            "bad",
         )
-    drawn = study.table[study.table["condition"].isin(study.conditions[:MOST_DRAWN])]
-    words = TASKS[study.task].words
-    draw, caption = getattr(plots, words.figure), words.caption
-    yield picture(
-        draw(Study(study.task, drawn, notes=study.notes)), caption + _of_first(len(study.conditions))
+
+
+def _question(analysis: Analysis) -> Iterator[Block]:
+    if not (found := differences(analysis)):
+        return
+    yield heading("Do the groups differ?" if analysis.group else "What do the predictors do?")
+    cut = len(found) - _MOST_DIFFERENCES
+    yield bullets(found[:_MOST_DIFFERENCES] + [f"The tables below have {cut} more."] * (cut > 0))
+    yield paragraph(
+        f"Brackets hold {percent(analysis.described.level)} intervals, and a difference is called clear "
+        "where its interval excludes zero. Among many comparisons some will do so by chance, and an interval "
+        "that includes zero does not show that there is no effect.",
+        "note",
     )
+    described, measure = analysis.described, analysis.described.words.compared
+    panels = described.people.groupby(["condition", "version"]).ngroups
+    if _few_groups(analysis) and measure in described.measures and panels <= MOST_DRAWN:
+        yield picture(
+            plots.groups(analysis), f"Each dot is one person's mean of {described.words.meaning(measure)}."
+        )
+
+
+def _findings(analysis: Analysis) -> Iterator[Block]:
+    yield from _failures(analysis)
+    yield from _question(analysis)
+    parts = {
+        "Which model predicts best?": winners(analysis),
+        "What are people like?": list(typical_values(analysis)),
+        "What to check before reporting": cautions(analysis),
+    }
+    for title, lines in parts.items():
+        yield from [heading(title), bullets(lines)] if lines else []
+    yield heading("What was checked")
+    yield paragraph(" ".join(check_findings(analysis)))
+    if not analysis.sampled:
+        yield paragraph("No model has parameters, so nothing was sampled or estimated.")
+    elif analysis.converged:
+        text = "Every fit converged. That vouches for the computation, not for the models or their priors."
+        yield paragraph(text, "good")
 
 
 def _comparison(analysis: Analysis) -> Iterator[Block]:
@@ -69,9 +96,8 @@ def _comparison(analysis: Analysis) -> Iterator[Block]:
     scores["converged"] = [
         compared.fits[c][m].converged for c, m in zip(scores["condition"], scores["model"], strict=True)
     ]
-    leading = [
-        ranking(analysis, c)["criterion"].iloc[0] for c, fits in compared.fits.items() if len(fits) > 1
-    ]
+    scores["warning"] = scores["warning"].ne("").map({True: "unreliable", False: ""})
+    leading = [ranking["criterion"].iloc[0] for ranking in rankings(analysis).values()]
     criterion = "lopo" if "lopo" in leading else "waic"
     if len(compared.fits) <= MOST_DRAWN:
         yield picture(
@@ -92,7 +118,7 @@ def _comparison(analysis: Analysis) -> Iterator[Block]:
     ]
     first = scores["criterion"] == criterion
     yield table(f"Scores by {criterion}", scores.loc[first, columns], "comparison.csv")
-    yield bullets(compared.remarks())
+    yield bullets([*compared.remarks(), *of_scores(analysis, scores["criterion"])])
     yield table(
         "The other criteria", scores.loc[~first, ["criterion", *columns]], "comparison.csv", folded=True
     )
@@ -117,51 +143,84 @@ def _flagged(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
 
 
 def _regressions(analysis: Analysis) -> Iterator[Block]:
-    effects, interval = analysis.effects, ["lower", "upper"]
-    if effects.empty:
+    interval, fits = ["lower", "upper"], with_predictors(analysis)
+    if analysis.effects.empty:
         return
-    if effects.duplicated(["condition", "model", "parameter"]).any():
-        yield picture(plots.effects(analysis), "The effect of each term, on its parameter's link scale.")
-    columns = ["parameter", "link", "term", "mean", *interval, "p_positive"]
-    yield table("Effects on the link scale", _flagged(effects, columns), "effects.csv")
-    yield table(
-        "Contrasts on the natural scale and in behaviour", in_words(analysis.contrasts), "contrasts.csv"
+    yield heading("Effects of the predictors")
+    yield paragraph(
+        f"Intervals are at {percent(analysis.described.level)}. A standardised effect is in sds of people "
+        "who have the same predictors: Cohen's d for a group, and per sd of a score. A contrast sets "
+        "everyone to its first value, and then to its second."
     )
+    if fits:
+        caption = "Standardised effects, under the highest-scoring model with predictors."
+        yield picture(plots.effects(fits[:MOST_DRAWN]), caption + of_first(len(fits)))
+    if grouped := [
+        fit for fit in fits[:MOST_DRAWN] if _few_groups(analysis) and analysis.group in fit.model.cells
+    ]:
+        yield picture(
+            plots.population(grouped, by=analysis.group), "The parameters of a new person of each group."
+        )
+    columns = ["parameter", "link", "term", "mean", *interval, "p_positive", "standardised_median"]
+    yield table("Effects on the link scale", _flagged(analysis.effects, columns), "effects.csv")
+    columns = ["contrast", "quantity", "first", "second", "median", *interval, "observed", "p_in_rope"]
+    contrasts = _flagged(analysis.contrasts, columns).rename(columns={"median": "difference"})
+    yield table("Contrasts on the natural scale and in behaviour", contrasts, "contrasts.csv")
+    correlations = _flagged(
+        analysis.correlations, ["parameter", "score", "adjusted_for", "median", *interval]
+    )
+    yield table("Correlations of true parameters with scores", correlations, "correlations.csv")
     reliability = _flagged(analysis.reliability, ["parameter", "between", "median", *interval])
+    caption = "Reliability: a parameter's correlation with itself between levels"
     yield table(
-        "Reliability: a parameter's correlation with itself between levels", reliability, "reliability.csv"
+        f"{caption}, with {percent(analysis.fits[0].record.level)} intervals", reliability, "reliability.csv"
     )
+
+
+def _without_effects(fit: Fit) -> pd.DataFrame:
+    """Give a fit's overview. Its coefficients have a table of their own, with other intervals."""
+    rows = fit.overview()
+    if not (fit.record.formulas and fit.has_model):
+        return rows
+    effects = [f"effect_{p.link_name}" for p in fit.model.rule.free]
+    return rows[~fit.stored_summary["variable"].isin(effects)[rows.index]]
 
 
 def _parameters(analysis: Analysis) -> Iterator[Block]:
-    ranked = [
-        [f for f in ranked_fits(analysis, c) if len(f.stored_summary)] for c in analysis.comparison.fits
-    ]
-    if not any(ranked):
+    best = analysis.leading(lambda fit: len(fit.stored_summary))
+    if not best:
         return
-    best, others = [f for fits in ranked for f in fits[:1]], [f for fits in ranked for f in fits[1:]]
-    level = f"{100 * best[0].record.level:g}%"
+    others = [fit for fit in analysis.sampled if fit not in best]
+    known = [(fit.model.rule.name, *pair) for fit in (*best, *others) for pair in meanings(fit).items()]
+    glossary = pd.DataFrame(known, columns=["rules", "parameter", "meaning"])
+    glossary = glossary.groupby(["parameter", "meaning"], sort=False).agg(listed).reset_index()
+    yield table("What the parameters mean", glossary)
+    poolings = {fit.record.pooling for fit in analysis.sampled}
     yield paragraph(
-        f"Posterior medians and {level} intervals. A parameter that hardly moved from its prior says more "
-        "about the prior than about these people; a participant's prior is her population, if she has one. "
-        "Rows “across people” give the spread of the participants' medians."
+        f"Posterior medians and {percent(best[0].record.level)} intervals."
+        + " A population's median or mean is its typical person; mu and sigma are its centre and its spread "
+        "between people, on the scale that they name."
+        * ("hierarchical" in poolings)
+        + " Rows “across people” give the spread of the participants' medians." * ("unpooled" in poolings)
     )
     titles = "The highest-scoring model with parameters" if others else "Estimates", "The other models"
     for title, fits in zip(titles, (best, others), strict=True):
         if fits:
-            rows = pd.concat([fit.overview() for fit in fits], ignore_index=True)
+            rows = pd.concat(map(_without_effects, fits), ignore_index=True)
             rows = _flagged(rows, ["parameter", "median", "lower", "upper"])
             yield table(title, rows, "summary.csv", folded=fits is others)
-    varying = [fit for fits in ranked[:MOST_DRAWN] for fit in [f for f in fits if len(people(f))][:1]]
-    if varying:
+    yield bullets(once_each(analysis, others, of_estimates))
+    if varying := analysis.leading(lambda fit: len(people(fit))):
         caption = "Each participant's parameters, under the highest-scoring model that lets them differ."
-        yield picture(plots.participants(varying), caption + _of_first(len(ranked)))
+        figure = plots.participants(
+            varying[:MOST_DRAWN], by=analysis.group if _few_groups(analysis) else None
+        )
+        yield picture(figure, caption + of_first(len(varying)))
     yield from _regressions(analysis)
-    yield bullets(
-        f"{fit.name} in {fit.condition}: {note}"
-        for fit in analysis
-        for note in [*fit.warnings[not fit.converged :], *_model_notes(fit)]
-    )
+
+
+def _few_groups(analysis: Analysis) -> bool:
+    return 1 < analysis.described.people["group"].nunique() <= MOST_DRAWN
 
 
 def _diagnostics(analysis: Analysis) -> Iterator[Block]:
@@ -181,7 +240,7 @@ def _diagnostics(analysis: Analysis) -> Iterator[Block]:
         for fit in sampled
     ]
     yield table("Convergence", pd.DataFrame(rows))
-    yield bullets(f"{fit.name} in {fit.condition}: {fit.warnings[0]}" for fit in sampled if not fit.converged)
+    yield bullets(of_convergence(analysis))
 
 
 def analysis_report(analysis: Analysis) -> str:
@@ -194,8 +253,8 @@ def analysis_report(analysis: Analysis) -> str:
     }
     subtitle = ", ".join(counted(count, noun) for noun, count in sizes.items())
     sections = {
-        "Findings": findings(analysis),
-        "Data": _data(analysis, study),
+        "Findings": _findings(analysis),
+        "Data": data(analysis, study),
         "Comparison": _comparison(analysis),
         "Parameters": _parameters(analysis),
         "Checks": checks(analysis),
@@ -203,5 +262,5 @@ def analysis_report(analysis: Analysis) -> str:
         "Methods": bayesian_methods(analysis),
     }
     return render(
-        f"{study.task.capitalize()} task{': simulated data' * is_simulated(study.notes)}", subtitle, sections
+        f"{task_title(study.task)}{': simulated data' * is_simulated(study.notes)}", subtitle, sections
     )

@@ -4,28 +4,34 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from urnbox.plots.canvas import marked
 from urnbox.plots.replays import draw_replays
 from urnbox.plots.sources import notes_of
 from urnbox.report.page import MOST_DRAWN, Block, bullets, paragraph, picture, table
-from urnbox.report.ranking import ranked_fits
 from urnbox.results.analysis import Analysis
+from urnbox.words import listed, marked
 
 
 def _marked_rows(analysis: Analysis, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
     """Add whether each row's fit converged, and tell which rows are of a condition's leading model."""
     keys = pd.MultiIndex.from_frame(rows[["condition", "model"]])
     failed = [(fit.condition, fit.name) for fit in analysis if not fit.converged]
-    leaders = [(c, ranked_fits(analysis, c)[0].name) for c in analysis.comparison.fits]
+    leaders = [(fit.condition, fit.name) for fit in analysis.leading()]
     return rows.assign(converged=~keys.isin(failed)), pd.Series(keys.isin(leaders), rows.index)
 
 
 def check_findings(analysis: Analysis) -> Iterator[str]:
-    """Say what each condition's leading model reproduces and fails to."""
-    for condition in analysis.comparison.fits:
-        fit = ranked_fits(analysis, condition)[0]
-        verdict = analysis.checks.verdict(condition, fit.name)
-        yield f"In condition {condition}, {marked(fit.name, fit.converged)} {verdict}."
+    """Say what each condition's leading model was checked on, where it missed nothing."""
+    where: dict[str, list[str]] = {}
+    for fit in analysis.leading():
+        if not analysis.checks.misses(fit.condition, fit.name):
+            verdict = f"{marked(fit.name, fit.converged)} {analysis.checks.verdict(fit.condition, fit.name)}"
+            where.setdefault(verdict, []).append(fit.condition)
+    for verdict, conditions in where.items():
+        yield (
+            f"In {listed(conditions)}, {verdict}."
+            if len(analysis.comparison.fits) > 1
+            else f"The model {verdict}."
+        )
 
 
 def checks(analysis: Analysis) -> Iterator[Block]:

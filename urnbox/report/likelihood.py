@@ -7,8 +7,15 @@ import pandas as pd
 
 from urnbox import plots
 from urnbox.plots.canvas import is_simulated
-from urnbox.report.methods import describe_rules, describe_software, with_sources
 from urnbox.report.page import MOST_DRAWN, Block, bullets, paragraph, picture, render, table
+from urnbox.report.statements import (
+    state_equation,
+    state_rules,
+    state_sample,
+    state_software,
+    state_task,
+    with_sources,
+)
 from urnbox.results.display import number
 from urnbox.results.likelihood_tables import LikelihoodTables
 from urnbox.results.record import versions
@@ -32,7 +39,16 @@ def _findings(result: LikelihoodTables, estimated: pd.DataFrame) -> Iterator[Blo
         medians = (
             rows.groupby("parameter", sort=False)["estimate"].quantile(0.5, interpolation="lower").dropna()
         )
-        typical = "".join(f"The median estimate of {name} is {number(v)}. " for name, v in medians.items())
+        named = {
+            p.name: f"{p.meaning} ({p.name})"
+            for m in result.models
+            if m.name == key[1]
+            for p in m.rule.free
+            if p.meaning
+        }
+        typical = "".join(
+            f"The median estimate of {named.get(str(n), n)} is {number(v)}. " for n, v in medians.items()
+        )
         lines.append(
             f"{', '.join(map(str, key))}. {typical}"
             f"{finite.sum():,} of {counted(len(finite), 'fit')} had one finite "
@@ -82,19 +98,29 @@ def _comparison(result: LikelihoodTables) -> Iterator[Block]:
     yield table("Totals over participants; a lower AIC or BIC is better", totals.reset_index())
 
 
+def _task(result: LikelihoodTables) -> Iterator[str]:
+    if result.models:
+        trials = {tuple(model.table["condition"].unique()): model.table for model in result.models}
+        yield from state_task([model.task for model in result.models])
+        yield from state_sample(pd.concat(trials.values()), result.flow, result.notes)
+
+
 def _methods(result: LikelihoodTables) -> Iterator[Block]:
     models, level = list(result.table["model"].unique()), f"{100 * result.level:g}%"
-    text = (
-        f"We fitted {listed(models)} by maximum likelihood; an unpooled model has one fit for each "
-        f"participant and condition. {describe_rules(models)}"
-    )
+    text = f"We fitted {listed(models)} by maximum likelihood."
+    if any(model.pooling == "unpooled" for model in result.models):
+        text += " An unpooled model has one fit for each participant and condition."
     if result.table[["lower", "upper"]].notna().to_numpy().any():
         text += f" Intervals are {level} profile-likelihood intervals."
     if len(result.replicates):
         text += (
             f" Percentile intervals come from {result.replicates['replicate'].max():,} bootstrap replicates."
         )
-    return with_sources([text, describe_software(versions())])
+    rules = [*state_rules(model.rule for model in result.models)]
+    for name in dict.fromkeys(model.rule.name for model in result.models):
+        rules += state_equation([model for model in result.models if model.rule.name == name])
+    rules += (f"{name} was fixed at {value:g}." for m in result.models for name, value in m.fixed.items())
+    return with_sources([_task(result), [text, *rules], [state_software(versions())]])
 
 
 def mle_report(result: LikelihoodTables) -> str:

@@ -1,120 +1,77 @@
-"""The methods paragraphs, written from what was fitted, and the sources that they cite."""
+"""The methods of ``fit`` and ``analyze``, written from what was fitted."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
 from urnbox.inference.mcmc.blocked.sampler import CHAINS
 from urnbox.inference.mcmc.diagnostics import R_HAT_LIMIT
-from urnbox.models.tasks.assumptions import task_assumptions
+from urnbox.measuring import JUMPED
 from urnbox.planning import JOINT
-from urnbox.report.page import Block, bullets, paragraph
+from urnbox.report.page import Block, paragraph, table
+from urnbox.report.statements import (
+    state_equation,
+    state_rules,
+    state_sample,
+    state_software,
+    state_task,
+    with_sources,
+)
 from urnbox.results.analysis import Analysis
-from urnbox.results.fit import Fit
+from urnbox.results.findings import data_notes, rankings
 from urnbox.results.record import Record
-from urnbox.words import counted, listed
-
-_RULES = {
-    "bayes": "chooses each urn with its posterior probability (Boos et al. 2016)",
-    "base_rate_neglect": "does as Bayes' rule would with equal priors (Boos et al. 2016)",
-    "weighting": "weights the posterior linearly in log-odds, with slope gamma and crossover p0 "
-    "(Zhang and Maloney 2012; Boos et al. 2016)",
-    "grether": "puts separate weights on the prior and on the evidence (Grether 1980)",
-    "random": "takes each action on offer with equal probability",
-    "softmax": "is an ideal observer with a cost alpha for a draw and, in limited trials, beta for being "
-    "stopped, who chooses by a softmax of her expected losses with inverse temperature eta (Skogvang 2021)",
-    "urgency": "extends the noisy ideal observer (Skogvang 2021) with a cost that rises with each draw and a "
-    "bias towards drawing",
-    "threshold": "tends to stop once the leading colour's probability passes a bound",
-    "fixed_sample": "tends to stop after a fixed number of draws",
-    "collapsing": "tends to stop once one colour's lead passes a bound that falls with the number of draws",
-}
-_SOURCES = {
-    "Boos et al. 2016": "Boos, Seer, Lange and Kopp (2016). Probabilistic inference: task dependency and "
-    "individual differences of probability weighting revealed by hierarchical Bayesian modeling. Frontiers "
-    "in Psychology 7:755.",
-    "Grether 1980": "Grether (1980). Bayes rule as a descriptive model: the representativeness heuristic. "
-    "Quarterly Journal of Economics 95.",
-    "Lewandowski et al. 2009": "Lewandowski, Kurowicka and Joe (2009). Generating random correlation "
-    "matrices based on vines and extended onion method. Journal of Multivariate Analysis 100.",
-    "Rigoux et al. 2014": "Rigoux, Stephan, Friston and Daunizeau (2014). Bayesian model selection for group "
-    "studies, revisited. NeuroImage 84.",
-    "Skogvang 2021": "Skogvang (2021). Modelling decisions in the box task. Master's thesis, NTNU.",
-    "Stephan et al. 2009": "Stephan, Penny, Daunizeau, Moran and Friston (2009). Bayesian model selection "
-    "for group studies. NeuroImage 46.",
-    "Vehtari et al. 2021": "Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021). Rank-normalization, "
-    "folding, and localization: an improved R-hat for assessing convergence of MCMC. Bayesian Analysis 16.",
-    "Vehtari et al. 2024": "Vehtari, Simpson, Gelman, Yao and Gabry (2024). Pareto smoothed importance "
-    "sampling. Journal of Machine Learning Research 25.",
-    "Yao et al. 2018": "Yao, Vehtari, Simpson and Gelman (2018). Using stacking to average Bayesian "
-    "predictive distributions. Bayesian Analysis 13.",
-    "Zhang and Maloney 2012": "Zhang and Maloney (2012). Ubiquitous log odds: a common representation of "
-    "probability and frequency distortion in perception, action, and cognition. Frontiers in Neuroscience "
-    "6:1.",
-}
+from urnbox.words import counted, listed, percent
 
 
-def describe_rules(names: Iterable[str], own: Sequence[str] = ()) -> str:
-    """Say what each rule is. ``own`` has those of the user, which may share a built-in one's name."""
-    rules = [name.partition(":")[0] for name in names]
-    meanings = {rule: _RULES.get(rule.removesuffix("+lapse")) if rule not in own else None for rule in rules}
-    text = [
-        f"The rule {r.removesuffix('+lapse')} {m or 'was supplied by the user'}." for r, m in meanings.items()
-    ]
-    lapse = ["With +lapse, a share of the decisions is made at random."] * any("+lapse" in r for r in rules)
-    return " ".join(dict.fromkeys(text + lapse))
-
-
-def describe_software(versions: Mapping[str, str]) -> str:
-    return f"Software: {', '.join(f'{name} {version}' for name, version in versions.items())}."
-
-
-def with_sources(paragraphs: Sequence[str]) -> Iterator[Block]:
-    """Give the paragraphs, then the sources that they cite."""
-    yield from map(paragraph, filter(None, paragraphs))
-    yield bullets(source for key, source in _SOURCES.items() if any(key in text for text in paragraphs))
-
-
-def _assumptions(fit: Fit) -> Iterator[str]:
-    record, options = fit.record, fit.record.task_options
-    if record.task == "box":
-        yield "The observer's prior on a box being red was Beta({:g}, {:g}).".format(*options["colour_prior"])
-    yield from task_assumptions(record.task, fit.table, options["hazard"], options["first_shown"])
-
-
-def _priors(analysis: Analysis) -> Iterator[str]:
-    """State each distinct set of priors once, with its conditions unless it holds in all."""
-    where: dict[tuple[str, str], list[str]] = {}
+def _priors(analysis: Analysis) -> pd.DataFrame:
+    """Tabulate each distinct prior and fixed value once, with its conditions unless it holds in all."""
+    where: dict[tuple[str, str, str], list[str]] = {}
     for fit in analysis:
+        fixed = {name: f"fixed at {value:g}" for name, value in fit.record.fix.items()}
+        for name, prior in (fit.record.priors | fixed).items():
+            where.setdefault((fit.name, name, prior), []).append(fit.condition)
+    everywhere, failed = len(analysis.comparison.fits), {fit.name for fit in analysis if not fit.converged}
+    rows = [(*key, "" if len(set(names)) == everywhere else listed(names)) for key, names in where.items()]
+    return pd.DataFrame(rows, columns=["model", "quantity", "prior", "only_in"]).assign(
+        converged=[name not in failed for name, *_ in rows]
+    )
+
+
+def _populations(analysis: Analysis) -> Iterator[str]:
+    for fit in (fit for fit in analysis if fit.record.pooling == "hierarchical"):
         record = fit.record
-        parts = [f"{name} ~ {prior}" for name, prior in record.priors.items()]
-        parts += [f"{name} was fixed at {value:g}" for name, value in record.fix.items()]
-        parts += [f"the formula was {formula}" for formula in record.formulas]
-        parts += [f"the baseline of {name} was {level}" for name, level in record.baselines.items()]
-        if parts:
-            where.setdefault((fit.name, "; ".join(parts)), []).append(fit.condition)
-    for (name, text), conditions in where.items():
-        everywhere = len(conditions) == len(analysis.comparison.fits)
-        yield f"For {name}{'' if everywhere else ' in ' + listed(conditions)}: {text}."
-
-
-def _populations(records: Sequence[Record]) -> Iterator[str]:
-    for record in (record for record in records if record.pooling == "hierarchical"):
         if record.formulas:
+            joint = ", with an LKJ prior on the correlations (Lewandowski et al. 2009)"
+            yield f"The formulas of {fit.name} were {'; '.join(record.formulas)}."
+            yield from (f"The baseline of {name} was {level}." for name, level in record.baselines.items())
             yield (
-                "With formulas, participants' parameters were jointly normal on their link scales, with an "
-                "LKJ prior on the correlations (Lewandowski et al. 2009); coef is the prior of each "
-                "standardised coefficient."
+                "Around a formula's prediction, participants' parameters were normal on their link scales"
+                f"{joint * ('correlation' in record.priors)}."
             )
-        elif record.built_in and record.rule.startswith("weighting"):
-            yield (
-                "In hierarchical weighting, gamma was Normal(mu_gamma, sigma_gamma) truncated at 0, and p0 "
-                "was Beta with mean phi and concentration lambda."
-            )
-        if not record.formulas and any(
-            name.startswith("sigma_") and name != "sigma_gamma" for name in record.priors
-        ):
-            yield "Parameters with a mu and a sigma were normally distributed on their link scales."
+        elif fit.has_model:
+            free = fit.model.rule.free
+            parts = [
+                f"{p.name} was {p.family.description}" for p in free if p.family and p.family.description
+            ]
+            if normal := [p.link_name for p in free if not p.family]:
+                parts.append(f"{listed(normal)} had a normal distribution{' each' * (len(normal) > 1)}")
+            yield f"Across the participants in {fit.name}, {', and '.join(parts)}." if parts else ""
+
+
+def _describing(analysis: Analysis) -> Iterator[str]:
+    words = analysis.described.words
+    if measures := [words.meaning(name) for name in analysis.described.measures]:
+        yield f"We averaged these within participants, and then over them: {'; '.join(measures)}."
+    if analysis.group_differences["lower"].notna().any():
+        yield "Groups' means were compared with Welch's intervals and Hedges' g."
+    if len(jumping := analysis.jumping_to_conclusions):
+        yield f"Jumping to conclusions was defined as {words.meaning(JUMPED)}."
+        if jumping["lower"].notna().any():
+            yield "Its sample odds ratios have exact conditional intervals and Fisher's p values."
+    if len(analysis.effects) and analysis.effects["standardised_median"].notna().any():
+        yield "Effects were standardised by the model's sd between people who have the same predictors."
+    if len(analysis.correlations):
+        yield "Correlations with scores were computed on the link scale, in each posterior draw."
 
 
 def _sampling(records: Sequence[Record]) -> Iterator[str]:
@@ -130,18 +87,17 @@ def _sampling(records: Sequence[Record]) -> Iterator[str]:
         f"reported quantity had a rank-normalised R-hat of at most {R_HAT_LIMIT} and bulk and tail effective "
         f"sample sizes of at least {listed(f'{r.min_ess:g}' for r in sampled)} (Vehtari et al. 2021); "
         f"{sum(r.converged for r in sampled)} of {counted(len(sampled), 'sampled fit')} did. Intervals are "
-        f"equal-tailed, at {listed(f'{100 * r.level:g}%' for r in sampled)}."
+        f"equal-tailed, at {listed(percent(r.level) for r in sampled)}."
     )
-    if levels := [f"{100 * r.effect_level:g}%" for r in sampled if r.formulas]:
+    if levels := [percent(r.effect_level) for r in sampled if r.formulas]:
         yield f"Those of effects and contrasts are at {listed(levels)}."
 
 
 def _scoring(analysis: Analysis) -> Iterator[str]:
     compared = analysis.comparison
-    rankings = [compared.ranking(c) for c, distinct in compared.distinct.items() if len(distinct) > 1]
-    if not rankings:
+    if not (ranked := rankings(analysis)):
         return
-    scores = pd.concat(rankings)
+    scores = pd.concat(ranked.values())
     lopo = "the log predictive density of a left-out participant (lopo), where they have one, and by "
     yield (
         f"Models were compared by {lopo * ('lopo' in set(scores['criterion']))}WAIC and PSIS-LOO (Vehtari et "
@@ -170,18 +126,32 @@ def bayesian_methods(analysis: Analysis) -> Iterator[Block]:
     records, conditions = [fit.record for fit in analysis], list(analysis.comparison.fits)
     apart = f" to each of {counted(len(conditions), 'condition')} apart" * (len(conditions) > 1)
     apart = " to all conditions jointly" if conditions == [JOINT] else apart
+    described, winners = analysis.described, analysis.leading(lambda fit: fit.has_model)
+    task = [
+        *state_task(described.tasks),
+        *state_sample(described.trials, analysis.flow, data_notes(analysis)),
+    ]
     models = [
         f"We fitted {listed(r.model for r in records)}{apart}.",
-        describe_rules([r.rule for r in records], [r.rule for r in records if not r.built_in]),
-        *(text for fit in analysis for text in _assumptions(fit)),
-        *_populations(records),
+        *state_rules(fit.model.rule for fit in analysis if fit.has_model),
+        *(f"The rule {fit.record.rule} was supplied by the user." for fit in analysis if not fit.has_model),
+        *_populations(analysis),
     ]
-    priors, scoring, checking = list(_priors(analysis)), _scoring(analysis), _checking(analysis)
-    software = dict.fromkeys(describe_software(record.versions) for record in records)
-    return with_sources(
-        [
-            " ".join(dict.fromkeys(models)),
-            " ".join(["Priors, with normal scales as standard deviations.", *priors]) if priors else "",
-            " ".join([*_sampling(records), *scoring, *checking, *software]),
+    equations = []
+    for name in dict.fromkeys(fit.name for fit in winners):
+        own = [fit for fit in winners if fit.name == name]
+        best = [
+            fit.condition for fit in own if fit.condition in rankings(analysis) and fit in analysis.leading()
         ]
+        where = f" in {listed(best)}" if best and len(conditions) > 1 else ""
+        equations += [f"The model {name} scored highest{where}."] * bool(best)
+        equations += state_equation([fit.model for fit in own])
+    software = (state_software(record.versions) for record in records)
+    fitting = [*_sampling(records), *_scoring(analysis), *_checking(analysis), *software]
+    paragraphs = [[*task, *_describing(analysis)], models, equations, fitting]
+    priors = _priors(analysis)
+    note = (
+        "Normal scales are standard deviations. mu and sigma are a population's mean and sd, log and logit "
+        "name the link scale, and coef is each standardised coefficient of a formula."
     )
+    return with_sources(paragraphs, [table("Priors", priors), paragraph(note, "note")] if len(priors) else [])

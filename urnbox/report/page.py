@@ -11,8 +11,9 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
-from urnbox.plots.canvas import UNCONVERGED
+from urnbox.results.descriptives import EVERYONE
 from urnbox.results.display import readable
+from urnbox.words import UNCONVERGED
 
 type Block = dict[str, Any]
 """A ``kind``, which names a macro of the template, with what that macro shows."""
@@ -23,8 +24,16 @@ MOST_DRAWN = 8
 
 
 def paragraph(text: str, tone: str = "") -> Block:
-    """``tone`` is ``"good"`` or ``"bad"`` for a verdict in a box."""
+    """``tone`` is ``"good"`` or ``"bad"`` for a verdict in a box, or ``"note"`` for small print."""
     return {"kind": "paragraph", "text": text, "tone": tone}
+
+
+def heading(text: str) -> Block:
+    return {"kind": "heading", "text": text}
+
+
+def of_first(conditions: int) -> str:
+    return f" The first {MOST_DRAWN} conditions are drawn." * (conditions > MOST_DRAWN)
 
 
 def bullets(items: Iterable[str]) -> Block:
@@ -41,7 +50,8 @@ def table(caption: str, frame: pd.DataFrame, file: str = "", folded: bool = Fals
         text["model"] = text["model"].mask(failed, text["model"] + f" ({UNCONVERGED})")
     # What every row shares goes into the caption, which leaves a narrow screen room for the numbers.
     if same := [name for name in ("condition", "model") if name in text and text[name].nunique() == 1]:
-        caption, text = f"{caption} [{', '.join(text[same].iloc[0])}]", text.drop(columns=same)
+        shared = [value for value in text[same].iloc[0] if value != EVERYONE]
+        caption, text = caption + f" [{', '.join(shared)}]" * bool(shared), text.drop(columns=same)
     cut = f" The first {MOST_ROWS} of {len(frame):,} rows are shown." * (len(frame) > MOST_ROWS)
     return {
         "kind": "table",

@@ -3,25 +3,29 @@
 Figures and reports read this class. Users get its subclass in ``urnbox.api``, which also writes the report.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from urnbox.measuring import participant_measures
+from urnbox.inference.posterior.effects import grouping_factors
 from urnbox.models.errors import UrnboxError
-from urnbox.models.tasks.task import TaskOptions
+from urnbox.models.tasks import make_task
+from urnbox.models.tasks.task import Task, TaskOptions
 from urnbox.options import pairs
 from urnbox.output import safe_name
+from urnbox.reading.study import SIMULATED
 from urnbox.results.at_bounds import in_words
 from urnbox.results.comparison import Comparison
+from urnbox.results.descriptives import Descriptives
 from urnbox.results.display import Result
 from urnbox.results.fit import Fit
+from urnbox.results.participant_table import participant_table
 from urnbox.results.predictive_checks import PredictiveCheck, predictive_check
 from urnbox.results.storage import write_index
-from urnbox.words import LEFT_OUT, task_title
+from urnbox.words import counted, task_title
 
 
 def _stack(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -42,13 +46,13 @@ class Analysis(Result):
     comparison
         Their ``Comparison``; its ``table`` is ``comparison.csv``.
     by
-        A covariate that splits people into groups, for model frequencies and predictive checks.
+        A column that splits the results: a group of people, or anything in the design.
     """
 
     def __init__(
         self, fits: Sequence[Fit], by: str | None = None, contrast: Sequence[str] = (), rope: Any = None
     ) -> None:
-        self.fits, self.by, self._contrast, self._rope = list(fits), by, contrast, rope
+        self.fits, self.by, self.contrast, self._rope = list(fits), by, contrast, rope
         self.comparison = Comparison(self.fits, by)
 
     def __iter__(self) -> Iterator[Fit]:
@@ -101,21 +105,78 @@ class Analysis(Result):
     @cached_property
     def contrasts(self) -> pd.DataFrame:
         """Every fit's ``contrasts``."""
-        return _stack([fit.contrasts(*self._contrast, rope=self._rope) for fit in self._with_formulas])
+        return _stack([fit.contrasts(*self.contrast, rope=self._rope) for fit in self._with_formulas])
 
     @property
     def reliability(self) -> pd.DataFrame:
         """Every fit's ``reliability``."""
         return _stack([fit.reliability for fit in self._with_formulas])
 
+    @property
+    def correlations(self) -> pd.DataFrame:
+        """Every fit's ``correlations``."""
+        return _stack([fit.correlations for fit in self._with_formulas])
+
+    def leading(self, suits: Callable[[Fit], Any] = lambda fit: True) -> list[Fit]:
+        """Give each condition's highest-scoring fit, among those that suit."""
+        ranked = map(self.comparison.ranked, self.comparison.fits)
+        return [fit for fits in ranked for fit in list(filter(suits, fits))[:1]]
+
     @cached_property
+    def group(self) -> str | None:
+        """The column that makes groups of people: ``by``, or else the formulas' first such factor."""
+        if self.comparison.by:
+            return self.comparison.by
+        return next((name for fit in self._with_formulas for name in grouping_factors(fit.model)), None)
+
+    @cached_property
+    def described(self) -> Descriptives:
+        """The tables that need no model."""
+        tasks: list[Task] = []
+        for fit in sorted(self.fits, key=lambda fit: -fit.table["condition"].nunique()):
+            if not any(task.table["condition"].eq(fit.table["condition"].iloc[0]).any() for task in tasks):
+                options = TaskOptions(**fit.record.task_options)
+                tasks.append(
+                    fit.model.task if fit.has_model else make_task(fit.record.task, fit.table, options)
+                )
+        baselines = {name: level for fit in self.fits for name, level in fit.record.baselines.items()}
+        return Descriptives(tasks, self.group, baselines, self.by, self.fits[0].record.effect_level)
+
+    @property
+    def flow(self) -> pd.DataFrame:
+        """The study's people and trials, from the files to the analysis. Fits of urnbox 0.2 have no rows."""
+        return pd.DataFrame(self.fits[0].record.flow)
+
+    @property
     def measures(self) -> pd.DataFrame:
         """Each participant's model-free measures."""
-        fits = [next(iter(group.values())) for group in self.comparison.fits.values()]
-        tables = [
-            participant_measures(f.record.task, f.table, TaskOptions(**f.record.task_options)) for f in fits
-        ]
-        return _stack(tables).drop_duplicates()
+        return self.described.by_session
+
+    @property
+    def descriptives(self) -> pd.DataFrame:
+        """The mean, sd and median of people's measures, by group and version of the task."""
+        return self.described.table
+
+    @property
+    def group_differences(self) -> pd.DataFrame:
+        """Each group against the baseline in each measure, with Welch's interval and Hedges' g."""
+        return self.described.differences
+
+    @property
+    def jumping_to_conclusions(self) -> pd.DataFrame:
+        """How many people decided after at most two draws on average, with odds ratios between groups."""
+        return self.described.jumping
+
+    @cached_property
+    def _participants(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        withheld = set.intersection(*(set(fit.record.withheld) for fit in self.fits))
+        fits = self.leading(lambda fit: fit.record.pooling != "pooled")
+        return participant_table(self.described, fits, withheld)
+
+    @property
+    def participants(self) -> pd.DataFrame:
+        """One row a person: covariates, measures and estimates. Do not correlate shrunken estimates."""
+        return self._participants[0]
 
     @cached_property
     def checks(self) -> PredictiveCheck:
@@ -129,7 +190,10 @@ class Analysis(Result):
         failed = sum(not fit.converged for fit in self.fits)
         verdict = f"{failed} of {len(self)} fits DID NOT CONVERGE" if failed else "every fit converged"
         verdict = verdict if self.sampled else "no model has parameters, so nothing was sampled"
-        return f"{task_title(self.fits[0].record.task)}, {people:,} participants: {verdict}."
+        who = counted(
+            people, "simulated participant" if SIMULATED in self.fits[0].record.notes else "participant"
+        )
+        return f"{task_title(self.fits[0].record.task)}, {who}: {verdict}."
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {"summary.csv": self.summary, "measures.csv": self.measures} | self.comparison.tables()
@@ -137,6 +201,13 @@ class Analysis(Result):
             "effects.csv": self.effects,
             "contrasts.csv": self.contrasts,
             "reliability.csv": self.reliability,
+            "correlations.csv": self.correlations,
+            "flow.csv": self.flow,
+            "descriptives.csv": self.descriptives,
+            "group_differences.csv": self.group_differences,
+            "jumping_to_conclusions.csv": self.jumping_to_conclusions,
+            "participants.csv": self.participants,
+            "participants_codebook.csv": self._participants[1],
         } | self.checks.tables()
         return tables | {name: table for name, table in optional.items() if len(table)}
 
@@ -149,7 +220,7 @@ class Analysis(Result):
         for fit, name in files.items():
             fit.save(folder / "fits" / name)
         rope = pairs(self._rope, "--rope", "alpha=0.5")
-        settings = {"by": self.by, "contrast": list(self._contrast), "rope": rope}
+        settings = {"by": self.by, "contrast": list(self.contrast), "rope": rope}
         write_index(folder, [files[fit] for fit in self.fits if fit in files], settings)
 
     def shown(self) -> dict[str, pd.DataFrame]:
@@ -161,24 +232,3 @@ class Analysis(Result):
         shown["Reliability"] = self.reliability
         shown = {title: in_words(table).drop(columns=hidden) for title, table in shown.items() if len(table)}
         return (self.comparison.shown() if self.has_rivals else {}) | shown
-
-    def remarks(self) -> list[str]:
-        """Give each warning and note once, with the fits that it is about unless it is about all."""
-        about: dict[str, list[str]] = {}
-        for fit in self.fits:
-            for remark in fit.remarks():
-                about.setdefault(remark, []).append(f"{fit.condition}, {fit.name}")
-        remarks = [
-            remark
-            if len(fits) == len(self) or remark.startswith(LEFT_OUT)
-            else f"[{'; '.join(fits)}] {remark}"
-            for remark, fits in about.items()
-        ]
-        return remarks + (self.comparison.remarks() if self.has_rivals else []) + list(self._misses())
-
-    def _misses(self) -> Iterator[str]:
-        for condition, fits in self.comparison.fits.items():
-            name = self.comparison.ranked(condition)[0].name
-            if missed := self.checks.misses(condition, name):
-                leading = ", the leading model," * (len(fits) > 1)
-                yield f"Predictive check: in condition {condition}, {name}{leading} {missed}."

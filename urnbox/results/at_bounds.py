@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from urnbox.inference.posterior.bounds import pressed
-from urnbox.inference.posterior.effects import Contrast, regression
+from urnbox.inference.posterior.effects import Contrast, has_levels
 from urnbox.inference.posterior.quantities import flat
 from urnbox.models.model import Model
 from urnbox.models.parameters import Parameter
 from urnbox.words import AT_BOUND, counted
 
 _SPREADS = ["sd", "lower", "upper", "contrast_lower", "contrast_upper", "p_positive"]
+_SPREADS += ["standardised_median", "standardised_lower", "standardised_upper"]
 
 
 def _population_variables(model: Model, p: Parameter) -> list[str]:
@@ -55,7 +56,7 @@ def _a_side_is_clear(model: Model, random_effects: np.ndarray, contrast: str, pa
     """Tell whether some of those whom a contrast compares are away from the bound."""
     column = max((name for name in model.cells if contrast.startswith(f"{name}: ")), key=len)
     values = model.cells[column]
-    if column in regression(model).factors or values.nunique() == 2:
+    if has_levels(model, column):
         pairs = itertools.product(values.unique(), repeat=2)
         levels = next((pair for pair in pairs if Contrast(column, *pair).name == contrast), values.unique())
         sides = [values == level for level in levels]

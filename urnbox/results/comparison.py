@@ -13,7 +13,9 @@ from urnbox.inference.scoring.comparison import rank, same_likelihood
 from urnbox.inference.scoring.frequencies import select
 from urnbox.inference.scoring.scores import CRITERIA
 from urnbox.inputs import tracks_inputs
+from urnbox.measuring import check_split
 from urnbox.models.errors import UrnboxError
+from urnbox.models.populations.regression import varying_within
 from urnbox.reading.study import Study
 from urnbox.results.display import Folder, Result
 from urnbox.results.fit import Fit
@@ -111,12 +113,12 @@ class Comparison(Result):
 
     def __init__(self, fits: Sequence[Fit], by: str | None = None) -> None:
         self.fits: dict[str, dict[str, Fit]] = {}
-        self.by = by
+        for fit in fits:
+            fit.check_saved([by])
+        self.by = by if all(splits_people(fit.table, by) for fit in fits) else None
         for condition in dict.fromkeys(fit.condition for fit in fits):
             group = [fit for fit in fits if fit.condition == condition]
             self.fits[condition] = dict(zip(distinct_names(group), group, strict=True))
-            group[0].check_saved([by])
-            check_grouping(group[0].table, by)
             for fit in group[1:]:
                 if not _same_data(group[0], fit):
                     raise UrnboxError(
@@ -253,19 +255,10 @@ class Comparison(Result):
         ]
 
 
-def check_grouping(table: pd.DataFrame, by: str | None) -> None:
-    """Refuse a grouping column that does not give each participant one level."""
-    if by is None:
-        return
-    if by not in table:
-        raise UrnboxError(f"Cannot group by {by!r}. The columns are {', '.join(table)}.")
-    levels = table.groupby("participant", sort=False)[by].agg(lambda v: v.nunique() if v.notna().all() else 0)
-    if (levels != 1).any():
-        who = levels.index[levels != 1][0]
-        raise UrnboxError(
-            f"Cannot group by {by!r}: give participant {who!r} one value of it in every row, or go on "
-            f'with --exclude "{by} is missing".'
-        )
+def splits_people(table: pd.DataFrame, by: str | None) -> bool:
+    """Tell whether a column gives each participant one level, and so makes groups."""
+    check_split(table, by)
+    return by is not None and not varying_within(table, [by])
 
 
 @tracks_inputs
@@ -285,6 +278,10 @@ def compare(*fits: Any, by: str | None = None, out: Folder | None = None) -> Com
     if len(gathered) < 2:
         raise UrnboxError(f"A comparison needs at least two fits, and got {len(gathered)}.")
     comparison = Comparison(gathered, by)
+    if comparison.by != by:
+        raise UrnboxError(
+            f"Cannot group people by {by!r}, which varies within them. Give a column like a group."
+        )
     for condition, group in comparison.fits.items():
         if len(group) == 1:
             raise UrnboxError(

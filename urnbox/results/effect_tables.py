@@ -17,6 +17,7 @@ from urnbox.inference.posterior.effects import (
     typical_values,
 )
 from urnbox.inference.posterior.quantities import describe, flat
+from urnbox.inference.posterior.standardised import score_correlations, spread_of_people, standardised_effects
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.populations.predictors import find_level
@@ -24,11 +25,23 @@ from urnbox.options import named_numbers
 from urnbox.results.record import Record
 
 
-def _hyperparameters(model: Model, posterior: Posterior) -> dict[str, np.ndarray]:
+def _check_formulas(model: Model) -> None:
     if not model.formulas:
         raise UrnboxError(f"{model.name} was fitted without a formula. Pass one, like 'alpha ~ group'.")
+
+
+def _hyperparameters(model: Model, posterior: Posterior) -> dict[str, np.ndarray]:
+    _check_formulas(model)
     named = model.population.named(flat(posterior.hyperparameters))
     return {name: values for name, (_, values) in named.items()}
+
+
+def _median_and_limits(draws: np.ndarray, level: float, prefix: str = "") -> dict[str, Any]:
+    """Summarise draws, or draw × element."""
+    summary = describe(draws.reshape(len(draws), -1), level)
+    return {
+        prefix + name: summary[name].reshape(draws.shape[1:])[()] for name in ("median", "lower", "upper")
+    }
 
 
 def effects_table(model: Model, posterior: Posterior, record: Record, summary: pd.DataFrame) -> pd.DataFrame:
@@ -43,15 +56,17 @@ def effects_table(model: Model, posterior: Posterior, record: Record, summary: p
         coefficients = population.coefficients(hyperparameters, p)
         draws, base = coefficients @ design.to_terms.T, coefficients @ design.reference
         contrast = p.link.constrain(base[:, None] + draws) - p.link.constrain(base)[:, None]
-        contrast[:, 0] = np.nan
-        unconstrained, constrained = describe(draws, level), describe(contrast, level)
+        standardised = standardised_effects(model, flat(posterior.hyperparameters), p)
+        contrast[:, 0] = standardised[:, 0] = np.nan
+        unconstrained = describe(draws, level)
         del unconstrained["median"]
         columns = (
             {"parameter": p.name, "term": design.terms}
             | unconstrained
             | {"p_positive": (draws > 0).mean(axis=0)}
         )
-        columns |= {f"contrast_{name}": constrained[name] for name in ("median", "lower", "upper")}
+        columns |= _median_and_limits(contrast, level, "contrast_")
+        columns |= _median_and_limits(standardised, level, "standardised_")
         flags = summary.query("variable == @name", local_dict={"name": f"effect_{p.link_name}"})
         flagged = flags["hardly_moved"].to_numpy() if len(flags) else False
         parts.append(pd.DataFrame(columns | {"link": p.link.name, "hardly_moved": flagged}))
@@ -85,26 +100,30 @@ def parse_contrast(model: Model, text: str) -> Contrast:
     return found[0]
 
 
+def chosen_contrasts(model: Model, names: Sequence[str]) -> list[Contrast]:
+    return [parse_contrast(model, name) for name in names] or list(default_contrasts(model))
+
+
 def contrasts_table(
     model: Model, posterior: Posterior, record: Record, names: Sequence[str], rope: Any
 ) -> pd.DataFrame:
     hyperparameters, widths, rows = _hyperparameters(model, posterior), named_numbers(rope, "--rope"), []
     check_contrasts([model], (), rope)
     links = {p.name: p.link for p in model.rule.free}
-    for contrast in [parse_contrast(model, name) for name in names] or default_contrasts(model):
-        typical = {
-            name: links[name].constrain(sides)
-            for name, sides in typical_values(model, hyperparameters, contrast).items()
-        }
+    spreads = {p.name: spread_of_people(model, flat(posterior.hyperparameters), p) for p in model.rule.free}
+    level = record.effect_level
+    for contrast in chosen_contrasts(model, names):
+        unconstrained = typical_values(model, hyperparameters, contrast)
+        typical = {name: links[name].constrain(sides) for name, sides in unconstrained.items()}
+        standardised = {name: (high - low) / spreads[name] for name, (high, low) in unconstrained.items()}
         seen = observed(model, contrast)
         for quantity, (high, low) in (
             typical | behaviour(model, hyperparameters, flat(posterior.random_effects), contrast)
         ).items():
             difference = high - low
-            summary = describe(difference[:, None], record.effect_level)
             rows.append(
                 {"contrast": contrast.name, "quantity": quantity}
-                | {name: summary[name][0] for name in ("median", "lower", "upper")}
+                | _median_and_limits(difference, level)
                 | {"observed": np.nan if quantity in typical else seen.get(quantity, np.nan)}
                 | {"p_positive": np.mean(difference > 0), "first": np.median(high), "second": np.median(low)}
                 | {
@@ -112,8 +131,23 @@ def contrasts_table(
                     if quantity in widths
                     else np.nan
                 }
+                | _median_and_limits(standardised.get(quantity, np.nan * difference), level, "standardised_")
             )
     return pd.DataFrame(rows).assign(level=record.effect_level, converged=record.converged)
+
+
+def correlations_table(model: Model, posterior: Posterior, record: Record) -> pd.DataFrame:
+    """Give each parameter's correlation with each score in its formula, plain and partial."""
+    _check_formulas(model)
+    rows = [
+        {"parameter": p.name, "score": score, "adjusted_for": ", ".join(others)}
+        | _median_and_limits(draws, record.effect_level)
+        | {"p_positive": np.mean(draws > 0)}
+        for p in model.rule.free
+        for score, others, draws in score_correlations(model, flat(posterior.hyperparameters), p)
+    ]
+    columns = ["parameter", "score", "adjusted_for", "median", "lower", "upper", "p_positive"]
+    return pd.DataFrame(rows, columns=columns).assign(level=record.effect_level, converged=record.converged)
 
 
 def reliability_table(table: pd.DataFrame) -> pd.DataFrame:

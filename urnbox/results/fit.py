@@ -36,7 +36,7 @@ from urnbox.results.at_bounds import (
     without_intervals,
 )
 from urnbox.results.display import Result, progress_bar
-from urnbox.results.effect_tables import contrasts_table, effects_table, reliability_table
+from urnbox.results.effect_tables import contrasts_table, correlations_table, effects_table, reliability_table
 from urnbox.results.new_trials import bound_for_prediction
 from urnbox.results.record import Record
 from urnbox.results.storage import SavedFit, write_fit
@@ -271,6 +271,11 @@ class Fit(Result):
         table = self.labelled(contrasts_table(self.model, self.posterior, self.record, names, rope))
         marks = contrasts_at_bound(self.model, self.posterior.random_effects, self.at_bound, table)
         return without_intervals(table, marks)
+
+    @cached_property
+    def correlations(self) -> pd.DataFrame:
+        """Each parameter's correlation with each score in its formula, from inside the model."""
+        return self._marked(self.labelled(correlations_table(self.model, self.posterior, self.record)))
 
     @property
     def reliability(self) -> pd.DataFrame:

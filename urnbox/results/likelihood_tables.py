@@ -1,11 +1,12 @@
 """The result of ``mle``, as figures and reports read it. Its subclass ``LikelihoodFit`` writes the report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
+from urnbox.models.model import Model
 from urnbox.results.display import Result
 
 
@@ -25,12 +26,16 @@ class LikelihoodTables(Result):
         What a reader must know beside the numbers.
     level
         The confidence level of the intervals.
+    models, flow
+        What was fitted to each condition, and the study's ``flow``, for the report's methods.
     """
 
     table: pd.DataFrame
     replicates: pd.DataFrame
     notes: tuple[str, ...]
     level: float
+    models: tuple[Model, ...] = ()
+    flow: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
     def headline(self) -> str:

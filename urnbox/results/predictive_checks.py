@@ -11,13 +11,13 @@ from urnbox.inference.parallel import stream
 from urnbox.inference.posterior.predictive import misfits, posterior_predictive, ratio, set_beside
 from urnbox.inference.posterior.quantities import flat
 from urnbox.inputs import tracks_inputs
+from urnbox.measuring import check_split
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.options import ModelOptions, check_level, whole_number
 from urnbox.planning import JOINT, ModelName
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.study import has_responses
-from urnbox.results.comparison import check_grouping
 from urnbox.results.display import Folder, Result, number
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import as_fits
@@ -152,7 +152,7 @@ def _check(
                 "trials": count[0 if observed else 1].astype(int),
             }
             yield 0, set_beside(ratio(total, count), level).assign(group=group, **labels)
-        means = ratio(*tallies.measures.of(members))
+        means = tallies.measures.mean_of_means(members)
         yield 1, set_beside(means, level).assign(group=group, measure=tallies.names)
     if not prior:
         people = pd.concat([units.reset_index(drop=True), misfits(tallies)], axis=1)
@@ -185,7 +185,7 @@ def predictive_check(
     model, n_participants, **options
         With data or a design: as in ``simulate``.
     by
-        A covariate that splits people into groups.
+        A column that splits the trials, such as a group.
     draws
         The number of replays.
     prior
@@ -222,7 +222,7 @@ def predictive_check(
     prior = prior or any(fit is None for _, _, fit in cases)
     parts: list[list[pd.DataFrame]] = [[], [], []]
     for condition, bound, fit in cases:
-        check_grouping(bound.table, by)
+        check_split(bound.table, by)
         rng = stream(seed, "check", condition, bound.name)
         if prior or fit is None:
             random_effects = bound.draw_prior(rng, draws)[1]

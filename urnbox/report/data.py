@@ -1,0 +1,70 @@
+"""The report's account of the data: who was analysed, and what they did."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from urnbox import plots
+from urnbox.measuring import AGAINST
+from urnbox.reading.study import Study
+from urnbox.report.page import MOST_DRAWN, Block, bullets, of_first, paragraph, picture, table
+from urnbox.results.analysis import Analysis
+from urnbox.results.descriptives import EVERYONE, Descriptives
+from urnbox.results.display import number
+from urnbox.results.findings import data_notes
+from urnbox.results.participant_table import SHRUNKEN
+from urnbox.words import LEFT_OUT, percent
+
+
+def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
+    """Drop the labels that tell nothing apart, and write measures' names as words."""
+    idle = [name for name in ("condition", "group") if name in frame and frame[name].eq(EVERYONE).all()]
+    frame = frame.drop(columns=[*idle, "level"], errors="ignore")
+    return frame.assign(measure=frame["measure"].str.replace("_", " ")) if "measure" in frame else frame
+
+
+def _descriptives(described: Descriptives) -> pd.DataFrame:
+    """Give a row for each condition, version and group, and a column for each measure."""
+    keys = ["condition", "version", "group"]
+    groups = described.people.astype({"group": str}).groupby(keys, sort=False)
+    wide = groups.agg(people=("participant", "size"), trials=("trials", "sum"))
+    for measure, rows in described.table.set_index(keys).groupby("measure", sort=False):
+        spread = rows["sd"].map(lambda sd: f" ({number(sd)})", na_action="ignore").astype(object).fillna("")
+        wide[measure] = rows["mean"].map(number) + spread
+    return wide.reset_index()
+
+
+def _figure(study: Study, described: Descriptives) -> Iterator[Block]:
+    if name := described.words.figure:
+        drawn = study.table[study.table["condition"].isin(study.conditions[:MOST_DRAWN])]
+        figure = getattr(plots, name)(Study(study.task, drawn, notes=study.notes))
+        yield picture(figure, described.words.caption + of_first(len(study.conditions)))
+
+
+def data(analysis: Analysis, study: Study) -> Iterator[Block]:
+    described, notes = analysis.described, data_notes(analysis)
+    nothing_lost = not any(note.startswith(LEFT_OUT) for note in notes) and len(analysis.flow) <= 2
+    yield table("From the files to the analysis", analysis.flow, "flow.csv")
+    yield bullets(notes + ["No trial of these conditions was left out."] * nothing_lost)
+    yield table("Mean (sd) of people's means", _tidy(_descriptives(described)), "descriptives.csv")
+    glossary = (f"{name.replace('_', ' ')}: {described.words.meaning(name)}" for name in described.measures)
+    yield paragraph("; ".join(glossary) + "." * bool(described.measures), "note")
+    level = percent(described.level)
+    odds = (
+        f", with odds ratios and their exact {level} intervals"
+        * described.jumping["lower"].notna().any().item()
+    )
+    yield table(f"Jumping to conclusions{odds}", _tidy(described.jumping), "jumping_to_conclusions.csv")
+    caption = f"Differences between groups, with Welch's {level} intervals"
+    yield table(caption, _tidy(described.differences), "group_differences.csv", folded=True)
+    often = _tidy(described.against_evidence)
+    yield table(
+        "People who answered against the evidence more than a third of the time", often, "measures.csv"
+    )
+    if often.empty and AGAINST in described.measures:
+        yield paragraph("Nobody answered against the evidence more than a third of the time.")
+    yield from _figure(study, described)
+    yield paragraph(
+        "participants.csv has one row for each person, and participants_codebook.csv explains its columns."
+        + f" {SHRUNKEN}" * any(fit.record.pooling == "hierarchical" for fit in analysis)
+    )

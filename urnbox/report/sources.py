@@ -1,0 +1,40 @@
+"""The sources that methods paragraphs and rules' descriptions cite."""
+
+from collections.abc import Iterable
+
+_SOURCES = {
+    "Boos et al. 2016": "Boos, Seer, Lange and Kopp (2016). Probabilistic inference: task dependency and "
+    "individual differences of probability weighting revealed by hierarchical Bayesian modeling. Frontiers "
+    "in Psychology 7:755.",
+    "Clark et al. 2006": "Clark, Robbins, Ersche and Sahakian (2006). Reflection impulsivity in current and "
+    "former substance users. Biological Psychiatry 60.",
+    "Grether 1980": "Grether (1980). Bayes rule as a descriptive model: the representativeness heuristic. "
+    "Quarterly Journal of Economics 95.",
+    "Hauser et al. 2017": "Hauser, Moutoussis, Iannaccone, Brem, Walitza, Drechsler, Dayan and Dolan (2017). "
+    "Increased decision thresholds enhance information gathering performance in juvenile "
+    "obsessive-compulsive disorder (OCD). PLOS Computational Biology 13.",
+    "Lewandowski et al. 2009": "Lewandowski, Kurowicka and Joe (2009). Generating random correlation "
+    "matrices based on vines and extended onion method. Journal of Multivariate Analysis 100.",
+    "Moutoussis et al. 2011": "Moutoussis, Bentall, El-Deredy and Dayan (2011). Bayesian modelling of "
+    "jumping-to-conclusions bias in delusional patients. Cognitive Neuropsychiatry 16.",
+    "Rigoux et al. 2014": "Rigoux, Stephan, Friston and Daunizeau (2014). Bayesian model selection for group "
+    "studies, revisited. NeuroImage 84.",
+    "Skogvang 2021": "Skogvang (2021). Modelling decisions in the box task. Master's thesis, NTNU.",
+    "Stephan et al. 2009": "Stephan, Penny, Daunizeau, Moran and Friston (2009). Bayesian model selection "
+    "for group studies. NeuroImage 46.",
+    "Vehtari et al. 2021": "Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021). Rank-normalization, "
+    "folding, and localization: an improved R-hat for assessing convergence of MCMC. Bayesian Analysis 16.",
+    "Vehtari et al. 2024": "Vehtari, Simpson, Gelman, Yao and Gabry (2024). Pareto smoothed importance "
+    "sampling. Journal of Machine Learning Research 25.",
+    "Yao et al. 2018": "Yao, Vehtari, Simpson and Gelman (2018). Using stacking to average Bayesian "
+    "predictive distributions. Bayesian Analysis 13.",
+    "Zhang and Maloney 2012": "Zhang and Maloney (2012). Ubiquitous log odds: a common representation of "
+    "probability and frequency distortion in perception, action, and cognition. Frontiers in Neuroscience "
+    "6:1.",
+}
+
+
+def cited(texts: Iterable[str]) -> list[str]:
+    """Give the full references of what some texts cite, as "(Name 2016)" or as "Name (2016)"."""
+    text = " ".join(texts).replace("(", "")
+    return sorted(source for key, source in _SOURCES.items() if key in text)
