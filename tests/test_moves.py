@@ -17,7 +17,7 @@ from urnbox.inference.mcmc.blocked.sweep import (
     FOCUS,
     GUIDED,
     INDEPENDENCE,
-    LAY,
+    LAY_NODES,
     NON_CENTRED,
     OVER_NODES,
 )
@@ -41,7 +41,7 @@ def keep_only(sampler, *kinds, guided=None, layers=1):
     """Schedule the moves of some kinds, in the plan's order. ``guided`` picks among an ensemble's."""
     plan = sampler.plan
     wanted = np.isin(plan.kind, [*kinds, END]) & (
-        ~np.isin(plan.kind, [LAY, OVER_NODES]) | (plan.guided == guided)
+        ~np.isin(plan.kind, [LAY_NODES, OVER_NODES]) | (plan.guided == guided)
     )
     moves = np.flatnonzero(wanted)
     sampler.plan = plan._replace(schedule=np.repeat(moves, np.where(plan.kind[moves] == OVER_NODES, 3, 1)))
@@ -80,7 +80,7 @@ def exact():
 )
 def test_ensembles_give_the_posterior_of_quadrature(exact, guided, layers, step):
     sampler = tuned(urnbox.build(STUDY, "grether", **ONE_WEIGHT))
-    keep_only(sampler, GUIDED, LAY, OVER_NODES, guided=guided, layers=layers)
+    keep_only(sampler, GUIDED, LAY_NODES, OVER_NODES, guided=guided, layers=layers)
     for chain in sampler.chains:
         chain.step[sampler.plan.kind == OVER_NODES] = step
     mu, log_sigma = np.moveaxis(sampler.run(20_000).hyperparameters, 2, 0)
@@ -93,7 +93,7 @@ def test_ensembles_give_the_posterior_of_quadrature(exact, guided, layers, step)
 def test_ensembles_agree_with_plain_moves_under_a_formula(guided):
     table = stopping_study(people=5, trials=6, limited=0).assign(half=lambda t: np.arange(len(t)) % 2)
     model, results = urnbox.build(table, "softmax", formula="eta ~ half"), []
-    for kinds in ((GUIDED, INDEPENDENCE, CENTRED, NON_CENTRED), (GUIDED, LAY, OVER_NODES)):
+    for kinds in ((GUIDED, INDEPENDENCE, CENTRED, NON_CENTRED), (GUIDED, LAY_NODES, OVER_NODES)):
         keep_only(sampler := tuned(model), *kinds, guided=guided)
         hyperparameters, x = sampler.run(12_000)
         values = np.concatenate([hyperparameters, x[..., 0]], axis=2)
@@ -119,9 +119,9 @@ def test_focused_moves_leave_the_others_alone_and_keep_the_posterior():
 def test_no_jump_reaches_where_the_density_has_lost_its_digits():
     sampler = tuned(urnbox.build(STUDY, "weighting"))
     mixture = sampler.plan.mixture
-    # So weak a bend proposes log lambda in the hundreds, where its log-gamma terms cancel to noise.
-    mixture.bend[3] = -0.005
-    keep_only(sampler, INDEPENDENCE, LAY, OVER_NODES, guided=True)
+    # So small a power proposes log lambda in the hundreds, where its log-gamma terms cancel to noise.
+    mixture.power[3] = -0.005
+    keep_only(sampler, INDEPENDENCE, LAY_NODES, OVER_NODES, guided=True)
     assert sampler.run(20_000).hyperparameters[..., 3].max() < 20
 
 

@@ -5,15 +5,37 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from urnbox.inference.mcmc.blocked.sampler import CHAINS, BlockedSampler
+from urnbox.inference.mcmc.blocked.sampler import BlockedSampler
 from urnbox.inference.mcmc.blocked.sweep import Draws
-from urnbox.inference.mcmc.blocked.tuning import DISAGREEMENT, WEIGHING_WINDOW, retune, settle, warm_up
+from urnbox.inference.mcmc.blocked.tuning import (
+    DISAGREEMENT,
+    SLOW_GAIN,
+    WEIGHING_WINDOW,
+    retune,
+    settle,
+    warm_up,
+)
 from urnbox.inference.mcmc.diagnostics import R_HAT_LIMIT, Diagnostics, diagnose
 from urnbox.inference.parallel import Tick, no_tick
 from urnbox.inference.posterior.quantities import diagnose_reported
 from urnbox.models.model import Model
 
+# Costs are in entries of the likelihood, as ``BlockedSampler.cost`` is; lengths are in sweeps of one chain.
+_USUAL_ESS = 400
+_BUDGET_COST, _BUDGET_LIMITS = 5e10, (20_000, 400_000)
+_FIRST_RUN_COST = 1e8  # Where sweeps are cheap, more of them cost less than another round of checks.
+_KEPT, _KEPT_IF_LARGE, _KEPT_OF_POPULATION = 1000, 600, 400  # A chain keeps up to twice as many draws.
+_LARGE = 1000  # Random effects.
+_FEWEST_DRAWS = 8  # In one run between checks.
+_MARGIN, _GROWTH_LIMITS = 1.1, (1.3, 2)  # On the factor by which the chains grow after a failed check.
+_GROWTH_TO_RETUNE = (
+    1.5  # Chains that fall so far short have seen corners of the posterior that warm-up missed.
+)
+
 REFIT_R_HAT = 1.1
+_REFIT_ESS, _REFIT_LIMITS = 150, (200, 4000)
+_REFIT_COST, _CHEAP_REFIT = 5e7, 2000  # A refit may have this many sweeps anyway, if they cost no more.
+_REFIT_DRAWS, _REFIT_ATTEMPTS = 200, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,17 +73,26 @@ def shortfall(diagnostics: Diagnostics, min_ess: float) -> float:
     return float(np.nan_to_num(factors, nan=100.0).max(initial=0))
 
 
+def _every_other(draws: Draws) -> Draws:
+    """Thin by two, keeping the last draw."""
+    return Draws(*(values[:, (values.shape[1] + 1) % 2 :: 2] for values in draws))
+
+
+def _joined(earlier: Draws, later: Draws) -> Draws:
+    return Draws(*(np.concatenate(pair, axis=1) for pair in zip(earlier, later, strict=True)))
+
+
 def sample(
     model: Model,
     rng: np.random.Generator,
-    min_ess: float = 400,
+    min_ess: float = _USUAL_ESS,
     max_iterations: int | None = None,
     tick: Tick = no_tick,
     population_only: bool = False,
 ) -> Posterior:
     """Run the blocked sampler until R-hat ≤ 1.01, and bulk and tail ESS ≥ ``min_ess``, for all reported.
 
-    ``population_only`` asks that of the population's parameters alone. Chains are thinned as they grow.
+    ``population_only`` asks that of the hyperparameters alone. Chains are thinned as they grow.
     """
     if not model.rule.free:
         return Posterior(
@@ -69,89 +100,54 @@ def sample(
         )
     planned = 0  # Warm-up decides its own length, so nothing is planned yet.
     sampler = BlockedSampler(model, rng, lambda done: tick(done, planned))
-    budget = max_iterations or int(np.clip(5e10 / sampler.cost, 20_000, 400_000) * max(1, min_ess / 400))
+    affordable = np.clip(_BUDGET_COST / sampler.cost, *_BUDGET_LIMITS)
+    budget = max_iterations or int(affordable * max(1, min_ess / _USUAL_ESS))
     warm_up(sampler, budget // 4)
-    keep = (
-        400
-        if population_only
-        else max(600 if sampler.chains[0].now.random_effects.size > 1000 else 1000, int(min_ess))
-    )
-    # Where sweeps are cheap, more of them cost less than another round of checks.
-    wanted = max(keep, min(1e8 / sampler.cost, 4 * keep))
-    length, extra, thin = 0, min(math.ceil(wanted), budget - sampler.sweeps), 1
-    hyperparameters, random_effects = (
-        np.empty((CHAINS, 0, *values.shape)) for values in sampler.chains[0].now[:2]
-    )
+    keep = _KEPT_IF_LARGE if sampler.chains[0].now.random_effects.size > _LARGE else _KEPT
+    keep = _KEPT_OF_POPULATION if population_only else max(keep, int(min_ess))
+    first_run = math.ceil(max(keep, min(_FIRST_RUN_COST / sampler.cost, 4 * keep)))
     may_restart = bool(model.population.hyperparameters) and budget > 8 * WEIGHING_WINDOW
-    dropped = 0
+    draws, thin, extra, dropped = sampler.run(0), 1, first_run, 0
     while True:
+        extra = min(extra, budget - sampler.sweeps)
+        length = draws.random_effects.shape[1] * thin
         while (length + extra) / thin > 2 * keep:
-            first = (random_effects.shape[1] + 1) % 2
-            hyperparameters, random_effects, thin = (
-                hyperparameters[:, first::2],
-                random_effects[:, first::2],
-                2 * thin,
-            )
+            draws, thin = _every_other(draws), 2 * thin
         planned = sampler.sweeps + extra
-        more = sampler.run(max(extra // thin, 8), thin)
-        hyperparameters, random_effects = (
-            np.concatenate([hyperparameters, more.hyperparameters], axis=1),
-            np.concatenate([random_effects, more.random_effects], axis=1),
-        )
-        del more
-        diagnostics = (
-            diagnose(hyperparameters)
-            if population_only and hyperparameters.size
-            else diagnose_reported(model, hyperparameters, random_effects)
-        )
-        if diagnostics.met(min_ess).all() or budget - sampler.sweeps < 8 * thin:
+        draws = _joined(draws, sampler.run(max(extra // thin, _FEWEST_DRAWS), thin))
+        length = draws.random_effects.shape[1] * thin
+        if population_only and draws.hyperparameters.size:
+            diagnostics = diagnose(draws.hyperparameters)
+        else:
+            diagnostics = diagnose_reported(model, *draws)
+        if diagnostics.met(min_ess).all() or budget - sampler.sweeps < _FEWEST_DRAWS * thin:
             return Posterior(
-                hyperparameters,
-                random_effects,
-                diagnostics,
-                min_ess,
-                sampler.sweeps,
-                {},
-                sampler,
-                sampler.restarts,
-                dropped,
+                *draws, diagnostics, min_ess, sampler.sweeps, {}, sampler, sampler.restarts, dropped
             )
-        if (
-            may_restart
-            and sampler.sweeps < budget // 2
-            and diagnose(hyperparameters).r_hat.max() > DISAGREEMENT
-        ):
+        may_restart = may_restart and sampler.sweeps < budget // 2
+        if may_restart and diagnose(draws.hyperparameters).r_hat.max() > DISAGREEMENT:
             # A chain has found another mode, so all that went before was warm-up.
-            dropped = random_effects.shape[1] * thin
             settle(sampler, WEIGHING_WINDOW, sampler.sweeps + budget // 4)
-            hyperparameters, random_effects, length, thin, may_restart = (
-                hyperparameters[:, :0],
-                random_effects[:, :0],
-                0,
-                1,
-                False,
-            )
-            extra = min(math.ceil(wanted), budget - sampler.sweeps)
+            draws, thin, extra, dropped = sampler.run(0), 1, first_run, length
+            may_restart = False
             continue
-        length, growth = (
-            random_effects.shape[1] * thin,
-            np.clip(1.1 * shortfall(diagnostics, min_ess), 1.3, 2),
-        )
-        if growth > 1.5:  # Longer chains show corners of the posterior that warm-up missed.
-            retune(sampler, Draws(hyperparameters, random_effects), length)
-        extra = min(math.ceil(length * (growth - 1)), budget - sampler.sweeps)
+        growth = np.clip(_MARGIN * shortfall(diagnostics, min_ess), *_GROWTH_LIMITS)
+        if growth > _GROWTH_TO_RETUNE:
+            retune(sampler, draws, length)
+        extra = math.ceil(length * (growth - 1))
 
 
 def sample_without(sampler: BlockedSampler, participant: int, rng: np.random.Generator) -> Posterior:
     """Refit without one participant, starting from the whole fit, and well enough for one score."""
-    blind, length = sampler.without(participant, rng), int(np.clip(150 / sampler.rate, 200, 4000))
-    length = max(length, min(int(5e7 / blind.cost), 2000))
-    blind.run(1, length // 4, gain=0.05)
-    for attempt in range(3):
-        draws = blind.run(200, math.ceil(length * 2**attempt / 200))
+    blind = sampler.without(participant, rng)
+    length = int(np.clip(_REFIT_ESS / sampler.rate, *_REFIT_LIMITS))
+    length = max(length, min(int(_REFIT_COST / blind.cost), _CHEAP_REFIT))
+    blind.run(1, length // 4, SLOW_GAIN)
+    for attempt in range(_REFIT_ATTEMPTS):
+        draws = blind.run(_REFIT_DRAWS, math.ceil(length * 2**attempt / _REFIT_DRAWS))
         diagnostics = diagnose(
             draws.hyperparameters if draws.hyperparameters.size else draws.random_effects[..., 0]
         )
         if diagnostics.r_hat.max() <= REFIT_R_HAT:
             break
-    return Posterior(draws.hyperparameters, draws.random_effects, diagnostics, 0, blind.sweeps)
+    return Posterior(*draws, diagnostics, 0, blind.sweeps)

@@ -25,6 +25,7 @@ class Hyperparameter:
     link: Link
     prior: Prior
     dim: str | None = None
+    mean_of: Parameter | None = None  # if it is the mean of a parameter on that one's link scale
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Effect:
     distribution: Prior
     family: Family | None = None
     label: str = ""
+    is_slope: bool = False  # on a numeric predictor, and not the value at one level of the factors
 
 
 class PriorChoice:
@@ -113,19 +115,15 @@ class Population(ABC):
 
     def draw_hyperparameters(self, rng: np.random.Generator, size: int) -> np.ndarray:
         """Draw the population's parameters from their priors, as draw × hyperparameter on the link scale."""
-        return (
-            np.array([s.prior.draw(rng, size) for s in self.hyperparameters])
-            .reshape(len(self.hyperparameters), size)
-            .T.copy()
-        )
+        draws = [h.prior.draw(rng, size) for h in self.hyperparameters]
+        return np.reshape(draws, (len(draws), size)).T.copy()
 
     def named(self, hyperparameters: np.ndarray) -> Variables:
         """Name the last axis of link-scale draws, and put them on the natural scale."""
         variables: Variables = {}
-        for name, first in {s.variable: s for s in self.hyperparameters}.items():
-            values = first.link.constrain(
-                hyperparameters[..., [s.variable == name for s in self.hyperparameters]]
-            )
+        for name, first in {h.variable: h for h in self.hyperparameters}.items():
+            own = [h.variable == name for h in self.hyperparameters]
+            values = first.link.constrain(hyperparameters[..., own])
             variables[name] = ((first.dim,), values) if first.dim else ((), values[..., 0])
         return variables
 
@@ -142,19 +140,17 @@ class Independent(Population):
                 family = p.family or gaussian(p.name, p.link, p.prior, p.sd_prior)
                 effects.append(Effect(p, family.distribution, family))
                 for name, link, default in family.hyperparameters:
+                    mean_of = p if name == f"mu_{p.link_name}" else None
                     # A prior on log_alpha serves every pooling: here it is that of the mean.
-                    names = [name, p.link_name] if name == f"mu_{p.link_name}" else [name]
-                    hyperparameters.append(
-                        Hyperparameter(name, link, priors.pick(dict.fromkeys(names, link), name, default))
-                    )
+                    names = [name, p.link_name] if mean_of else [name]
+                    prior = priors.pick(dict.fromkeys(names, link), name, default)
+                    hyperparameters.append(Hyperparameter(name, link, prior, mean_of=mean_of))
             else:
                 stated = (p.name, p.natural_prior) if p.natural_prior else (p.link_name, p.prior)
                 effects.append(Effect(p, priors.pick({p.name: p.link, p.link_name: IDENTITY}, *stated)))
         self.hyperparameters, self.effects, self.coords = tuple(hyperparameters), tuple(effects), {}
-        self.participant_of_cell, self.loading = (
-            np.arange(n_participants),
-            np.ones((len(effects), n_participants)),
-        )
+        self.participant_of_cell = np.arange(n_participants)
+        self.loading = np.ones((len(effects), n_participants))
         self.weights = np.zeros((0, len(effects), n_participants))
 
     def draw(

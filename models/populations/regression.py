@@ -36,12 +36,12 @@ def varying_within(cells: pd.DataFrame, columns: list[str]) -> list[str]:
 
 def _participant_effects(
     design: Design, cells: pd.DataFrame, participant: np.ndarray
-) -> tuple[list[str], np.ndarray, np.ndarray]:
+) -> tuple[list[str], int, np.ndarray, np.ndarray]:
     """Give each person an effect per level of the within-person factors, and a slope on what is left.
 
     Leaving one out would treat a person's cells as independent evidence on that predictor. Returns the
-    labels, the loadings (cell × effect), and the weights (coefficient × effect × participant) with which the
-    loadings rebuild the design.
+    labels, how many of them are levels, the loadings (cell × effect), and the weights (coefficient × effect ×
+    participant) with which the loadings rebuild the design.
     """
     within = varying_within(cells, design.formula.columns)
     factors = [name for name in within if name in design.categorical or cells[name].nunique() == 2]
@@ -60,7 +60,7 @@ def _participant_effects(
             np.abs(by_participant(loading) @ weights - by_participant(design.basis)).max(axis=(0, 1)) > 1e-8
         )
         if not missed.any():
-            return labels, loading, weights.transpose(2, 1, 0)
+            return labels, levels.size, loading, weights.transpose(2, 1, 0)
         labels.append(f"slope of {design.terms[missed.argmax()]}")
         loading = np.column_stack([loading, design.basis[:, missed.argmax()]])
     raise UrnboxError(_too_many(len(labels)))
@@ -130,7 +130,7 @@ class Regression(Population):
         self.designs = {p.name: Design(formulas[p.name], cells, averaging) for p in parameters}
         coefficients, scales, effects, loadings, blocks = [], [], [], [], []
         for p in parameters:
-            labels, loading, weights = _participant_effects(
+            labels, n_levels, loading, weights = _participant_effects(
                 self.designs[p.name], cells, self.participant_of_cell
             )
             coefficients += self._coefficients(p, priors)
@@ -139,7 +139,9 @@ class Regression(Population):
                 labels
             )
             self.coords |= {dim: [label or "Intercept" for label in labels]} if dim else {}
-            effects += [Effect(p, _RESIDUAL, label=label) for label in labels]
+            effects += [
+                Effect(p, _RESIDUAL, label=label, is_slope=d >= n_levels) for d, label in enumerate(labels)
+            ]
             loadings.append(loading.T)
             blocks.append(weights)
         if len(effects) > MOST_EFFECTS:
@@ -174,11 +176,8 @@ class Regression(Population):
 
     def _coefficients(self, p: Parameter, priors: PriorChoice) -> list[Hyperparameter]:
         terms, mean, slope = self.designs[p.name].terms, f"mu_{p.link_name}", f"coef_{p.link_name}"
-        hyperparameters = [
-            Hyperparameter(
-                mean, IDENTITY, priors.pick({mean: IDENTITY, p.link_name: IDENTITY}, mean, p.prior)
-            )
-        ]
+        prior = priors.pick({mean: IDENTITY, p.link_name: IDENTITY}, mean, p.prior)
+        hyperparameters = [Hyperparameter(mean, IDENTITY, prior, mean_of=p)]
         if len(terms) > 1:
             prior = priors.pick({slope: IDENTITY}, slope, _coefficient_prior(p))
             hyperparameters += [Hyperparameter(slope, IDENTITY, prior, f"basis_{p.name}")] * (len(terms) - 1)

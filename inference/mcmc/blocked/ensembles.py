@@ -1,11 +1,11 @@
-"""Move the population with the participants all but integrated out.
+"""The move over nodes: update all hyperparameters with the random effects all but integrated out.
 
-Each participant is spread over a lattice of nodes in a guide, one of which is its current value (after Neal
-2011). A move of the population is judged by the nodes' weighted sums, which are close to the participants'
-integrals. Picking one node by its weight then gives a participant its value again. The lattice is a group, so
-this is exact however coarse it is (Liu and Sabatti 2000): a poor sum only mixes more slowly.
+Each participant's random effects are replaced by an ensemble of nodes, one of which is her current value
+(after Neal 2011). A proposal is judged by the nodes' weighted sums, which approximate her marginal
+likelihood. One node, drawn by its weight, then becomes her value. The nodes are a coset of a lattice, which
+is a group, so the move is exact however few they are (Liu and Sabatti 2000). docs/sampler.md has the proof.
 
-Nodes that are held need no new likelihood. Nodes that are carried along also follow a narrow population.
+Fixed nodes need no new likelihood. Moving nodes follow the hyperparameters, and so suit a narrow population.
 """
 
 import math
@@ -36,20 +36,23 @@ class Ensemble(NamedTuple):
 
     lattice: np.ndarray  # layer × effect × lane, in the unit cube; the first node is the origin
     z: np.ndarray  # layer × effect × node: standardised
-    random_effects: np.ndarray  # likewise, in place
-    offset: np.ndarray  # layer × node: minus the log density by which it was spread
+    random_effects: np.ndarray  # likewise, on the link scale
+    offset: np.ndarray  # layer × node: log |dz/du|, the Jacobian from the unit cube
     log_likelihood: np.ndarray  # likewise
     weight: np.ndarray  # likewise
-    total: np.ndarray  # by participant: the sum of its weights
+    total: np.ndarray  # by participant: the sum of her weights
     score: np.ndarray  # the log of the product of those, under the current population
-    guiding: np.ndarray  # scratch, as are the rest
+    guiding: np.ndarray  # the hyperparameters that moving nodes follow; scratch, as are the rest
     white: np.ndarray
     unconstrained: np.ndarray
     theta: np.ndarray
 
 
 def _lattice(size: int, layers: int) -> np.ndarray:
-    """Choose each axis's multiplier in turn, so as best to integrate smooth periodic functions."""
+    """Build a rank-1 lattice, {k·g/K mod 1}, one component of g at a time (Sloan and Reztsov 2002).
+
+    Each minimises the worst error in integrating smooth periodic functions, given those before it.
+    """
     nodes = layers * LANES
     options = np.outer(np.arange(1, nodes, 2), np.arange(nodes)) % nodes / nodes
     errors, product, axes = 1 + 12 * (options**2 - options + 1 / 6), np.ones(nodes), []
@@ -60,17 +63,27 @@ def _lattice(size: int, layers: int) -> np.ndarray:
 
 
 def make_ensemble(target: Target, layers: int) -> Ensemble:
-    (_, size, participants), cells = target.density.weights.shape, target.participant_of_cell.size
-    by_node, by_effect = (layers, participants * LANES), (layers, size, participants * LANES)
-    of_rule = (target.rule.free.size, cells * LANES), (cells, target.rule.fixed_values.size * LANES)
-    scratch = target.density.lower.size, by_effect[1:], *of_rule
-    shapes = by_effect, by_effect, by_node, by_node, by_node, participants, 1, *scratch
-    return Ensemble(_lattice(size, layers), *map(np.zeros, shapes))
+    _, effects, participants = target.density.weights.shape
+    cells, nodes = target.participant_of_cell.size, participants * LANES
+    return Ensemble(
+        lattice=_lattice(effects, layers),
+        z=np.zeros((layers, effects, nodes)),
+        random_effects=np.zeros((layers, effects, nodes)),
+        offset=np.zeros((layers, nodes)),
+        log_likelihood=np.zeros((layers, nodes)),
+        weight=np.zeros((layers, nodes)),
+        total=np.zeros(participants),
+        score=np.zeros(1),
+        guiding=np.zeros(target.density.lower.size),
+        white=np.zeros((effects, nodes)),
+        unconstrained=np.zeros((target.rule.free.size, cells * LANES)),
+        theta=np.zeros((cells, target.rule.fixed_values.size * LANES)),
+    )
 
 
 @inner
 def _lay(z: np.ndarray, ensemble: Ensemble, rng: np.random.Generator) -> None:
-    """Lay each participant's lattice through its standardised value, with each axis one way or the other."""
+    """Shift the lattice to each participant's u = logistic(z/width), with a random sign on each axis."""
     lattice, nodes, offset = in_lanes(ensemble.lattice), in_lanes(ensemble.z), in_lanes(ensemble.offset)
     for i in range(z.shape[1]):
         at_origin = 0.0
@@ -78,14 +91,15 @@ def _lay(z: np.ndarray, ensemble: Ensemble, rng: np.random.Generator) -> None:
             offset[layer, i] = 1.0
         for d in range(z.shape[0]):
             own = z[d, i] / _WIDTH
-            origin, way = sigmoid(own), math.copysign(1.0, rng.random() - 0.5)
+            origin, sign = sigmoid(own), math.copysign(1.0, rng.random() - 0.5)
             for layer in range(len(ensemble.z)):
-                u = origin + way * lattice[layer, d, 0]
+                u = origin + sign * lattice[layer, d, 0]
                 u += where(u < 0, 1.0, where(u < 1, 0.0, -1.0))
                 nodes[layer, d, i] = _WIDTH * log(u / (1 - u))
                 offset[layer, i] *= u * (1 - u)
-            # Far out, the unit cube has no digits left for the current value.
-            ensemble.z[0, d, i * LANES], at_origin = z[d, i], at_origin + 2 * softplus(own) - own
+            # Far in a tail u rounds to 0 or 1, so the current value and its Jacobian are taken from z.
+            ensemble.z[0, d, i * LANES] = z[d, i]
+            at_origin = at_origin + 2 * softplus(own) - own
         for layer in range(len(ensemble.z)):
             offset[layer, i] = -log(offset[layer, i])
         ensemble.offset[0, i * LANES] = at_origin
@@ -93,7 +107,7 @@ def _lay(z: np.ndarray, ensemble: Ensemble, rng: np.random.Generator) -> None:
 
 @inner
 def _place(target: Target, guide: Guide, ensemble: Ensemble, scratch: Scratch) -> None:
-    """Put the nodes in a guide, and compute their likelihoods."""
+    """Map the nodes to the link scale through a guide, and compute their likelihoods."""
     for layer in range(len(ensemble.z)):
         random_effects = in_lanes(ensemble.random_effects[layer])
         unstandardise(guide, in_lanes(ensemble.z[layer]), random_effects)
@@ -104,8 +118,11 @@ def _place(target: Target, guide: Guide, ensemble: Ensemble, scratch: Scratch) -
 
 @inner
 def _weigh(target: Target, now: Point, ensemble: Ensemble, scratch: Scratch) -> float:
-    """Weigh the nodes under the population ``scratch.at``. Give the sum of the log total weights."""
-    total = ensemble.total
+    """Weigh the nodes under the population ``scratch.at``. Give the sum of the log total weights.
+
+    Against underflow, a participant's weights are stored relative to her current likelihood.
+    """
+    total, log_total = ensemble.total, scratch.spare[0]
     total[:] = 0.0
     for layer in range(len(ensemble.z)):
         weight, offset = ensemble.weight[layer], in_lanes(ensemble.offset[layer])
@@ -116,13 +133,13 @@ def _weigh(target: Target, now: Point, ensemble: Ensemble, scratch: Scratch) -> 
             own[i] = where(value > 0, value, 0.0)  # A far-out node can overflow a rule or a density.
             total[i] += lane_sum(own[i])
     for i in range(total.size):
-        scratch.noise[i] = log(total[i]) + now.log_likelihood[i]
-    return scratch.noise.sum()
+        log_total[i] = log(total[i]) + now.log_likelihood[i]
+    return log_total.sum()
 
 
 @inner
 def _pick(now: Point, ensemble: Ensemble, rng: np.random.Generator) -> None:
-    """Give each participant the value of one of its nodes."""
+    """Give each participant the value of one of her nodes, drawn by its weight."""
     for i in range(ensemble.total.size):
         level, layer = rng.random() * ensemble.total[i], 0
         for _ in range(len(ensemble.z) - 1):
@@ -143,7 +160,7 @@ def _pick(now: Point, ensemble: Ensemble, rng: np.random.Generator) -> None:
 def move_over_nodes(
     target: Target,
     afresh: bool,
-    carried: bool,
+    moving: bool,
     ratio: float,
     frozen: np.ndarray,
     quadratic: Quadratic,
@@ -157,22 +174,22 @@ def move_over_nodes(
     """Try ``new.hyperparameters``. ``ratio`` is the proposal's and the prior's log acceptance ratio.
 
     After any other kind of move, the nodes must first be laid ``afresh``, with ``new.hyperparameters``
-    unchanged. If they are ``carried``, the guide follows the population, but for the ``frozen`` values that
-    are not NaN.
+    unchanged. If they are ``moving``, their guide follows the hyperparameters, but for those that
+    ``frozen`` fixes.
     """
     if not ratio > -math.inf:
         return False
     score = 0.0
-    if carried:
+    if moving:
         for k in range(frozen.size):
             ensemble.guiding[k] = new.hyperparameters[k] if math.isnan(frozen[k]) else frozen[k]
         locate(target.density, ensemble.guiding, scratch.at)
         update_guide(scratch.at, quadratic, 1.0, guide)
-        score = log_volume(guide, scratch.noise)
+        score = log_volume(guide, scratch.spare[0])
     if afresh:
         standardise(guide, now.random_effects, scratch.z)
         _lay(scratch.z, ensemble, rng)
-    if afresh or carried:
+    if afresh or moving:
         _place(target, guide, ensemble, scratch)
     locate(target.density, new.hyperparameters, scratch.at)
     score += _weigh(target, now, ensemble, scratch)

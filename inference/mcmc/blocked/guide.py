@@ -1,7 +1,7 @@
-"""A Gaussian approximation to each participant's posterior, given the population. It only shapes proposals.
+"""Guides: Gaussian approximations to each participant's posterior, given the hyperparameters.
 
-Warm-up finds a quadratic that stands in for each participant's log-likelihood. With the population's moments,
-it gives a guide for any value of the population's parameters, at the cost of one small Cholesky
+They only shape proposals. Warm-up fits a quadratic to each participant's log-likelihood. With the
+population's mean and covariance, it gives a guide for any hyperparameters, by one small Cholesky
 factorisation.
 """
 
@@ -14,6 +14,13 @@ from urnbox.inference.kernels.jit import inner, subroutine
 from urnbox.inference.kernels.population_density import Location
 from urnbox.inference.kernels.vector_math import log
 
+_LEAST_WEIGHT = 1e-3  # Of a draw in a fit, so that an empty component is defined.
+_RIDGE, _LEAST_VARIANCE = 0.01, 1e-8  # Added to each fitted variance: a share of it, and a floor.
+_MOST_DRAWS, _TAIL_ROUNDS = 600, 4  # For the EM of ``fit_core_and_tail``.
+_CORE_SHARE, _CORE_LOG_ODDS = 0.8, 0.5  # The share of draws that start in the core, and its prior log-odds.
+_OVERLAP = 0.02  # The weight that every draw has in every component, which keeps the components broad.
+_NARROWING = 1.2  # A Student t whose scale is this much smaller has about the Gaussian's variance.
+
 
 class Quadratic(NamedTuple):
     """log-likelihood ≈ shift·x − x·precision·x/2, with the participant on the last axis."""
@@ -25,26 +32,27 @@ class Quadratic(NamedTuple):
 class Guide(NamedTuple):
     """z = rootᵀ·x − offset is about standard normal. The participant is on the last axis."""
 
-    root: np.ndarray  # lower triangular
+    root: np.ndarray  # the lower Cholesky factor of the precision
     inverse_diagonal: np.ndarray
     offset: np.ndarray
     inverse: np.ndarray  # scratch: the inverse of the population's Cholesky factor
 
 
 def make_guide(size: int, participants: int) -> Guide:
-    return Guide(
-        *map(np.zeros, ((size, size, participants), (size, participants), (size, participants), (size, size)))
-    )
+    root, inverse = np.zeros((size, size, participants)), np.zeros((size, size))
+    return Guide(root, *np.zeros((2, size, participants)), inverse)
 
 
 def _match_moments(x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give the weighted mean, and the precision's Cholesky factor, of participant × effect × draw."""
-    weights = ((weights + 1e-3) / (weights + 1e-3).sum(axis=1, keepdims=True))[:, None]
+    weights = weights + _LEAST_WEIGHT
+    weights = (weights / weights.sum(axis=1, keepdims=True))[:, None]
     mean = (x * weights).sum(axis=2, keepdims=True)
     covariance = ((x - mean) * weights) @ (x - mean).swapaxes(1, 2)
     # A few dependent draws can lie close to a plane; a guide must not.
     variance = np.diagonal(covariance, axis1=1, axis2=2)[..., None]
-    return mean, np.linalg.cholesky(np.linalg.inv(covariance + np.eye(x.shape[1]) * (0.01 * variance + 1e-8)))
+    covariance = covariance + np.eye(x.shape[1]) * (_RIDGE * variance + _LEAST_VARIANCE)
+    return mean, np.linalg.cholesky(np.linalg.inv(covariance))
 
 
 def _as_guide(mean: np.ndarray, root: np.ndarray) -> Guide:
@@ -58,7 +66,7 @@ def fit_guide(x: np.ndarray) -> Guide:
     return _as_guide(*_match_moments(x.T, np.ones((x.shape[2], len(x)))))
 
 
-def _cost(x: np.ndarray, mean: np.ndarray, root: np.ndarray) -> np.ndarray:
+def _energy(x: np.ndarray, mean: np.ndarray, root: np.ndarray) -> np.ndarray:
     """Give minus the log density of participant × effect × draw, up to a constant."""
     log_height = np.log(np.diagonal(root, axis1=1, axis2=2)).sum(axis=1, keepdims=True)
     return np.square(root.swapaxes(1, 2) @ (x - mean)).sum(axis=1) / 2 - log_height
@@ -66,12 +74,12 @@ def _cost(x: np.ndarray, mean: np.ndarray, root: np.ndarray) -> np.ndarray:
 
 def fit_core_and_tail(x: np.ndarray) -> tuple[Guide, Guide]:
     """Fit two Gaussians to each participant's draws by EM. They can follow a bend or a second mode."""
-    x = np.ascontiguousarray(x[:: 1 + len(x) // 600].T)
-    far = _cost(x, *_match_moments(x, np.ones_like(x[:, 0])))
-    in_tail = 1.0 * (far > np.quantile(far, 0.8, axis=1, keepdims=True))
-    for _ in range(4):
+    x = np.ascontiguousarray(x[:: 1 + len(x) // _MOST_DRAWS].T)
+    far = _energy(x, *_match_moments(x, np.ones_like(x[:, 0])))
+    in_tail = 1.0 * (far > np.quantile(far, _CORE_SHARE, axis=1, keepdims=True))
+    for _ in range(_TAIL_ROUNDS):
         core, tail = _match_moments(x, 1 - in_tail), _match_moments(x, in_tail)
-        in_tail = (1 + np.tanh((_cost(x, *core) - _cost(x, *tail) - 0.5) / 2)) / 2
+        in_tail = (1 + np.tanh((_energy(x, *core) - _energy(x, *tail) - _CORE_LOG_ODDS) / 2)) / 2
     return _as_guide(*core), _as_guide(*tail)
 
 
@@ -86,16 +94,16 @@ def fit_whole_and_parts(x: np.ndarray, parts: int, rounds: int) -> Guide:
     place = (np.linalg.eigh(z * np.square(z).sum(axis=0) @ z.T)[1][:, -1] @ z).argsort().argsort()
     shares[1:] = place * parts // place.size == np.arange(parts)[:, None]
     for _ in range(rounds):
-        mean, root = _match_moments(x, shares + 0.02)
-        cost = _cost(x, mean[1:], root[1:])
-        shares[1:] = np.exp(cost.min(axis=0) - cost)
+        mean, root = _match_moments(x, shares + _OVERLAP)
+        energy = _energy(x, mean[1:], root[1:])
+        shares[1:] = np.exp(energy.min(axis=0) - energy)
         shares[1:] /= shares[1:].sum(axis=0)
-    root[1:] *= 1.2 if rounds else 1  # A Student t of this scale has about the parts' variance.
+    root[1:] *= _NARROWING if rounds else 1
     return _as_guide(mean, root)
 
 
 def fit_quadratic(posterior: Guide, population: Guide) -> Quadratic:
-    """Find the concave quadratics that turn the population's moments into each participant's own."""
+    """Divide each participant's Gaussian by the population's, and drop the directions that are convex."""
     root, base = (guide.root.transpose(2, 0, 1) for guide in (posterior, population))
     relative = np.linalg.solve(base, root)
     values, vectors = np.linalg.eigh(relative @ relative.swapaxes(1, 2))
@@ -118,8 +126,12 @@ def _multiply(row: np.ndarray, factor: np.ndarray) -> None:
 
 
 @subroutine
-def update_guide(at: Location, quadratic: Quadratic, trust: float, guide: Guide) -> None:
-    """Combine the population with ``trust`` times the quadratics: 0 ignores the data."""
+def update_guide(at: Location, quadratic: Quadratic, data_weight: float, guide: Guide) -> None:
+    """Multiply the population's Gaussian by exp(``data_weight``·quadratic); a weight of 0 ignores the data.
+
+    The precision is Σ⁻¹ + weight·precision, and ``offset`` is root⁻¹·(Σ⁻¹·μ + weight·shift). The Cholesky
+    factor and the solve are done row by row, for all participants at once.
+    """
     size, participants = guide.offset.shape
     inverse, root = guide.inverse, guide.root
     for d in range(size):
@@ -131,7 +143,7 @@ def update_guide(at: Location, quadratic: Quadratic, trust: float, guide: Guide)
     for d in range(size):
         offset, shift, reciprocal = guide.offset[d], quadratic.shift[d], guide.inverse_diagonal[d]
         for i in range(participants):
-            offset[i] = trust * shift[i]
+            offset[i] = data_weight * shift[i]
         for j in range(size):
             prior, mean = 0.0, at.mean[j]
             for k in range(max(d, j), size):
@@ -141,7 +153,7 @@ def update_guide(at: Location, quadratic: Quadratic, trust: float, guide: Guide)
             if j <= d:
                 row, precision = root[d, j], quadratic.precision[d, j]
                 for i in range(participants):
-                    row[i] = prior + trust * precision[i]
+                    row[i] = prior + data_weight * precision[i]
                 for k in range(j):
                     _subtract_product(row, root[d, k], root[j, k])
                 if j < d:
@@ -157,6 +169,7 @@ def update_guide(at: Location, quadratic: Quadratic, trust: float, guide: Guide)
 
 @subroutine
 def standardise(guide: Guide, x: np.ndarray, z: np.ndarray) -> None:
+    """Write z = rootᵀ·x − offset."""
     for d in range(x.shape[0]):
         row, offset = z[d], guide.offset[d]
         for i in range(row.size):
@@ -169,6 +182,7 @@ def standardise(guide: Guide, x: np.ndarray, z: np.ndarray) -> None:
 
 @subroutine
 def unstandardise(guide: Guide, z: np.ndarray, x: np.ndarray) -> None:
+    """Solve rootᵀ·x = z + offset for x."""
     for d in range(x.shape[0] - 1, -1, -1):
         row, offset, own = x[d], guide.offset[d], z[d]
         for i in range(row.size):

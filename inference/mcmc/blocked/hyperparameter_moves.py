@@ -1,7 +1,8 @@
-"""Moves of the population's parameters.
+"""Centred and non-centred updates of the hyperparameters.
 
-Holding the participants still works where their data pin them down. Carrying them along works where it
-does not. A move that carries each as her guide predicts covers both cases at once (compare Kleppe 2019).
+A centred update keeps the random effects, and works where the data pin them down. A non-centred one keeps
+their standardised values, and works where the data do not. Standardising by each participant's guide, which
+knows her data, covers both cases at once (compare Kleppe 2019).
 """
 
 import math
@@ -23,12 +24,12 @@ from urnbox.inference.mcmc.blocked.state import Point, Scratch, Target, copy, up
 
 @inner
 def prior_ratio(target: Target, now: Point, new: Point, scratch: Scratch) -> float:
-    ratio, cell = 0.0, scratch.noise[:1]
+    """Give the log ratio of the hyperparameters' priors, new over now."""
+    ratio, spare = 0.0, scratch.spare[0]
     for k in range(now.hyperparameters.size):
         if new.hyperparameters[k] != now.hyperparameters[k]:
-            ratio += log_prior(target.density, new.hyperparameters, k, cell) - log_prior(
-                target.density, now.hyperparameters, k, cell
-            )
+            after = log_prior(target.density, new.hyperparameters, k, spare[:1])
+            ratio += after - log_prior(target.density, now.hyperparameters, k, spare[:1])
     return ratio
 
 
@@ -36,7 +37,7 @@ def prior_ratio(target: Target, now: Point, new: Point, scratch: Scratch) -> flo
 def centred_update(
     target: Target, k: int, jump: float, now: Point, new: Point, scratch: Scratch, rng: np.random.Generator
 ) -> bool:
-    """Move one parameter. This needs no likelihood, so it is cheap."""
+    """Try a step in one hyperparameter. This needs no likelihood, so it is cheap."""
     copy(now.hyperparameters, new.hyperparameters)
     new.hyperparameters[k] += jump
     ratio = prior_ratio(target, now, new, scratch)
@@ -50,16 +51,18 @@ def centred_update(
 
 
 @inner
-def propose_along(direction: np.ndarray, unlogged: np.ndarray, jump: float, now: Point, new: Point) -> float:
+def propose_along(
+    direction: np.ndarray, exponentiated: np.ndarray, jump: float, now: Point, new: Point
+) -> float:
     """Write ``new.hyperparameters`` and give the log Jacobian.
 
-    Costs trade off against each other on their natural scale, and a standard deviation near zero has a
-    long, flat tail on the log scale. Steps that are straight in exp(parameter) suit both.
+    Means of log-linked parameters, such as two costs, trade off linearly once exponentiated, and a standard
+    deviation near zero has a long, flat tail on the log scale. Steps that are straight in exp(·) suit both.
     """
     ratio = 0.0
     for k in range(direction.size):
         change = jump * direction[k]
-        if unlogged[k]:
+        if exponentiated[k]:
             factor = 1 + change * math.exp(-now.hyperparameters[k])
             if not factor > 0:
                 return -math.inf
@@ -74,25 +77,25 @@ def non_centred_update(
     target: Target,
     ratio: float,
     quadratic: Quadratic,
-    trust: float,
+    data_weight: float,
     guide: Guide,
     now: Point,
     new: Point,
     scratch: Scratch,
     rng: np.random.Generator,
 ) -> bool:
-    """Try ``new.hyperparameters``, keeping each participant's standardised position in its guide."""
+    """Try ``new.hyperparameters``, keeping each participant's standardised position in her guide."""
     ratio += prior_ratio(target, now, new, scratch)
     if not ratio > -math.inf:
         return False
     locate(target.density, now.hyperparameters, scratch.at)
-    update_guide(scratch.at, quadratic, trust, guide)
+    update_guide(scratch.at, quadratic, data_weight, guide)
     standardise(guide, now.random_effects, scratch.z)
-    ratio -= log_volume(guide, scratch.noise)
+    ratio -= log_volume(guide, scratch.spare[0])
     locate(target.density, new.hyperparameters, scratch.at)
-    update_guide(scratch.at, quadratic, trust, guide)
+    update_guide(scratch.at, quadratic, data_weight, guide)
     unstandardise(guide, scratch.z, new.random_effects)
-    ratio += log_volume(guide, scratch.noise)
+    ratio += log_volume(guide, scratch.spare[0])
     log_density(target.density, scratch.at, new.random_effects, scratch.z, new.log_density)
     update_likelihood(target, target.entries, new, scratch)
     ratio += new.log_density.sum() - now.log_density.sum()

@@ -12,11 +12,15 @@ from urnbox.inference.parallel import thread_map
 from urnbox.inference.scoring.psis import log_sum_exp
 from urnbox.models.model import Model
 
-_REPEATS = 2
+_REPEATS = 2  # Estimates of each participant's integral. Their sum is off by one factor for all chains.
 
 
 def log_masses(model: Model, draws: Draws, rngs: list[np.random.Generator]) -> np.ndarray:
-    """Estimate the log posterior mass around each chain, with the participants integrated out (Laplace)."""
+    """Estimate the log posterior mass around each chain, up to a common constant.
+
+    This is Laplace's approximation: the hyperparameters' density at the chain's median, with the random
+    effects integrated out, times the square root of the determinant of their covariance.
+    """
     population = model.population
     participant = population.participant_of_cell[model.trials.cell]
     rows = [(i, np.flatnonzero(participant == i)) for i in np.unique(participant)]
@@ -25,8 +29,8 @@ def log_masses(model: Model, draws: Draws, rngs: list[np.random.Generator]) -> n
         hyperparameters, random_effects = draws.hyperparameters[chain], draws.random_effects[chain]
         centre, unpaired = np.median(hyperparameters, axis=0), np.empty((0, random_effects.shape[1]))
         total = sum(
-            float(s.prior.log_density(value))
-            for s, value in zip(population.hyperparameters, centre, strict=True)
+            float(h.prior.log_density(value))
+            for h, value in zip(population.hyperparameters, centre, strict=True)
         )
         for i, own in rows:
             marginal = Marginal(model, i, own, np.ones(own.size), random_effects[:, :, i])

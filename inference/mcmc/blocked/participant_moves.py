@@ -1,6 +1,7 @@
-"""Moves of the participants. Given the population they are independent: all propose, each accepts alone.
+"""Moves of the random effects.
 
-A proposal writes ``new.random_effects`` and its part of the acceptance ratio, ``scratch.log_ratio``.
+Given the hyperparameters, participants are independent. So all propose at once, and each accepts alone.
+A proposal writes ``new.random_effects`` and its part of the log acceptance ratio, ``scratch.log_ratio``.
 """
 
 import math
@@ -13,35 +14,41 @@ from urnbox.inference.kernels.vector_math import exp, log
 from urnbox.inference.mcmc.blocked.guide import Guide, standardise, unstandardise
 from urnbox.inference.mcmc.blocked.state import Point, Scratch, Target, copy, update_likelihood
 
-_TAILS = 5.0
+_DEGREES = 5.0  # Of freedom, of every Student t proposal.
+_ACCEPT, _LONGEST_STEP = 0.3, 4.0  # The acceptance rate that warm-up aims for, and its limit on steps.
+_BIMODAL_MEAN, _BIMODAL_SD = 0.92, 0.39  # Together they give a variance of 1.
 
 
 @inner
 def crank_nicolson(z: np.ndarray, step: np.ndarray, log_ratio: np.ndarray, rng: np.random.Generator) -> None:
-    """Move each column by a step that keeps a standard Student t; at step 1, an independent draw."""
+    """Move each column by a step that is reversible under a standard Student t; at step 1, draw afresh.
+
+    This is t-preconditioned Crank-Nicolson (Grumitt, Karamanis and Seljak 2024).
+    ``log_ratio`` gets log t(z) − log t(z').
+    """
     size = z.shape[0]
     for i in range(step.size):
-        before = after = _TAILS
+        before = after = _DEGREES
         for d in range(size):
             before += z[d, i] ** 2
         length = min(step[i], 1.0)
         kept = math.sqrt(1 - length**2)
         # The t is a mixture over scales. A step draws its scale given where it starts.
-        spread, count = (before, _TAILS + size) if kept else (_TAILS, _TAILS)
+        spread, count = (before, _DEGREES + size) if kept else (_DEGREES, _DEGREES)
         length *= math.sqrt(spread / (2 * rng.standard_gamma(count / 2)))
         for d in range(size):
             z[d, i] = kept * z[d, i] + length * rng.standard_normal()
             after += z[d, i] ** 2
         log_ratio[i] = after / before
     for i in range(step.size):
-        log_ratio[i] = (_TAILS + size) / 2 * log(log_ratio[i])
+        log_ratio[i] = (_DEGREES + size) / 2 * log(log_ratio[i])
 
 
 @inner
 def propose_guided(
     guide: Guide, now: Point, new: Point, step: np.ndarray, scratch: Scratch, rng: np.random.Generator
 ) -> None:
-    """A step that keeps a Student t around the guide."""
+    """A Crank-Nicolson step under a Student t around the guide."""
     standardise(guide, now.random_effects, scratch.z)
     crank_nicolson(scratch.z, step, scratch.log_ratio, rng)
     unstandardise(guide, scratch.z, new.random_effects)
@@ -60,25 +67,23 @@ def propose_walk(
 
 
 @subroutine
-def add_student(
-    guide: Guide, random_effects: np.ndarray, total: np.ndarray, z: np.ndarray, distance: np.ndarray
-) -> None:
-    """Add the density of a Student t around a guide, up to a constant that all guides share.
+def add_student(guide: Guide, x: np.ndarray, total: np.ndarray, z: np.ndarray, spare: np.ndarray) -> None:
+    """Add to ``total`` the density of a Student t around a guide, up to a constant that all guides share.
 
-    ``z`` gets the standardised values, and ``distance`` is scratch space.
+    ``z`` gets the standardised values.
     """
-    standardise(guide, random_effects, z)
-    distance[:] = _TAILS
-    for d in range(random_effects.shape[0]):
+    standardise(guide, x, z)
+    spare[:] = _DEGREES
+    for d in range(x.shape[0]):
         for i in range(total.size):
-            distance[i] += z[d, i] ** 2
+            spare[i] += z[d, i] ** 2
     for i in range(total.size):
-        distance[i] = exp(-(_TAILS + random_effects.shape[0]) / 2 * log(distance[i]))
-    for d in range(random_effects.shape[0]):
+        spare[i] = exp(-(_DEGREES + x.shape[0]) / 2 * log(spare[i]))
+    for d in range(x.shape[0]):
         for i in range(total.size):
-            distance[i] *= guide.root[d, d, i]
+            spare[i] *= guide.root[d, d, i]
     for i in range(total.size):
-        total[i] += distance[i]
+        total[i] += spare[i]
 
 
 @inner
@@ -90,25 +95,26 @@ def propose_independent(
     Someone unusual may be explained either as an ordinary member of the population or by extreme values of
     her own, with a gap between that no local step crosses.
     """
-    z, before, after, picked = scratch.z, scratch.log_ratio, new.log_density, new.log_likelihood
-    for i in range(before.size):
+    z, picked, is_picked = scratch.z, scratch.spare[0], scratch.spare[1]
+    for i in range(picked.size):
         picked[i] = int(len(guides) * rng.random())
-        length = math.sqrt(_TAILS / (2 * rng.standard_gamma(_TAILS / 2)))
+        length = math.sqrt(_DEGREES / (2 * rng.standard_gamma(_DEGREES / 2)))
         for d in range(z.shape[0]):
             z[d, i] = length * rng.standard_normal()
     for k in range(len(guides)):
         unstandardise(guides[k], z, scratch.candidate)
-        for i in range(before.size):
-            scratch.noise[i] = picked[i] == k
+        for i in range(picked.size):
+            is_picked[i] = picked[i] == k
         for d in range(z.shape[0]):
-            _take(scratch.noise, scratch.candidate[d], new.random_effects[d])
+            _take(is_picked, scratch.candidate[d], new.random_effects[d])
+    before, after = scratch.spare[0], scratch.spare[1]
     before[:] = 0.0
     after[:] = 0.0
     for guide in guides:
-        add_student(guide, now.random_effects, before, z, scratch.noise)
-        add_student(guide, new.random_effects, after, z, scratch.noise)
+        add_student(guide, now.random_effects, before, z, scratch.spare[2])
+        add_student(guide, new.random_effects, after, z, scratch.spare[2])
     for i in range(before.size):
-        before[i] = log(before[i] / after[i])
+        scratch.log_ratio[i] = log(before[i] / after[i])
 
 
 @inner
@@ -123,12 +129,12 @@ def propose_declared(
 ) -> None:
     """A move that the rule declares."""
     copy(now.random_effects, new.random_effects)
-    own = scratch.z[: effects.size]
+    own, jump = scratch.candidate[: effects.size], scratch.spare[0]
     for k in range(effects.size):
         copy(now.random_effects[effects[k]], own[k])
     for i in range(step.size):
-        scratch.noise[i] = step[i] * rng.standard_normal()
-    call(address, (own, scratch.noise, scratch.log_ratio))
+        jump[i] = step[i] * rng.standard_normal()
+    call(address, (own, jump, scratch.log_ratio))
     for k in range(effects.size):
         copy(own[k], new.random_effects[effects[k]])
 
@@ -144,24 +150,24 @@ def accept_participants(
     scratch: Scratch,
     rng: np.random.Generator,
 ) -> None:
-    """Accept or reject each participant's proposal. Move its step by ``gain`` towards 30% acceptance.
+    """Accept or reject each participant's proposal, and adapt her step size at the rate ``gain``.
 
-    If ``focused``, all but the hard participants are refused unseen.
+    If ``focused``, only the hard participants' likelihoods are computed, and the others stay put.
     """
     log_density(target.density, scratch.at, new.random_effects, scratch.z, new.log_density)
     update_likelihood(target, target.hard_entries if focused else target.entries, new, scratch)
-    chance = scratch.log_ratio
+    chance, accepted = scratch.spare[0], scratch.spare[1]
     for i in range(step.size):
         change = new.log_likelihood[i] - now.log_likelihood[i] + new.log_density[i] - now.log_density[i]
-        chance[i] = exp(chance[i] + change)
+        chance[i] = exp(scratch.log_ratio[i] + change)
     for i in range(step.size):
-        scratch.noise[i] = (target.hard[i] or not focused) and rng.random() < chance[i]
-    _take(scratch.noise, new.log_likelihood, now.log_likelihood)
-    _take(scratch.noise, new.log_density, now.log_density)
+        accepted[i] = (target.hard[i] or not focused) and rng.random() < chance[i]
+    _take(accepted, new.log_likelihood, now.log_likelihood)
+    _take(accepted, new.log_density, now.log_density)
     for d in range(now.random_effects.shape[0]):
-        _take(scratch.noise, new.random_effects[d], now.random_effects[d])
+        _take(accepted, new.random_effects[d], now.random_effects[d])
     for i in range(step.size if gain and not focused else 0):
-        step[i] = min(step[i] * exp(gain * (scratch.noise[i] - 0.3)), 4.0)
+        step[i] = min(step[i] * exp(gain * (accepted[i] - _ACCEPT)), _LONGEST_STEP)
 
 
 @subroutine
@@ -174,4 +180,4 @@ def _take(accepted: np.ndarray, new: np.ndarray, now: np.ndarray) -> None:
 @inner
 def bimodal(rng: np.random.Generator) -> float:
     """A symmetric step that is seldom near zero, where it would be wasted (Yang and Rodríguez 2013)."""
-    return (0.92 if rng.random() < 0.5 else -0.92) + 0.39 * rng.standard_normal()
+    return (_BIMODAL_MEAN if rng.random() < 0.5 else -_BIMODAL_MEAN) + _BIMODAL_SD * rng.standard_normal()

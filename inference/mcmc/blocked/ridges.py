@@ -16,6 +16,9 @@ from urnbox.inference.mcmc.blocked.participant_moves import bimodal
 from urnbox.inference.mcmc.blocked.state import Point, Scratch, copy
 from urnbox.models.model import Model
 
+_LARGEST_EXPONENT = 100  # Keeps the squares of products finite.
+_SHRINKAGE = 0.01  # The ridge penalty of the regression on standardised products.
+
 
 class Ridges(NamedTuple):
     """A product is exp(powers·x). The rule's last product has an absorber at each of its levels."""
@@ -28,11 +31,10 @@ class Ridges(NamedTuple):
 
 
 def declared_ridges(model: Model) -> Ridges:
+    """Write the rule's ``linear_in`` in terms of random effects, once for each within-person level."""
     effects = model.population.effects
     # A slope of a numeric predictor is not the logarithm of anything.
-    level = {
-        (e.parameter.name, e.label): d for d, e in enumerate(effects) if not e.label.startswith("slope of")
-    }
+    level = {(e.parameter.name, e.label): d for d, e in enumerate(effects) if not e.is_slope}
     products = [names for names in model.rule.linear_in if any(name == names[-1] for name, _ in level)]
     rows: list[tuple[bool, int, np.ndarray]] = []
     for names in products if len(products) > 1 else ():
@@ -50,37 +52,28 @@ def declared_ridges(model: Model) -> Ridges:
     # Change one effect, or one product alone. Where there is no common factor, the two are the same.
     axes = np.eye(len(effects))[powers.any(axis=0)]
     directions = np.unique(np.concatenate([axes, np.linalg.pinv(powers).T]).round(9) + 0.0, axis=0)
-    return Ridges(
-        powers,
-        absorber,
-        absorber_powers,
-        directions,
-        np.zeros((absorber.size, len(powers), model.population.n_participants)),
-    )
+    slopes = np.zeros((absorber.size, len(powers), model.population.n_participants))
+    return Ridges(powers, absorber, absorber_powers, directions, slopes)
 
 
 def fit_ridges(ridges: Ridges, random_effects: np.ndarray) -> Ridges:
     """Regress each absorber's product on the other products, from draw × effect × participant."""
     if not ridges.absorber.size:
         return ridges
-    random_effects = random_effects.T  # participant × effect × draw
-    products = np.exp((ridges.powers @ random_effects).clip(max=100))
-    is_product = ridges.absorber_powers.any(axis=1)[:, None]
-    absorbed = np.where(
-        is_product,
-        np.exp((ridges.absorber_powers @ random_effects).clip(max=100)),
-        random_effects[:, ridges.absorber],
-    )
+    x = random_effects.T  # participant × effect × draw
+    products = np.exp((ridges.powers @ x).clip(max=_LARGEST_EXPONENT))
+    own_products = np.exp((ridges.absorber_powers @ x).clip(max=_LARGEST_EXPONENT))
+    absorbed = np.where(ridges.absorber_powers.any(axis=1)[:, None], own_products, x[:, ridges.absorber])
     scale = products.std(axis=2, keepdims=True) + 1e-100
     z = (products - products.mean(axis=2, keepdims=True)) / scale
-    slopes = (
-        np.linalg.solve(z @ z.swapaxes(1, 2) + 0.01 * np.eye(z.shape[1]), z @ absorbed.swapaxes(1, 2)) / scale
-    )
+    gram = z @ z.swapaxes(1, 2) + _SHRINKAGE * np.eye(z.shape[1])
+    slopes = np.linalg.solve(gram, z @ absorbed.swapaxes(1, 2)) / scale
     return ridges._replace(slopes=slopes.T.copy())
 
 
 @subroutine
 def _product(powers: np.ndarray, random_effects: np.ndarray, out: np.ndarray) -> None:
+    """Write exp(powers·x) for each participant. Each power is 0 or 1."""
     out[:] = 0.0
     for d in range(powers.size):
         for i in range(out.size if powers[d] else 0):
@@ -100,7 +93,11 @@ def propose_slide(
     scratch: Scratch,
     rng: np.random.Generator,
 ) -> None:
-    """Step in direction ``d``, or in a random one if that is negative, and then set the absorbers."""
+    """Step in direction ``d``, or in a random one if that is negative, and then set the absorbers.
+
+    An absorber's product changes by slopes·(the change in the others). The Jacobian is its old value over its
+    new one.
+    """
     if d < 0:
         standardise(guide, now.random_effects, scratch.z)
         for j in range(now.random_effects.shape[0]):
@@ -116,7 +113,7 @@ def propose_slide(
             for j in range(direction.size):
                 new.random_effects[j, i] = now.random_effects[j, i] + jump * direction[j]
     scratch.log_ratio[:] = 0.0
-    before, after, change = new.log_density, new.log_likelihood, scratch.noise
+    before, after, change = scratch.spare[0], scratch.spare[1], scratch.spare[2]
     for r, absorber in enumerate(ridges.absorber):
         change[:] = 0.0
         for m in range(len(ridges.powers)):

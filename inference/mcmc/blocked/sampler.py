@@ -9,7 +9,18 @@ from urnbox.inference.mcmc.blocked.ensembles import make_ensemble
 from urnbox.inference.mcmc.blocked.guide import make_guide
 from urnbox.inference.mcmc.blocked.move_plan import first_plan
 from urnbox.inference.mcmc.blocked.state import focused_on, make_point, make_scratch, make_target
-from urnbox.inference.mcmc.blocked.sweep import CENTRED, END, FOCUS, LAY, Chain, Draws, Plan, advance
+from urnbox.inference.mcmc.blocked.sweep import (
+    END,
+    FOCUS,
+    LAY_NODES,
+    NODE_MOVES,
+    NON_CENTRED,
+    PARTICIPANT_MOVES,
+    Chain,
+    Draws,
+    Plan,
+    advance,
+)
 from urnbox.inference.parallel import thread_map
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
@@ -17,14 +28,26 @@ from urnbox.models.model import Model
 CHAINS = 4
 WIDE = 2  # The chains that start from a wide population.
 _ENTRIES_PER_CALL = 3e7  # About a quarter of a second, after which Python can show progress and hear Ctrl-C.
+MANY_PARTICIPANTS = 150
+"""The errors of the nodes' sums add up over participants, so from this many on they get a second layer."""
+_WIDE_QUANTILE, _USUAL_QUANTILES = 0.995, (0.25, 0.75)  # Of their priors: where hyperparameters start.
+_PRIOR_DRAWS = 100  # Of each participant, to which the first guides are fitted.
+_FIRST_STEP = 0.5
+_FORGETTING = 3  # Jumps made under an earlier plan count this many times less.
+
+# The cost of things, in entries of the likelihood.
+_STATES_PER_ENTRY, _OVERHEAD = 3, 100
+_FOCUSED_COST = 0.2  # The share of a likelihood that a move of the hard participants takes.
+_LAYER_COST = 4  # Whole likelihoods, for one layer of nodes in vector lanes.
+_WEIGHING_COST = 20  # For one participant's layer of nodes.
 
 
 class BlockedSampler:
     """Four chains on one model.
 
     ``sweeps`` counts each chain's iterations so far. ``rate`` is warm-up's estimate of the effective draws
-    per sweep, for the slowest population parameter, or the slowest effects where there is none. ``scales``
-    tells which hyperparameters are spreads, and ``layers`` is the size of the ensembles: 0 for none.
+    per sweep, for the slowest hyperparameter, or the slowest effects where there is none. ``scales`` tells
+    which hyperparameters are spreads, and ``layers`` is the size of the ensembles of nodes: 0 for none.
     """
 
     def __init__(self, model: Model, rng: np.random.Generator, tick: Callable[[int], None]) -> None:
@@ -32,16 +55,14 @@ class BlockedSampler:
         self.restarts = 0  # How often a chain was moved out of a minor mode.
         self.target = make_target(model)
         self.rngs, self.rate = rng.spawn(CHAINS), 1.0
-        # The sums' errors add up over the participants, so many of those need more nodes.
+        population = model.population
         self.layers = (
-            0 if not model.population.hyperparameters else 1 if model.population.n_participants < 150 else 2
+            1 + (population.n_participants >= MANY_PARTICIPANTS) if population.hyperparameters else 0
         )
-        self.scales = np.array([s.link.name == "log" for s in model.population.hyperparameters], dtype=bool)
+        self.scales = np.array([h.link.name == "log" for h in population.hyperparameters], dtype=bool)
         starts = [self._start(rng, wide=c < WIDE) for c, rng in enumerate(self.rngs)]
         self.plan = first_plan(model, starts[0][1])
-        self.chains = [
-            self._chain(hyperparameters, random_effects[0]) for hyperparameters, random_effects in starts
-        ]
+        self.chains = [self._chain(hyperparameters, people[0]) for hyperparameters, people in starts]
 
     def without(self, participant: int, rng: np.random.Generator) -> "BlockedSampler":
         """Give a copy that is blind to one participant, and carries on from here with the same tuning."""
@@ -58,13 +79,14 @@ class BlockedSampler:
     def _start(self, rng: np.random.Generator, wide: bool) -> tuple[np.ndarray, np.ndarray]:
         """Pick a population, with its scales far up their priors if ``wide``, and draw people from it."""
         population = self.model.population
-        shares = np.where(self.scales & wide, 0.995, rng.uniform(0.25, 0.75, self.scales.size))
-        hyperparameters = np.array(
-            [s.prior.quantile(share) for s, share in zip(population.hyperparameters, shares, strict=True)]
+        shares = np.where(
+            self.scales & wide, _WIDE_QUANTILE, rng.uniform(*_USUAL_QUANTILES, self.scales.size)
         )
-        return hyperparameters, population.draw(
-            np.tile(hyperparameters, (100, 1)), np.arange(population.n_participants), rng
+        start = np.array(
+            [h.prior.quantile(q) for h, q in zip(population.hyperparameters, shares, strict=True)]
         )
+        everyone = np.arange(population.n_participants)
+        return start, population.draw(np.tile(start, (_PRIOR_DRAWS, 1)), everyone, rng)
 
     def _chain(self, hyperparameters: np.ndarray, random_effects: np.ndarray) -> Chain:
         scratch, moves = make_scratch(self.model, self.target), self.plan.kind.size
@@ -74,36 +96,35 @@ class BlockedSampler:
                 f"{self.model.name} has no finite density at values drawn from its priors. Check that the "
                 "priors are not extreme, and that the rule gives a finite logit for every action."
             )
-        step, guides = (
-            np.full((moves, random_effects.shape[1]), 0.5),
-            (make_guide(*random_effects.shape), make_guide(*random_effects.shape)),
-        )
         return Chain(
-            now,
-            new,
-            step,
-            np.ones(moves),
-            np.zeros((moves, 2)),
-            np.zeros(1, np.int64),
-            *guides,
-            make_ensemble(self.target, max(self.layers, 1)),
-            scratch,
+            now=now,
+            new=new,
+            step=np.full((moves, random_effects.shape[1]), _FIRST_STEP),
+            heading=np.ones(moves),
+            squared_jumps=np.zeros((moves, 2)),
+            clock=np.zeros(1, np.int64),
+            guide=make_guide(*random_effects.shape),
+            population_guide=make_guide(*random_effects.shape),
+            ensemble=make_ensemble(self.target, max(self.layers, 1)),
+            scratch=scratch,
         )
 
     @property
     def entries(self) -> int:
         """The work of one likelihood of the whole study."""
-        entries = self.target.entries
-        return entries.step.size + self.model.task.n_states // 3 * entries.block_cell.size + 100
+        entries, induction = self.target.entries, self.model.task.n_states // _STATES_PER_ENTRY
+        return entries.step.size + induction * entries.block_cell.size + _OVERHEAD
 
     @property
     def cost(self) -> int:
         """The work of one sweep, in likelihood entries. Budgets use it because seconds do not reproduce."""
         kind, guided = self.plan.kind[self.plan.schedule], self.plan.guided[self.plan.schedule]
-        latest_mark = kind[np.maximum.accumulate(np.where(kind >= FOCUS, np.arange(kind.size), 0))]
-        plain = np.where(latest_mark == FOCUS, 0.2, 1)[(kind < FOCUS) & (kind != CENTRED)].sum()
-        layer = 4 * self.entries * (guided | (kind == LAY)) + 20 * self.model.population.n_participants
-        over_nodes = self.layers * layer[(kind > FOCUS) & (kind < END)].sum()
+        marks = np.where(np.isin(kind, (FOCUS, END)), np.arange(kind.size), 0)
+        focused = kind[np.maximum.accumulate(marks)] == FOCUS
+        plain = np.where(focused, _FOCUSED_COST, 1)[np.isin(kind, (*PARTICIPANT_MOVES, NON_CENTRED))].sum()
+        likelihoods = _LAYER_COST * self.entries * (guided | (kind == LAY_NODES))
+        layer = likelihoods + _WEIGHING_COST * self.model.population.n_participants
+        over_nodes = self.layers * layer[np.isin(kind, NODE_MOVES)].sum()
         return int((plain * self.entries + over_nodes) / np.sum(kind == END))
 
     def run(self, draws: int, thin: int = 1, gain: float = 0.0) -> Draws:
@@ -126,4 +147,4 @@ class BlockedSampler:
         self.plan = plan
         for chain in self.chains:
             chain.clock[0] = 0
-            chain.squared_jumps[:] /= 3  # Older tuning was worse, so what it showed counts for less.
+            chain.squared_jumps[:] /= _FORGETTING

@@ -1,7 +1,7 @@
-"""How often the sampler makes each move, and in what order.
+"""How often the sampler makes each move, and in what order. Nothing here can change what is sampled.
 
-A schedule is a number of rounds. A round has moves of the participants and of single parameters, then further
-moves of the hardest participants alone, then sweeps over an ensemble.
+A schedule is a number of rounds. A round has moves of the participants and of single hyperparameters, then
+further moves of the hard participants alone, then sweeps of moves over nodes. Its constants are empirical.
 """
 
 from typing import NamedTuple
@@ -11,11 +11,14 @@ import numpy as np
 from urnbox.inference.mcmc.blocked.sweep import (
     CENTRED,
     DECLARED,
+    END,
     FOCUS,
     GUIDED,
     INDEPENDENCE,
+    LAY_NODES,
     NON_CENTRED,
     OVER_NODES,
+    PARTICIPANT_MOVES,
     SLIDE,
     WALK,
     Plan,
@@ -32,19 +35,38 @@ _PER_ROUND = {
     NON_CENTRED: 1 / _ROUNDS,
 }
 """How often a round makes each move, before warm-up has shown which are needed most."""
-_CENTRED_BESIDE_ENSEMBLES = 0.3
-_LEAST_NON_CENTRED = 0.35  # For each parameter.
-_WANTED = 0.7  # Effective draws of each parameter in a round, where ensembles fail to give them.
+_GOLDEN_RATIO = 0.618034  # Its multiples, modulo 1, are spread evenly.
+
+_MANY_CENTRED, _LEAST_CENTRED = 8, 0.25  # Beyond so many, they share their turns, down to this share each.
+_CENTRED_BESIDE_NODES = 0.3  # The share of their turns that they keep once there are moves over nodes.
+
+_LEAST_NON_CENTRED = 0.35  # Turns in a round, for each hyperparameter.
+_WANTED_ESS = 0.7  # Of each hyperparameter in a round, where the moves over nodes fail to give it.
+_MOST_OF_ONE, _MOST_OF_ALL = 0.5, 0.7  # The shares of a round's cost that non-centred updates may take.
+_ESS_PER_SQUARED_JUMP = 2
+
+_HARD_SHARE, _HARD_ESS = 0.1, 0.6  # Hard participants are this share at most, under this share of the median.
+_FEWEST_ENTRIES_TO_FOCUS = 30  # With fewer, proposing for everyone costs more than the likelihoods saved.
+_ENTRIES_PER_FOCUS, _MOST_FOCUS = 40, 2.5
+_FOCUSED_INDEPENDENCE, _FOCUSED_OTHERS = 2, 0.5  # Multiples of the usual rates.
+_SLOWEST_SHARE = 0.01  # The quantile of participants' ESS that is matched with the hyperparameters'.
+_EFFORT_LIMITS = 0.5, 3  # On the factor by which that changes the rates of participant moves.
+
+# Mean squared jumps of moves over nodes. 1 means that every try gives an independent draw.
+_PRIOR_JUMP_OVER_NODES, _PRIOR_JUMP_NON_CENTRED = 0.3, 0.1  # Each counts as one try.
+_FIXED_USEFUL, _FIXED_FAIR, _FIXED_GOOD, _FIXED_ENOUGH = 0.03, 0.4, 0.45, 0.6
+_MOVING_USEFUL, _MOVING_GOOD = 0.1, 0.2
+_FIXED_TRIES = 3, 8  # The least and most in a sweep. Costlier likelihoods make more of them worth while.
 
 
 class Extras(NamedTuple):
-    """What follows a round's plain moves. Without sweeps over held nodes, the round is one sweep."""
+    """What follows a round's plain moves. Without sweeps over fixed nodes, the round is one sweep."""
 
-    focus: float = 0  # how often the hardest participants make their usual moves again
-    held: int = 0
-    held_tries: int = 0
-    carried: int = 0
-    carried_tries: int = 2
+    focus: float = 0  # how often the hard participants make their usual moves again
+    fixed_sweeps: int = 0
+    fixed_tries: int = 0  # in each sweep
+    moving_sweeps: int = 0
+    moving_tries: int = 2
 
 
 class Performance(NamedTuple):
@@ -54,41 +76,53 @@ class Performance(NamedTuple):
     passes: float  # the cost of a sweep, in likelihoods of the whole study
     hyperparameter_ess: np.ndarray
     participant_ess: np.ndarray  # each participant's least
-    squared_jumps: np.ndarray
+    squared_jumps: np.ndarray  # as in ``Chain``, summed over chains
+
+
+def _find(plan: Plan, kind: int, guided: bool = False) -> int:
+    """Give the position in the plan of a move that it has only one of."""
+    return int(np.flatnonzero((plan.kind == kind) & (plan.guided == guided)).item())
 
 
 def usual_rates(kind: np.ndarray) -> np.ndarray:
     """Give each move's turns in a round."""
     rates, centred = np.array([_PER_ROUND.get(k, 0) for k in kind], dtype=float), kind == CENTRED
-    rates[centred] *= np.clip(8 / max(centred.sum(), 1), 0.25, 1)  # They are cheap, until there are dozens.
+    rates[centred] *= np.clip(_MANY_CENTRED / max(centred.sum(), 1), _LEAST_CENTRED, 1)
     return rates
 
 
 def _non_centred_rates(plan: Plan, record: Performance, target: float) -> np.ndarray:
-    """Add moves for the parameters that they help towards ``target``, mostly the kinds that went far."""
-    non_centred, made = (
-        plan.kind == NON_CENTRED,
-        np.bincount(plan.schedule, minlength=plan.kind.size) / _ROUNDS,
-    )
+    """Give each hyperparameter the updates that it needs for ``target`` effective draws in a round.
+
+    It gets them only if they yield at least half as much for their cost as the round does. Its variants share
+    them by the square of their mean squared jump.
+    """
+    non_centred = plan.kind == NON_CENTRED
+    turns = np.bincount(plan.schedule, minlength=plan.kind.size) / _ROUNDS
+    sweeps_per_round = turns[_find(plan, END)]
     subject, (tries, jumps) = plan.subject[non_centred], record.squared_jumps[non_centred].T
-    merit = ((jumps + 0.1) / (tries + 1)) ** 2
+    merit = ((jumps + _PRIOR_JUMP_NON_CENTRED) / (tries + 1)) ** 2
     share = merit / np.bincount(subject, merit)[subject]
-    ess_per_move = 2 * np.bincount(subject, share * jumps / (tries + 1))
-    ess_per_round, passes = record.hyperparameter_ess / record.sweeps * made[-1], record.passes * made[-1]
-    wanted = np.bincount(subject, made[non_centred]) + (target - ess_per_round) / (ess_per_move + 1e-9)
-    wanted = np.where(2 * ess_per_move * passes > ess_per_round, wanted.clip(0, passes / 2), 0)
-    wanted *= min(1, 0.7 * passes * bool(target) / (wanted.sum() + 1e-9))
+    ess_per_move = _ESS_PER_SQUARED_JUMP * np.bincount(subject, share * jumps / (tries + 1))
+    ess_per_round = record.hyperparameter_ess / record.sweeps * sweeps_per_round
+    passes = record.passes * sweeps_per_round
+    wanted = np.bincount(subject, turns[non_centred]) + (target - ess_per_round) / (ess_per_move + 1e-9)
+    wanted = np.where(2 * ess_per_move * passes > ess_per_round, wanted.clip(0, _MOST_OF_ONE * passes), 0)
+    wanted *= min(1, _MOST_OF_ALL * passes * bool(target) / (wanted.sum() + 1e-9))
     return share * wanted.clip(_LEAST_NON_CENTRED)[subject]
 
 
 def hardest(participant_ess: np.ndarray, entries: float) -> np.ndarray:
-    """Tell which participants lag far behind the others; they are a tenth at most.
+    """Tell which participants lag far behind the others. ``entries`` is the size of one's likelihood."""
+    limit = min(np.quantile(participant_ess, _HARD_SHARE), _HARD_ESS * np.median(participant_ess))
+    return (participant_ess < limit) & (entries > _FEWEST_ENTRIES_TO_FOCUS)
 
-    Leaving the others out of a move saves their likelihoods, of ``entries`` each, but not their proposals.
-    """
-    return (participant_ess < min(np.quantile(participant_ess, 0.1), 0.6 * np.median(participant_ess))) & (
-        entries > 30
-    )
+
+def _moving_sweeps(fixed: float, moving: float) -> int:
+    """Moving nodes cost a likelihood at each try, so they get sweeps only where fixed ones fall short."""
+    if moving < _MOVING_USEFUL or fixed > _FIXED_ENOUGH:
+        return 0
+    return 1 if moving < _MOVING_GOOD or fixed > _FIXED_GOOD else 2
 
 
 def learnt(plan: Plan, record: Performance, layers: int, entries: float, exploring: bool) -> np.ndarray:
@@ -97,42 +131,44 @@ def learnt(plan: Plan, record: Performance, layers: int, entries: float, explori
     While ``exploring``, every kind of move still gets a turn.
     """
     rates, non_centred = usual_rates(plan.kind), plan.kind == NON_CENTRED
-    extras = Extras(focus=min(entries / 40, 2.5) * hardest(record.participant_ess, entries).any())
-    if layers:
-        tries, jumps = record.squared_jumps[plan.kind == OVER_NODES].T
-        held, carried = (jumps + 0.3) / (tries + 1)
-        rates[non_centred] = np.maximum(
-            _non_centred_rates(plan, record, 0 if carried > 0.2 or held > 0.4 else _WANTED),
-            rates[non_centred] * exploring,
-        )
-        rates[plan.kind == CENTRED] *= _CENTRED_BESIDE_ENSEMBLES
-        # Effort goes to whichever holds the fit back: the population, or its participants.
-        lagging = np.quantile(record.participant_ess, 0.1 if extras.focus else 0.01)
-        rates[plan.kind < CENTRED] *= np.clip(record.hyperparameter_ess.min() / lagging, 0.5, 3)
-        extras = extras._replace(
-            held=1 + layers if held > 0.03 else 1,
-            held_tries=int(np.clip(entries**0.5, 3, 8)) if held > 0.03 else 3,
-            carried=max(
-                0 if carried < 0.1 or held > 0.6 else 1 if carried < 0.2 or held > 0.45 else 2, exploring
-            ),
-        )
-    return arrange(plan.kind, rates, extras)
+    focus = min(entries / _ENTRIES_PER_FOCUS, _MOST_FOCUS) * hardest(record.participant_ess, entries).any()
+    if not layers:
+        return arrange(plan, rates, Extras(focus))
+    tries, jumps = record.squared_jumps[[_find(plan, OVER_NODES, guided) for guided in (False, True)]].T
+    fixed, moving = (jumps + _PRIOR_JUMP_OVER_NODES) / (tries + 1)
+    target = 0 if moving > _MOVING_GOOD or fixed > _FIXED_FAIR else _WANTED_ESS
+    rates[non_centred] = np.maximum(_non_centred_rates(plan, record, target), rates[non_centred] * exploring)
+    rates[plan.kind == CENTRED] *= _CENTRED_BESIDE_NODES
+    # Effort goes to whichever mixes more slowly: the hyperparameters, or the random effects.
+    lagging = np.quantile(record.participant_ess, _HARD_SHARE if focus else _SLOWEST_SHARE)
+    effort = np.clip(record.hyperparameter_ess.min() / lagging, *_EFFORT_LIMITS)
+    rates[np.isin(plan.kind, PARTICIPANT_MOVES)] *= effort
+    extras = Extras(
+        focus,
+        fixed_sweeps=1 + layers if fixed > _FIXED_USEFUL else 1,
+        fixed_tries=int(np.clip(entries**0.5, *_FIXED_TRIES)) if fixed > _FIXED_USEFUL else min(_FIXED_TRIES),
+        moving_sweeps=max(_moving_sweeps(fixed, moving), exploring),
+    )
+    return arrange(plan, rates, extras)
 
 
 def _rounds(rates: np.ndarray) -> list[np.ndarray]:
     """Order the moves so that each one's repeats are far apart."""
     times = np.round(rates * _ROUNDS).astype(int)
-    # Multiples of the golden ratio scatter the moves' phases.
-    when = np.concatenate([(np.arange(n) + m * 0.618034 % 1) / max(n, 1) for m, n in enumerate(times)])
+    when = np.concatenate([(np.arange(n) + m * _GOLDEN_RATIO % 1) / max(n, 1) for m, n in enumerate(times)])
     return np.array_split(np.repeat(np.arange(times.size), times)[np.argsort(when, kind="stable")], _ROUNDS)
 
 
-def arrange(kind: np.ndarray, rates: np.ndarray, extras: Extras = Extras()) -> np.ndarray:  # noqa: B008
-    """Write out a schedule."""
-    focus, lay_held, held, lay_carried, carried, end = np.flatnonzero(kind >= FOCUS)
-    sweeps = [lay_held, *([held] * extras.held_tries + [end]) * extras.held] if extras.held else [end]
-    if extras.carried:
-        sweeps += [lay_carried, *([carried] * extras.carried_tries + [end]) * extras.carried]
-    again = usual_rates(kind) * np.select([kind == INDEPENDENCE, kind < CENTRED], [2, 0.5]) * extras.focus
-    rounds = zip(_rounds(rates), _rounds(again), strict=True)
+def _over_nodes(plan: Plan, moving: bool, sweeps: int, tries: int) -> list[int]:
+    sweep = [_find(plan, OVER_NODES, moving)] * tries + [_find(plan, END)]
+    return [_find(plan, LAY_NODES, moving), *sweep * sweeps] if sweeps else []
+
+
+def arrange(plan: Plan, rates: np.ndarray, extras: Extras = Extras()) -> np.ndarray:  # noqa: B008
+    """Write out a schedule, given each move's turns in a round."""
+    sweeps = _over_nodes(plan, False, extras.fixed_sweeps, extras.fixed_tries) or [_find(plan, END)]
+    sweeps += _over_nodes(plan, True, extras.moving_sweeps, extras.moving_tries)
+    factor = np.where(plan.kind == INDEPENDENCE, _FOCUSED_INDEPENDENCE, _FOCUSED_OTHERS)
+    again = usual_rates(plan.kind) * factor * np.isin(plan.kind, PARTICIPANT_MOVES) * extras.focus
+    rounds, focus = zip(_rounds(rates), _rounds(again), strict=True), _find(plan, FOCUS)
     return np.concatenate([part for plain, focused in rounds for part in (plain, [focus], focused, sweeps)])

@@ -1,6 +1,6 @@
 """The blocked sampler's data: what it samples, how it is tuned, and where one chain stands."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,8 @@ from urnbox.inference.kernels.population_density import (
 )
 from urnbox.models.model import Model
 
-MIXTURE_PARTS = 4
+MIXTURE_COMPONENTS = 4
+"""Of the mixture proposal: one is fitted to all draws, and the others to a part of them each."""
 
 
 class Target(NamedTuple):
@@ -34,7 +35,7 @@ class Target(NamedTuple):
     rule: Compiled
     rule_in_lanes: int  # the address of the likelihood in lanes
     entries: Entries
-    hard: np.ndarray  # by participant: whether it gets moves that the others do not
+    hard: np.ndarray  # by participant: whether she mixes so slowly that she gets extra moves
     hard_entries: Entries  # of those participants alone
     density: Density
     participant_of_cell: np.ndarray
@@ -43,7 +44,7 @@ class Target(NamedTuple):
 
 
 class Point(NamedTuple):
-    """A value of the unknowns, with its densities by participant."""
+    """A value of the unknowns, with each participant's log-likelihood and log population density."""
 
     hyperparameters: np.ndarray
     random_effects: np.ndarray
@@ -51,17 +52,27 @@ class Point(NamedTuple):
     log_density: np.ndarray
 
 
+class MixtureScratch(NamedTuple):
+    """Work arrays of the mixture proposal."""
+
+    transformed: np.ndarray  # hyperparameter × component
+    z: np.ndarray  # likewise, standardised by each component
+    density: np.ndarray  # by component
+    spare: np.ndarray  # likewise
+
+
 class Scratch(NamedTuple):
+    """One chain's work arrays. Only ``at`` and ``log_ratio`` carry anything from one function to the next."""
+
     work: Work
-    at: Location
+    at: Location  # the population that was last located
+    log_ratio: np.ndarray  # by participant: the proposal's part of the log acceptance ratio
     unconstrained: np.ndarray  # free parameter × cell
     theta: np.ndarray  # cell × parameter
-    z: np.ndarray  # effect × participant
-    candidate: np.ndarray  # likewise
-    log_ratio: np.ndarray  # by participant: the proposal's part of the acceptance ratio
-    noise: np.ndarray  # by participant
-    parts: np.ndarray  # 2 × hyperparameter × part of the mixture proposal
-    by_part: np.ndarray  # 2 × part
+    z: np.ndarray  # effect × participant: standardised random effects
+    candidate: np.ndarray  # effect × participant
+    spare: np.ndarray  # 3 × participant; each function names the rows that it uses
+    mixture: MixtureScratch
 
 
 def make_target(model: Model) -> Target:
@@ -86,28 +97,28 @@ def focused_on(target: Target, model: Model, hard: np.ndarray) -> Target:
 
 
 def make_scratch(model: Model, target: Target) -> Scratch:
-    (_, size, participants), cells = target.density.weights.shape, target.participant_of_cell.size
-    of_cells = (target.rule.free.size, cells), (cells, target.rule.fixed_values.size)
-    of_mixture = (2, target.density.lower.size, MIXTURE_PARTS), (2, MIXTURE_PARTS)
-    shapes: Any = (
-        *of_cells,
-        (size, participants),
-        (size, participants),
-        participants,
-        participants,
-        *of_mixture,
+    _, effects, participants = target.density.weights.shape
+    cells = target.participant_of_cell.size
+    return Scratch(
+        work=workspace(model, target.entries),
+        at=new_location(target.density),
+        log_ratio=np.zeros(participants),
+        unconstrained=np.zeros((target.rule.free.size, cells)),
+        theta=np.zeros((cells, target.rule.fixed_values.size)),
+        z=np.zeros((effects, participants)),
+        candidate=np.zeros((effects, participants)),
+        spare=np.zeros((3, participants)),
+        mixture=MixtureScratch(
+            *np.zeros((2, target.density.lower.size, MIXTURE_COMPONENTS)), *np.zeros((2, MIXTURE_COMPONENTS))
+        ),
     )
-    return Scratch(workspace(model, target.entries), new_location(target.density), *map(np.zeros, shapes))
 
 
 def make_point(
     target: Target, hyperparameters: np.ndarray, random_effects: np.ndarray, scratch: Scratch
 ) -> Point:
-    point = Point(
-        np.array(hyperparameters),
-        np.array(random_effects, order="C"),
-        *np.zeros((2, random_effects.shape[1])),
-    )
+    densities = np.zeros((2, random_effects.shape[1]))
+    point = Point(np.array(hyperparameters), np.array(random_effects, order="C"), *densities)
     _evaluate(target, point, scratch)
     return point
 
@@ -121,11 +132,8 @@ def effects_to_theta(
     if target.density.weights.shape[0]:
         unconstrained[:] = 0.0
         for d in range(random_effects.shape[0]):
-            row, loading, own = (
-                unconstrained[target.parameter_of_effect[d]],
-                target.loading[d],
-                random_effects[d],
-            )
+            row = unconstrained[target.parameter_of_effect[d]]
+            loading, own = target.loading[d], random_effects[d]
             for c, participant in enumerate(target.participant_of_cell):
                 row[c] += loading[c] * own[np.uint64(participant)]
     fill_theta(target.rule, unconstrained if target.density.weights.shape[0] else random_effects, theta)

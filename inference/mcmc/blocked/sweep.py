@@ -1,4 +1,7 @@
-"""The sampler's inner loop: a fixed schedule of moves, each of which keeps the posterior."""
+"""The sampler's inner loop: a fixed schedule of moves, each of which leaves the posterior invariant.
+
+docs/sampler.md gives the equations of every move.
+"""
 
 import math
 from typing import NamedTuple
@@ -27,11 +30,21 @@ from urnbox.inference.mcmc.blocked.participant_moves import (
 from urnbox.inference.mcmc.blocked.ridges import Ridges, propose_slide
 from urnbox.inference.mcmc.blocked.state import Point, Scratch, Target, copy
 
-GUIDED, WALK, INDEPENDENCE, SLIDE, DECLARED, CENTRED, NON_CENTRED, FOCUS, LAY, OVER_NODES, END = range(11)
-"""The kinds of move: five of the participants, two of the population, and two of an ensemble.
+# The kinds of move. Their numbers only tell them apart.
+GUIDED, WALK, INDEPENDENCE, SLIDE, DECLARED = PARTICIPANT_MOVES = 0, 1, 2, 3, 4
+"""Each updates all participants' random effects, given the hyperparameters."""
+CENTRED, NON_CENTRED = HYPERPARAMETER_MOVES = 5, 6
+"""Each is aimed at one hyperparameter."""
+LAY_NODES, OVER_NODES = NODE_MOVES = 7, 8
+"""The first lays nodes through the current random effects. The second proposes all hyperparameters, and is
+valid only if no other kind of move has been made since the nodes were laid with the same ``guided``."""
+FOCUS, END = 9, 10
+"""Markers. ``FOCUS`` limits a sweep's further participant moves to the hard participants; ``END`` ends it."""
 
-``FOCUS`` keeps the rest of a sweep's moves of participants to the hard ones, and ``END`` ends the sweep.
-"""
+# The acceptance rates towards which warm-up adapts the step sizes.
+_ACCEPT_OVER_NODES, _ACCEPT_CENTRED, _ACCEPT_NON_CENTRED = 0.28, 0.35, 0.5
+_LONGEST_STEP_OVER_NODES = 2.0
+"""From 1 on, a step is an independent draw. The margin keeps a few rejections from shortening it."""
 
 
 class Plan(NamedTuple):
@@ -40,32 +53,32 @@ class Plan(NamedTuple):
     kind: np.ndarray  # by move
     subject: np.ndarray  # by move: its effect or hyperparameter, or a declared move's address
     effects: np.ndarray  # move × effect: those that a declared move takes, padded with -1
-    guided: (
-        np.ndarray
-    )  # by move: whether it carries the participants, or their nodes, as the quadratics predict
-    direction: np.ndarray  # move × hyperparameter: where a carrying move goes
-    unlogged: np.ndarray  # move × hyperparameter: whether it goes straight in exp(parameter)
-    typical: np.ndarray  # (centre, spread) × hyperparameter, for measuring travel
-    frozen: np.ndarray  # by hyperparameter: the value that carried nodes take it to have, or NaN
+    guided: np.ndarray  # by move: whether participants or nodes follow guides that use the quadratics
+    direction: np.ndarray  # move × hyperparameter: the direction of a non-centred update
+    exponentiated: np.ndarray  # move × hyperparameter: whether that is straight in exp(hyperparameter)
+    typical: np.ndarray  # (centre, spread) × hyperparameter, for measuring jump distances
+    frozen: np.ndarray  # by hyperparameter: the value at which moving nodes' guides fix it, or NaN
     mixture: MixtureProposal
     quadratic: Quadratic
-    anchor: Guide  # where each participant's own data would put it
+    anchor: Guide  # fitted to each participant's draws under a wide population: where her own data point
     whole: Guide  # fitted to each participant's draws
-    core: Guide  # two halves of a mixture, likewise
+    core: Guide  # with ``tail``, a mixture of two fitted to the same draws
     tail: Guide
     ridges: Ridges
     schedule: np.ndarray  # moves, to be made over and over
 
 
 class Chain(NamedTuple):
+    """One chain's state and step sizes."""
+
     now: Point
-    new: Point
+    new: Point  # the proposal
     step: np.ndarray  # move × participant; a move of the population uses the first column
-    heading: np.ndarray  # by move: 1 or -1, the way that a carrying move goes next
+    heading: np.ndarray  # by move: 1 or -1, the sign of a non-centred update's next step
     squared_jumps: np.ndarray  # move × (tries, the sum of squared jumps), for moves of the population
     clock: np.ndarray  # its place in the schedule
-    guide: Guide
-    blind_guide: Guide
+    guide: Guide  # from the population and the quadratics
+    population_guide: Guide  # from the population alone
     ensemble: Ensemble
     scratch: Scratch
 
@@ -89,8 +102,9 @@ def advance(
     target: Target, plan: Plan, chain: Chain, thin: int, gain: float, draws: Draws, rng: np.random.Generator
 ) -> None:
     """Fill ``draws``, with ``thin`` sweeps for each. Step sizes adapt unless ``gain`` is zero."""
-    now, new, steps, heading, squared_jumps, clock, guide, blind_guide, ensemble, scratch = chain
-    located, focused, sweeps = False, False, 0
+    now, new, steps, heading, squared_jumps, clock, guide, population_guide, ensemble, scratch = chain
+    located = False  # Whether ``scratch.at`` and ``guide`` are those of the current hyperparameters.
+    focused, sweeps = False, 0
     while sweeps < draws.random_effects.shape[0] * thin:
         move = plan.schedule[clock[0]]
         clock[0] = (clock[0] + 1) % plan.schedule.size
@@ -102,20 +116,20 @@ def advance(
             focused, sweeps = False, sweeps + 1
         elif kind == FOCUS:
             focused = True
-        elif kind >= LAY:
-            located, ratio, own = False, 0.0, guide if guided else plan.whole
+        elif kind in NODE_MOVES:
+            located, ratio = False, 0.0
             copy(now.hyperparameters, new.hyperparameters)
             if kind == OVER_NODES:
-                ratio = propose_from_mixture(plan.mixture, step[0], now, new, scratch, rng)
+                ratio = propose_from_mixture(plan.mixture, step[0], now, new, scratch.mixture, rng)
                 ratio += prior_ratio(target, now, new, scratch)
             moved = move_over_nodes(
                 target,
-                kind == LAY,
+                kind == LAY_NODES,
                 guided,
                 ratio,
                 plan.frozen,
                 plan.quadratic,
-                own,
+                guide if guided else plan.whole,
                 now,
                 new,
                 ensemble,
@@ -124,15 +138,15 @@ def advance(
             )
             squared_jumps[move, 0] += 1
             squared_jumps[move, 1] += moved * min(step[0], 1.0) ** 2
-            step[0] = min(step[0] * math.exp(gain * (moved - 0.28)), 2.0)
-        elif kind >= CENTRED:
+            step[0] = min(step[0] * math.exp(gain * (moved - _ACCEPT_OVER_NODES)), _LONGEST_STEP_OVER_NODES)
+        elif kind in HYPERPARAMETER_MOVES:
             located, jump, before = False, step[0] * bimodal(rng), now.hyperparameters[subject]
             if kind == CENTRED:
                 moved = centred_update(target, subject, jump, now, new, scratch, rng)
             else:
-                # Keeping on until refused covers more ground than a random walk.
+                # Keeping the sign until a rejection covers more ground than a random walk (Gustafson 1998).
                 jump = abs(jump) * heading[move]
-                ratio = propose_along(plan.direction[move], plan.unlogged[move], jump, now, new)
+                ratio = propose_along(plan.direction[move], plan.exponentiated[move], jump, now, new)
                 moved = non_centred_update(
                     target, ratio, plan.quadratic, 1.0 * guided, guide, now, new, scratch, rng
                 )
@@ -140,7 +154,8 @@ def advance(
             after = _rank(plan.typical, subject, now.hyperparameters[subject])
             squared_jumps[move, 0] += 1
             squared_jumps[move, 1] += (after - _rank(plan.typical, subject, before)) ** 2
-            step[0] *= math.exp(gain * (moved - (0.35 if kind == CENTRED else 0.5)))
+            wanted = _ACCEPT_CENTRED if kind == CENTRED else _ACCEPT_NON_CENTRED
+            step[0] *= math.exp(gain * (moved - wanted))
         else:
             if not located:
                 locate(target.density, now.hyperparameters, scratch.at)
@@ -153,10 +168,9 @@ def advance(
             elif kind == SLIDE:
                 propose_slide(plan.ridges, guide, subject, now, new, step, scratch, rng)
             elif kind == INDEPENDENCE:
-                update_guide(scratch.at, plan.quadratic, 0.0, blind_guide)
-                propose_independent(
-                    (guide, blind_guide, plan.anchor, plan.core, plan.tail), now, new, scratch, rng
-                )
+                update_guide(scratch.at, plan.quadratic, 0.0, population_guide)
+                guides = guide, population_guide, plan.anchor, plan.core, plan.tail
+                propose_independent(guides, now, new, scratch, rng)
             else:
                 count = 0
                 for effect in plan.effects[move]:

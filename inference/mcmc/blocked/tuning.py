@@ -11,17 +11,27 @@ from urnbox.inference.mcmc.blocked.sampler import CHAINS, WIDE, BlockedSampler
 from urnbox.inference.mcmc.blocked.schedule import Performance, hardest, learnt
 from urnbox.inference.mcmc.blocked.state import focused_on
 from urnbox.inference.mcmc.blocked.sweep import Draws
-from urnbox.inference.mcmc.diagnostics import diagnose
+from urnbox.inference.mcmc.diagnostics import Diagnostics, diagnose
 from urnbox.inference.posterior.quantities import flat
 
-DISAGREEMENT = 1.3  # In R-hat.
-WEIGHING_WINDOW = 160  # The sweeps that a chain needs to show what its mode is worth.
+DISAGREEMENT = 1.3  # The R-hat above which chains are taken to be in different modes.
+WEIGHING_WINDOW = 160  # The sweeps that a chain needs for the mass of its mode to be estimated.
 _ENOUGH_TO_TUNE = 60  # Effective draws in one window.
 _NEGLIGIBLE = 3.5  # In log mass: 3% of the main mode.
+_MOST_KEPT, _MOST_FOR_GUIDES = 250, 321  # Draws of a chain: kept from a window, and used to fit guides.
+_FIRST_WINDOW = 4, 40  # Its least and most sweeps.
+_WINDOW_COST, _LEAST_LAST_WINDOW = 1e7, (80, 300)
+"""The last window must have as many sweeps as this cost buys, within these limits. Where sweeps are cheap,
+rare corners of the posterior are worth waiting for."""
+_SLOWEST_SHARE = 0.01  # Without hyperparameters, this quantile of the effects' ESS stands for the fit's.
+
+# The gains with which step sizes adapt. In the doubling windows it is _GAIN_DECAY/√sweeps, or less.
+_FAST_GAIN, _MEDIUM_GAIN, _GAIN_DECAY = 0.3, 0.2, 2.5
+SLOW_GAIN = 0.05
 
 
 def _window(sampler: BlockedSampler, sweeps: int, gain: float) -> Draws:
-    thin = -(-sweeps // 250)
+    thin = -(-sweeps // _MOST_KEPT)
     return sampler.run(sweeps // thin, thin, gain)
 
 
@@ -34,16 +44,19 @@ def _leave_minor_modes(sampler: BlockedSampler, draws: Draws) -> Draws:
     return Draws(*(values[source] for values in draws))
 
 
+def _diagnose_effects(draws: Draws) -> Diagnostics:
+    return diagnose(draws.random_effects.reshape(*draws.random_effects.shape[:2], -1))
+
+
 def retune(sampler: BlockedSampler, draws: Draws, sweeps: int, exploring: bool = False) -> None:
     """Learn guides and a schedule from the draws of each chain's last ``sweeps``."""
-    population, few = sampler.model.population, Draws(*(v[:, :: 1 + v.shape[1] // 321] for v in draws))
+    population = sampler.model.population
+    few = Draws(*(values[:, :: 1 + values.shape[1] // _MOST_FOR_GUIDES] for values in draws))
     plan = fit_to_participants(sampler.plan, population, few)
     plan = fit_to_population(plan, population, draws) if sampler.layers else plan
-    _, bulk, tail = diagnose(draws.random_effects.reshape(*draws.random_effects.shape[:2], -1))
-    # Those who have had extra moves would lag again without them.
-    participant_ess = np.minimum(bulk, tail).reshape(draws.random_effects.shape[2:]).min(axis=0) / (
-        1 + sampler.target.hard
-    )
+    _, bulk, tail = _diagnose_effects(draws)
+    participant_ess = np.minimum(bulk, tail).reshape(draws.random_effects.shape[2:]).min(axis=0)
+    participant_ess /= 1 + sampler.target.hard  # Those who have had extra moves would lag again without them.
     squared_jumps = np.sum([chain.squared_jumps for chain in sampler.chains], axis=0)
     passes, hyperparameter_ess = sampler.cost / sampler.entries, diagnose(draws.hyperparameters).ess_bulk
     record = Performance(CHAINS * sweeps, passes, hyperparameter_ess, participant_ess, squared_jumps)
@@ -55,38 +68,35 @@ def retune(sampler: BlockedSampler, draws: Draws, sweeps: int, exploring: bool =
 def settle(sampler: BlockedSampler, window: int, budget: int) -> None:
     """Tune in doubling windows until one holds enough independent draws, or the budget ends."""
     while True:
-        draws = _window(sampler, window, min(0.3, 2.5 / window**0.5))
+        draws = _window(sampler, window, min(_FAST_GAIN, _GAIN_DECAY / window**0.5))
         if sampler.layers:
             diagnostics = diagnose(draws.hyperparameters)
             ess = diagnostics.ess_bulk.min()
             if window >= WEIGHING_WINDOW and diagnostics.r_hat.max() > DISAGREEMENT:
                 draws = _leave_minor_modes(sampler, draws)
         else:
-            ess = np.quantile(
-                diagnose(draws.random_effects.reshape(*draws.random_effects.shape[:2], -1)).ess_bulk, 0.01
-            )
-        # Where sweeps are cheap, rare corners of the posterior are worth waiting for.
-        enough = ess >= _ENOUGH_TO_TUNE and window >= np.clip(1e7 / sampler.cost, 80, 300)
-        last = enough or sampler.sweeps + 2 * window > budget
+            ess = np.quantile(_diagnose_effects(draws).ess_bulk, _SLOWEST_SHARE)
+        long_enough = window >= np.clip(_WINDOW_COST / sampler.cost, *_LEAST_LAST_WINDOW)
+        last = (ess >= _ENOUGH_TO_TUNE and long_enough) or sampler.sweeps + 2 * window > budget
         retune(sampler, draws, window, exploring=not last)
         if last:
-            _window(sampler, max(2, window // 8), 0.05)
+            _window(sampler, max(2, window // 8), SLOW_GAIN)  # Fits the step sizes to the final plan.
             sampler.rate = float(ess / window)
             return
         window *= 2
 
 
 def warm_up(sampler: BlockedSampler, budget: int) -> None:
-    """Release the participants, then the population's means, then the rest, and let the chains settle."""
-    window = int(np.clip(budget // 8, 4, 40))
-    _window(sampler, window // 2, 0.3)
-    draws = _window(sampler, window, 0.2)
-    # With the populations held, the wide chains find what each participant's own data say.
+    """Sample the random effects alone, then the population's means too, then everything, and settle."""
+    window = int(np.clip(budget // 8, *_FIRST_WINDOW))
+    _window(sampler, window // 2, _FAST_GAIN)
+    draws = _window(sampler, window, _MEDIUM_GAIN)
+    # With the hyperparameters fixed, the wide chains find what each participant's own data say.
     anchor = fit_guide(flat(draws.random_effects[:WIDE]))
     plan = fit_to_participants(sampler.plan, sampler.model.population, draws)._replace(anchor=anchor)
     if sampler.layers:
-        # On the way to the means, a free sd would take every chain to the same mode.
+        # While the means are still far off, a free sd would grow, and take every chain to the wide mode.
         sampler.adopt(released(plan, ~sampler.scales))
-        _window(sampler, window, 0.3)
+        _window(sampler, window, _FAST_GAIN)
     sampler.adopt(released(plan, np.ones_like(sampler.scales)))
     settle(sampler, window, budget)
