@@ -163,7 +163,7 @@ class Regression(Population):
             basis = design.at(cells)
             design.check_finite(basis, cells)
             design.basis = np.concatenate([design.basis, basis])
-            labels, loading, weights = _participant_effects(design, both, participant)
+            labels, _, loading, weights = _participant_effects(design, both, participant)
             if labels != [effect.label for effect in self.effects if effect.parameter == p]:
                 raise UrnboxError(
                     f"The predictors of {design.formula.text!r} vary within a new person in a way that they "

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.tasks.payoffs import ALWAYS, IF_CORRECT
 from urnbox.options import numbers
 from urnbox.signatures import PLURALS
 
@@ -120,8 +119,8 @@ class ReadOptions:
             object.__setattr__(self, name, _strings(getattr(self, name)))
         if self.decimal not in (None, ".", ","):
             raise UrnboxError(f"--decimal is {self.decimal!r}. Give '.' or ','.")
-        if self.cost_charged not in (None, ALWAYS, IF_CORRECT):
-            raise UrnboxError(f"--cost-charged is {self.cost_charged!r}. Give {ALWAYS!r} or {IF_CORRECT!r}.")
+        if self.cost_charged not in (None, "always", "if_correct"):
+            raise UrnboxError(f"--cost-charged is {self.cost_charged!r}. Give 'always' or 'if_correct'.")
         if self.report_of not in (None, *REPORT_OF):
             raise UrnboxError(f"--report-of is {self.report_of!r}. Give one of {', '.join(REPORT_OF)}.")
         if self.scale is not None:

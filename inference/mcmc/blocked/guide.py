@@ -40,7 +40,7 @@ class Guide(NamedTuple):
 
 def make_guide(size: int, participants: int) -> Guide:
     root, inverse = np.zeros((size, size, participants)), np.zeros((size, size))
-    return Guide(root, *np.zeros((2, size, participants)), inverse)
+    return Guide(root, np.zeros((size, participants)), np.zeros((size, participants)), inverse)
 
 
 def _match_moments(x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
