@@ -136,8 +136,7 @@ class Model(Likelihood):
 
     def variables(self, hyperparameters: np.ndarray, random_effects: np.ndarray) -> Variables:
         """Name link-scale draws of the unknowns as the graph does. The draw is on their first axis."""
-        variables = self.population.named(hyperparameters)
-        variables |= self.population.derived({name: values for name, (_, values) in variables.items()})
+        variables = self.population.variables(hyperparameters)
         unconstrained = random_effects
         if isinstance(self.population, Regression):
             variables["participant_effects"] = (("participant", "effect"), random_effects.swapaxes(1, 2))

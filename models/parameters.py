@@ -7,6 +7,8 @@ from typing import Any
 from urnbox.models.errors import UrnboxError
 from urnbox.models.links import IDENTITY, LOG, LOGIT, Link
 from urnbox.models.populations.families import Family
+from urnbox.models.populations.prior_objects import prior_text
+from urnbox.models.populations.roles import Role
 
 _LINKS = {link.name: link for link in (IDENTITY, LOG, LOGIT)}
 
@@ -21,6 +23,7 @@ class Parameter:
         ``"identity"``, ``"log"`` (positive), ``"logit"`` (0 to 1), or a pair of bounds for a scaled logit.
     prior
         The prior on the link scale: of the parameter when pooled or unpooled, else of its population mean.
+        Each prior may be text, or a PyMC or PreliZ distribution.
     meaning
         What it is, for reports, such as "the cost of a draw".
     sd_prior
@@ -46,7 +49,7 @@ class Parameter:
     meaning: str = ""
     _: KW_ONLY
     sd_prior: Any = "HalfNormal(1)"
-    natural_prior: str | None = None
+    natural_prior: Any = None
     family: Family | None = None
     stays_unconstrained: bool = False
     any_sign_in_mle: bool = False
@@ -65,10 +68,17 @@ class Parameter:
                 "A parameter is named by its keyword, as in rule(margin=Parameter('log'))."
             )
         object.__setattr__(self, "link", link)
+        for name in ("prior", "sd_prior", "natural_prior"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, prior_text(getattr(self, name)))
 
     @property
     def link_name(self) -> str:
         return str(self.link.label(self.name))
+
+    def variable(self, role: Role) -> str:
+        """Name one of its Gaussian population's variables, such as ``mu_log_alpha``."""
+        return role.variable(self.name, self.link)
 
     def to_theta(self, value: Any) -> Any:
         """Put the parameter's own values on the scale of ``theta``, the array that likelihoods take."""

@@ -169,3 +169,18 @@ def test_the_scaled_prior_is_the_one_stated():
         )
         < 1e-6
     )
+
+
+def test_models_that_the_design_makes_identical_are_not_ranked_against_each_other():
+    trials = urnbox.example("urn").query("condition == 'PcLu'").head(50)
+    even, uneven = trials.assign(prior=0.5, condition="even"), trials.assign(prior=0.8, condition="uneven")
+    settings = {"replicates": 2, "source": "typical", "min_ess": 20}
+    with pytest.raises(
+        urnbox.UrnboxError, match="bayes and base_rate_neglect are identical in condition even"
+    ):
+        urnbox.recover(even, "bayes,base_rate_neglect", **settings)
+    both = urnbox.recover(pd.concat([even, uneven]), "bayes,base_rate_neglect", **settings)
+    assert set(both.confusion["condition"]) == {"uneven"}
+    three = urnbox.recover(even, "bayes,base_rate_neglect,weighting:pooled", criterion="waic", **settings)
+    assert three.matrix().columns.tolist() == ["bayes", "weighting:pooled"]
+    assert "are identical in condition even" in str(three)

@@ -61,7 +61,15 @@ def test_smoothed_weights_are_arvizs(draws):
 def test_constant_ratios_get_equal_weights():
     weights, k = smooth(np.full((1, 200), -3.0))
     np.testing.assert_allclose(np.exp(weights), 1 / 200)
-    assert k == 0
+    assert k < 0.5
+
+
+def test_a_plateau_of_ratios_is_reliable_and_one_dominant_draw_is_not():
+    ratios = np.zeros((3, 400))
+    ratios[0, :200], ratios[1, 7], ratios[2] = -50, 30, -1000.0 * np.arange(400)
+    weights, k = smooth(ratios)
+    np.testing.assert_allclose(np.exp(weights[0, 200:]), 1 / 200)
+    assert k[0] < 0.5 < 0.7 < k[1:].min()
 
 
 def test_stacking_finds_the_best_mixture_however_small_the_probabilities():

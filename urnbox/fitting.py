@@ -14,10 +14,12 @@ from urnbox.inference.parallel import stream
 from urnbox.inference.posterior.quantities import flat, summarise
 from urnbox.inference.posterior.sensitivity import conflicts
 from urnbox.models.model import Model
+from urnbox.models.populations.population import Variables
 from urnbox.models.tasks.task import TRIAL
 from urnbox.options import SamplingOptions, take
 from urnbox.planning import JOINT
 from urnbox.reading.study import Study
+from urnbox.results.arviz_groups import by_chain
 from urnbox.results.at_bounds import with_bounds
 from urnbox.results.display import progress_bar
 from urnbox.results.fit import Fit
@@ -26,25 +28,18 @@ from urnbox.words import AT_BOUND, CONFLICT, LEANS, left_out
 
 
 def _tree(model: Model, posterior: Posterior) -> xr.DataTree:
-    sample_dims, shape = ("chain", "draw"), posterior.random_effects.shape[:2]
+    shape = posterior.random_effects.shape[:2]
     variables = model.variables(flat(posterior.hyperparameters), flat(posterior.random_effects))
-    used = {dim for dims, _ in variables.values() for dim in dims}
-    counters = {dim: np.arange(size) for dim, size in zip(sample_dims, shape, strict=True)}
-    draws = {
-        name: ((*sample_dims, *dims), values.reshape(*shape, *values.shape[1:]))
-        for name, (dims, values) in variables.items()
-    }
     outcome = model.response.encode(model.trials.outcome, model.stimuli.first)
     groups = {
-        "posterior": xr.Dataset(draws, counters | {dim: model.coords[dim] for dim in sorted(used)}),
+        "posterior": by_chain(model, variables, shape),
         "observed_data": xr.Dataset(
             {"outcome": (model.response.dims, outcome)}, {"trial": np.arange(len(outcome))}
         ),
     }
     if posterior.statistics:
-        groups["sample_stats"] = xr.Dataset(
-            {k: (sample_dims, v) for k, v in posterior.statistics.items()}, counters
-        )
+        statistics: Variables = {name: ((), flat(values)) for name, values in posterior.statistics.items()}
+        groups["sample_stats"] = by_chain(model, statistics, shape)
     return xr.DataTree.from_dict(groups)
 
 

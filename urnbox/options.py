@@ -85,7 +85,8 @@ class ModelOptions:
         Hold a parameter at a value, as in alpha=0. Repeatable; in Python, also a dict.
     prior
         Replace a prior with a PyMC distribution, as in "mu_log_alpha=Normal(-3, 1)". Repeatable; in
-        Python, also a dict. "paper" gives weighting the priors of Boos et al. (2016).
+        Python, also a dict, of texts or of PyMC or PreliZ distributions. "paper" gives weighting the priors
+        of Boos et al. (2016).
     formula
         Predict a parameter on its link scale, as in "alpha ~ group + score". Repeatable. Parameters
         without a formula get the same terms; "eta ~ 1" opts out, and "~ group" names them all.

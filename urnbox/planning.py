@@ -12,6 +12,7 @@ from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.populations.expansion import EVERY
 from urnbox.models.populations.formulas import parse_formula
+from urnbox.models.populations.prior_objects import prior_text
 from urnbox.models.rules import RULES
 from urnbox.models.rules.rule import Rule
 from urnbox.models.rules.weighting import PAPER_PRIORS
@@ -58,10 +59,13 @@ def each_model(models: ModelName | Iterable[ModelName]) -> Iterable[ModelName]:
 
 def _priors(given: Any) -> tuple[dict[str, str], bool]:
     """Read the priors that are given by name, and whether the paper's are wanted for the rest."""
-    texts = [given] if isinstance(given, str) else given or ()
-    paper = not isinstance(given, Mapping) and PAPER in texts
-    named = [text for text in texts if text != PAPER] if paper else given
-    return pairs(named, "--prior", f"'log_eta=Normal(3, 1)', or give {PAPER!r}"), paper
+    if isinstance(given, Mapping):
+        return {name: prior_text(prior) for name, prior in given.items()}, False
+    texts = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    if not all(isinstance(text, str) for text in texts):
+        raise UrnboxError("Say what each prior is on, as in prior={'log_eta': pm.Normal.dist(3, 1)}.")
+    named = [text for text in texts if text != PAPER]
+    return pairs(named, "--prior", f"'log_eta=Normal(3, 1)', or give {PAPER!r}"), PAPER in texts
 
 
 def _is_weighting(spec: Spec) -> bool:

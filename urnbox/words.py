@@ -48,3 +48,10 @@ def unconverged(model: str, condition: str) -> str:
 
 def task_title(task: str) -> str:
     return f"{task.replace('_', ' ').capitalize()} task"
+
+
+def identical(models: list[str], conditions: list[str]) -> str:
+    return (
+        f"{listed(models)} are identical in condition {listed(conditions)}: they make the same prediction "
+        "for every trial, so this design cannot tell them apart. They count as one model."
+    )

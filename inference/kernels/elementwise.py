@@ -1,5 +1,6 @@
 """Compile the small equations that the sampler calls by address: densities, moments and a rule's moves."""
 
+import contextlib
 import functools
 from typing import Any
 
@@ -52,8 +53,11 @@ def _density_address(log_density: Expression, count: int) -> int:
 
 def density_address(prior: Prior) -> int:
     """``density(values, arguments, total)`` adds the log density of each link-scale value to ``total``."""
-    try:
+    with contextlib.suppress(NotCompilable):
         return _density_address(prior.equation, len(prior.values))
+    try:
+        # A special function that the kernels lack is mostly in the normalising constant alone.
+        return _density_address(prior.at(VALUE), 0)
     except NotCompilable:
         raise UrnboxError(f"The default sampler cannot compile {prior.family}. Use --sampler nuts.") from None
 

@@ -24,7 +24,7 @@ _TEMPLATES = {
     **{name: f"{{0}} {sign} {{1}}" for name, sign in _SIGNS.items()},
     **{name: f"where({{0}} {sign} {{1}}, 1.0, 0.0)" for name, sign in _COMPARISONS.items()},
     **{name: f"{name}({{0}})" for name in ("abs", "exp", "log", "log1p", "sigmoid", "erfcx", "log_ndtr")},
-    **{name: f"math.{name}({{0}})" for name in ("sqrt", "erf", "erfc", "expm1")},
+    **{name: f"math.{name}({{0}})" for name in ("sqrt", "erf", "erfc", "expm1", "cos")},
     "gammaln": "math.lgamma({0})",
     "neg": "-{0}",
     "minimum": "where({0} < {1}, {0}, {1})",

@@ -9,6 +9,7 @@ import pandas as pd
 from urnbox.inference.mcmc.diagnostics import Diagnostics, diagnose
 from urnbox.models.model import Model
 from urnbox.models.populations.population import Variables
+from urnbox.models.populations.roles import FOR_SAMPLERS_ONLY
 
 HARDLY_MOVED = 0.15
 """The greatest gap between prior and posterior distribution functions that still counts as "hardly moved".
@@ -28,8 +29,8 @@ class Reported(NamedTuple):
 def reported(model: Model, variables: Variables) -> Iterator[Reported]:
     """Pick out what is reported: all but link-scale copies and the coordinates that only samplers use."""
     free = {p.name: p for p in model.rule.free}
-    hidden = {p.link_name for p in free.values()} - set(free) | {"lkj", "participant_effects"}
-    hidden |= {f"coef_{p.link_name}" for p in free.values()}
+    hidden = {p.link_name for p in free.values()} - set(free) | {"participant_effects"}
+    hidden |= set(model.population.having(*FOR_SAMPLERS_ONLY))
     for name, (dims, draws) in variables.items():
         if name in hidden:
             continue

@@ -25,26 +25,40 @@ class Conflict(NamedTuple):
 
 def _as_stated(prior: Prior, random_effects: np.ndarray) -> np.ndarray:
     """Give a prior's log density on the scale on which it is stated, up to a constant."""
-    jacobians = {
-        "identity": 0.0,
-        "log": random_effects,
-        "logit": -np.logaddexp(0, random_effects) - np.logaddexp(0, -random_effects),
-    }
-    return prior.log_density(random_effects) - jacobians[prior.scale.name]
+    return prior.log_density(random_effects) - prior.scale.log_jacobian(random_effects)
 
 
-def log_prior(model: Model, hyperparameters: np.ndarray, random_effects: np.ndarray) -> np.ndarray:
-    """Sum the priors that a user chooses. A population that is learnt is not one of them."""
+def _chosen(
+    model: Model, hyperparameters: np.ndarray, random_effects: np.ndarray
+) -> list[tuple[str, Prior, np.ndarray]]:
+    """List the priors that a user chooses, each with its name and its values as draw × element.
+
+    A population that is learnt is not one of them.
+    """
     population = model.population
     if population.hyperparameters:
-        return np.sum(
-            [_as_stated(s.prior, hyperparameters[:, k]) for k, s in enumerate(population.hyperparameters)],
-            axis=0,
+        return [
+            (s.variable, s.prior, hyperparameters[:, k, None])
+            for k, s in enumerate(population.hyperparameters)
+        ]
+    return [
+        (
+            p.name if p.name in model.priors else p.link_name,
+            population.effects[d].distribution,
+            random_effects[:, d],
         )
-    return np.sum(
-        [_as_stated(e.distribution, random_effects[:, d]) for d, e in enumerate(population.effects)],
-        axis=(0, 2),
-    )
+        for d, p in enumerate(model.rule.free)
+    ]
+
+
+def log_priors(
+    model: Model, hyperparameters: np.ndarray, random_effects: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Give each chosen prior's log density by draw, summed over its variable's elements."""
+    totals: dict[str, np.ndarray] = {}
+    for name, prior, draws in _chosen(model, hyperparameters, random_effects):
+        totals[name] = totals.get(name, 0) + _as_stated(prior, draws).sum(axis=1)
+    return totals
 
 
 def total_log_likelihood(model: Model, random_effects: np.ndarray) -> np.ndarray:
@@ -75,22 +89,8 @@ def conflicts(model: Model, hyperparameters: np.ndarray, random_effects: np.ndar
     """Find the priors that the data contradict. One that serves many people is judged on them all."""
     from scipy.special import chdtrc
 
-    population, rows = (
-        model.population,
-        spaced(len(random_effects), min(len(random_effects), _CONFLICT_DRAWS)),
-    )
-    if population.hyperparameters:
-        cases = [
-            (s.variable, s.prior, hyperparameters[rows, k, None])
-            for k, s in enumerate(population.hyperparameters)
-        ]
-    else:
-        names = [e.parameter.name for e in population.effects]
-        cases = [
-            (name if name in model.priors else e.parameter.link_name, e.distribution, random_effects[rows, d])
-            for d, (name, e) in enumerate(zip(names, population.effects, strict=True))
-        ]
-    for name, prior, draws in cases:
+    rows = spaced(len(random_effects), min(len(random_effects), _CONFLICT_DRAWS))
+    for name, prior, draws in _chosen(model, hyperparameters[rows], random_effects[rows]):
         if name in model.priors:
             z = _surprise(prior, draws)
             # Among thousands of people, a prior that is only a little too narrow would be significant.

@@ -1,11 +1,11 @@
-"""Pareto-smoothed importance sampling (Vehtari et al. 2024), for many sets of weights at once.
-
-The figures are ArviZ's, which smooths one set at a time and refuses a constant one.
-"""
+"""Pareto-smoothed importance sampling (Vehtari et al. 2024). ArviZ does it; this prepares its input."""
 
 import math
 
 import numpy as np
+
+TIE_BREAK = 1e-9
+_SHORTEST_TAIL = 5
 
 
 def good_k(draws: int) -> float:
@@ -19,32 +19,36 @@ def log_sum_exp(values: np.ndarray, axis: int = -1) -> np.ndarray:
     return np.log(np.exp(values - top).sum(axis=axis)) + top.squeeze(axis)
 
 
-def _fit_pareto(excess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Estimate each sorted row's shape and scale as Zhang and Stephens (2009) do, with the shape shrunk."""
-    n = excess.shape[1]
-    points = 30 + int(n**0.5)
-    grid = (1 - np.sqrt(points / (np.arange(points) + 0.5))) / (3 * excess[:, [int(n / 4 + 0.5) - 1]])
-    grid += 1 / excess[:, -1:]
-    shapes = np.log1p(-grid[:, :, None] * excess[:, None]).mean(axis=2)
-    profile = n * (np.log(-grid / shapes) - shapes - 1)
-    rate = (grid * np.exp(profile - log_sum_exp(profile)[:, None])).sum(axis=1)
-    shape = np.log1p(-rate[:, None] * excess).mean(axis=1)
-    return (n * shape + 5) / (n + 10), -shape / rate
+def break_ties(log_densities: np.ndarray) -> None:
+    """In set × draw, spread each row whose least or greatest values are tied by ``TIE_BREAK``, in place.
+
+    ArviZ refuses to fit a tail of equal values, as a trial has whose probability no parameter changes.
+    """
+    ends = log_densities.min(axis=1, keepdims=True), log_densities.max(axis=1, keepdims=True)
+    tied = np.any([(log_densities == end).sum(axis=1) >= _SHORTEST_TAIL for end in ends], axis=0)
+    log_densities[tied] += TIE_BREAK * np.linspace(-0.5, 0.5, log_densities.shape[1])
+
+
+def _fill_in(k: np.ndarray, greatest_log_ratio: np.ndarray) -> np.ndarray:
+    """ArviZ gives no k if a quarter of the tail is tied. That is harmless if no weight is twice the mean."""
+    return np.where(np.isnan(k), np.where(greatest_log_ratio < math.log(2), 0.0, np.inf), k)
 
 
 def smooth(log_ratios: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give normalised log weights and Pareto k for each row of set × draw. A flat tail has k = 0."""
-    draws = log_ratios.shape[1]
-    n = math.floor(min(draws / 5, 3 * math.sqrt(draws)))
-    log_weights = log_ratios - log_ratios.max(axis=1, keepdims=True)
-    tail = np.argpartition(log_weights, draws - n - 1, axis=1)[:, -n - 1 :]
-    tail = np.take_along_axis(tail, np.take_along_axis(log_weights, tail, 1).argsort(axis=1), 1)
-    largest = np.exp(np.take_along_axis(log_weights, tail, 1))
+    """Give normalised log weights and Pareto k for each row of set × draw."""
+    from arviz_stats.base import array_stats
+
+    break_ties(log_likelihood := -log_ratios)
     with np.errstate(all="ignore"):
-        k, scale = _fit_pareto(largest[:, 1:] - largest[:, :1])
-        quantiles = np.expm1(-k[:, None] * np.log1p(-(np.arange(n) + 0.5) / n)) * (scale / k)[:, None]
-        smoothed = np.log(np.minimum(largest[:, :1] + quantiles, 1))
-    fitted = np.isfinite(smoothed).all(axis=1)
-    log_weights[np.flatnonzero(fitted)[:, None], tail[fitted, 1:]] = smoothed[fitted]
-    k = np.where(fitted, k, np.where(largest[:, 0] > 0.5, 0.0, np.inf))
-    return log_weights - log_sum_exp(log_weights)[:, None], k
+        log_weights, k = array_stats.psislw(log_likelihood)
+    return log_weights, _fill_in(k, log_weights.max(axis=1) + math.log(log_ratios.shape[1]))
+
+
+def leave_one_out(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give the lppd, the PSIS-LOO elpd and Pareto k for each row of trial × draw."""
+    from arviz_stats.base import array_stats
+
+    break_ties(log_likelihood := log_likelihood.copy())
+    with np.errstate(all="ignore"):
+        elpd, k, penalty = array_stats.loo(log_likelihood[:, None])
+    return elpd + penalty, elpd, _fill_in(k, elpd - log_likelihood.min(axis=1))

@@ -16,6 +16,7 @@ from urnbox.inference.scoring.trial_scores import trial_scores
 from urnbox.models.model import Model
 
 CRITERIA = ("lopo", "waic", "loo", "lopo_by_choice", "aic", "bic")
+LEAVING_PEOPLE_OUT = ("lopo", "lopo_by_choice")
 BY_TRIAL = ("lppd", "waic", "loo", "loo_k", "lopo_by_choice")
 """The arrays of ``all_scores`` that have one value per trial. The others have one per participant."""
 
@@ -89,7 +90,7 @@ def read_score(
     elif criterion == "loo":
         k, limit = scores["loo_k"], good_k(draws)
         doubtful, why = np.sum(k > limit), f"trials have Pareto k above {limit:.2g}"
-    elif criterion.startswith("lopo") and "lopo_k" in scores:
+    elif criterion in LEAVING_PEOPLE_OUT and "lopo_k" in scores:
         doubtful, why = np.sum(~scores["lopo_reliable"]), "refits without a participant are unreliable"
         if criterion == "lopo":
             k = np.where(scores["lopo_refitted"], 0, scores["lopo_k"])

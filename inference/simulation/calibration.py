@@ -19,6 +19,7 @@ from urnbox.inference.posterior.quantities import flat, spaced
 from urnbox.inference.simulation.scenarios import Scenario, respond
 from urnbox.inference.simulation.truths import named_population
 from urnbox.models.model import Model
+from urnbox.models.populations.roles import Role
 
 RANKS = 50
 """Ranks run from 0 to one less than this. So few draws, taken evenly from the chains, are independent."""
@@ -29,7 +30,7 @@ _NULL_SIMULATIONS = 50_000
 def _quantities(model: Model, hyperparameters: np.ndarray, random_effects: np.ndarray) -> pd.DataFrame:
     """Give what is ranked, by draw. One study's people are not independent, so they count once."""
     table = named_population(model.population, hyperparameters)
-    copies = [name for name in table if name.startswith(("median_", "log_"))]
+    copies = model.population.having(Role.MEDIAN, Role.LOG_CONCENTRATION)
     columns = dict(table.drop(columns=copies).items())
     for p, values in zip(
         model.rule.free, model.population.unconstrained(random_effects).swapaxes(0, 1), strict=True

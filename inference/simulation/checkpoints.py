@@ -41,7 +41,7 @@ def _describe(value: Any, seen: set[Any]) -> Iterator[bytes]:
         parts = value.co_code, value.co_consts, value.co_names
     elif isinstance(value, types.FunctionType):
         yield value.__qualname__.encode()
-        if value not in seen and not str(value.__module__).startswith("urnbox."):
+        if value not in seen and str(value.__module__).split(".")[0] != "urnbox":
             seen.add(value)
             read = {n: value.__globals__[n] for n in _names(value.__code__) if n in value.__globals__}
             enclosed = [cell.cell_contents for cell in value.__closure__ or ()]

@@ -28,7 +28,11 @@ def posterior_estimates(model: Model, posterior: Posterior, level: float) -> pd.
     ):
         summary = describe(q.values, level)
         columns = {"estimate": summary["median"], "lower": summary["lower"], "upper": summary["upper"]}
-        parts.append(pd.DataFrame({"parameter": q.parameter, "participant": q.participant} | columns))
+        parts.append(
+            pd.DataFrame(
+                {"parameter": q.parameter, "participant": q.participant, "variable": q.variable} | columns
+            )
+        )
     return pd.concat(parts).assign(converged=posterior.converged)
 
 
@@ -37,6 +41,7 @@ def _likelihood_estimates(model: Model, level: float, seed: int) -> pd.DataFrame
     return pd.DataFrame(
         {
             "parameter": names * len(fit.units),
+            "variable": names * len(fit.units),
             "participant": np.repeat([unit.participant for unit in fit.units], len(names)),
             "estimate": fit.values.estimate.ravel(),
             "lower": fit.lower.ravel(),
@@ -87,7 +92,7 @@ class RecoveryExperiment:
             score = {"estimate": _elpd(rival, fit, self.criterion, seed), "converged": fit.converged}
             parts.append(pd.DataFrame([row | score]))
         columns = ["method", "parameter", "participant", "true", "estimate", "lower", "upper", "converged"]
-        return pd.concat(parts, ignore_index=True).reindex(columns=columns)
+        return pd.concat(parts, ignore_index=True).reindex(columns=[*columns, "variable"])
 
 
 def _correlation(table: pd.DataFrame, a: str, b: str, among_people: bool) -> float:
@@ -132,8 +137,8 @@ def tradeoffs(estimates: pd.DataFrame, links: dict[tuple[str, str], dict[str, An
     rows = []
     for (condition, model, method), table in estimates.groupby(KEYS[:3], sort=False):
         errors = {}
-        for name, own in table.groupby("parameter", sort=False):
-            if link := links[str(condition), str(model)].get(str(name).partition("[")[0]):
+        for (name, variable), own in table.groupby(["parameter", "variable"], sort=False):
+            if link := links[str(condition), str(model)].get(str(variable)):
                 values = own.set_index(["replicate", "participant"])
                 with np.errstate(invalid="ignore"):  # Maximum likelihood may leave the prior's range.
                     errors[str(name)] = link.unconstrain(values["estimate"]) - link.unconstrain(

@@ -12,21 +12,15 @@ from urnbox.models.links import LOGIT
 from urnbox.models.model import Model
 from urnbox.models.populations.population import Independent, Population, PriorChoice
 from urnbox.models.populations.regression import Regression
-
-_SAMPLERS_OWN = ("coef_", "lkj")
+from urnbox.models.populations.roles import Element, Role
 
 
 def named_population(population: Population, hyperparameters: np.ndarray) -> pd.DataFrame:
     """Name draw × hyperparameter as summaries do, on the natural scale."""
-    variables = population.named(hyperparameters)
     with np.errstate(all="ignore"):
-        variables |= population.derived({name: values for name, (_, values) in variables.items()})
-    columns: dict[str, np.ndarray] = {}
-    for name, (dims, values) in variables.items():
-        labels = [f"{name}[{label}]" for label in population.coords[dims[0]]] if dims else [name]
-        if not name.startswith(_SAMPLERS_OWN):
-            columns |= dict(zip(labels, values.reshape(len(hyperparameters), -1).T, strict=True))
-    return pd.DataFrame(columns, index=range(len(hyperparameters)))
+        variables, size = population.variables(hyperparameters), len(hyperparameters)
+    columns = {e.name: variables[e.variable][1].reshape(size, -1)[:, e.position] for e in population.elements}
+    return pd.DataFrame(columns, index=range(size))
 
 
 def generating_population(model: Model) -> Population:
@@ -37,12 +31,14 @@ def generating_population(model: Model) -> Population:
     return Independent(model.rule.free, len(model.cells), True, priors)
 
 
-def settable(population: Population) -> list[str]:
-    """List the population's parameters by the names under which they can be given."""
+def settable(population: Population) -> list[Element]:
+    """List the population's numbers that can be given. An intercept follows from the mean and the effects."""
     own = {s.variable for s in population.hyperparameters}
-    names = named_population(population, np.zeros((1, len(population.hyperparameters))))
-    intercepts = [name for name in names if name.startswith("effect_") and name.endswith("[Intercept]")]
-    return [str(name) for name in names.drop(columns=intercepts) if name in own or "[" in name]
+    return [
+        e
+        for e in population.elements
+        if e.variable in own or e.role == Role.CORRELATION or (e.role == Role.EFFECT and e.position > 0)
+    ]
 
 
 def _partial_correlations(below: np.ndarray, size: int) -> np.ndarray:
@@ -63,14 +59,14 @@ def with_values(
     now, hyperparameters = named_population(population, hyperparameters[None]).iloc[0], hyperparameters.copy()
 
     def wanted(variable: str) -> np.ndarray | None:
-        names = [name for name in now.index if name.partition("[")[0] == variable]
+        names = [e.name for e in population.elements if e.variable == variable]
         given = any(name in values for name in (variable, *names))
         return np.array([values.get(n, values.get(variable, now[n])) for n in names]) if given else None
 
     variables = np.array([s.variable for s in population.hyperparameters])
     for variable, link in {s.variable: s.link for s in population.hyperparameters}.items():
         if (constrained := wanted(variable)) is not None:
-            spread_of_zero = (constrained == 0) & variable.startswith("sigma_")
+            spread_of_zero = (constrained == 0) & (variable in population.having(Role.SD))
             if not ((link.lower < constrained) & (constrained < link.upper) | spread_of_zero).all():
                 raise UrnboxError(
                     f"{variable} must lie between {link.lower:g} and {link.upper:g}. Change it."
@@ -80,10 +76,12 @@ def with_values(
             )
     if isinstance(population, Regression):
         for p in population.parameters:
-            if (terms := wanted(f"effect_{p.link_name}")) is not None:
+            if (terms := wanted(p.variable(Role.EFFECT))) is not None:
                 # The mean over the study stays as it is, and the intercept follows.
                 to_terms = population.designs[p.name].to_terms[1:, 1:]
-                hyperparameters[variables == f"coef_{p.link_name}"] = np.linalg.solve(to_terms, terms[1:])
+                hyperparameters[variables == p.variable(Role.COEFFICIENT)] = np.linalg.solve(
+                    to_terms, terms[1:]
+                )
         if (below := wanted("correlation")) is not None:
             partial = _partial_correlations(below, len(population.effects))
             hyperparameters[variables == "lkj"] = LOGIT.unconstrain((partial + 1) / 2)

@@ -106,12 +106,32 @@ def split_arguments[T](keywords: tuple[str, ...], values: list[T]) -> tuple[list
     return [value for key, value in pairs if not key], {key: value for key, value in pairs if key}
 
 
+def _translate(output: Any, known: dict[Any, Any]) -> Expression:
+    """Give a scalar PyTensor graph as an expression, from the expressions of its inputs."""
+    if output not in known:
+        if output.owner is None:
+            return as_expression(output.data.item())
+        op, inputs = output.owner.op, [_translate(v, known) for v in output.owner.inputs]
+        name = type(scalar := getattr(op, "scalar_op", op)).__name__
+        if name == "Composite":
+            known[output] = _translate(
+                scalar.outputs[output.index], dict(zip(scalar.inputs, inputs, strict=True))
+            )
+        elif name in _PYTENSOR or scalar is not op:
+            known[output] = _PYTENSOR.get(name, functools.partial(apply, name.lower()))(*inputs)
+        else:
+            raise UrnboxError(
+                f"The density of this prior is no equation in numbers: PyMC computes it by {op}. "
+                "Choose another family, or write a PyMC model with urnbox.likelihood."
+            )
+    return as_expression(known[output])
+
+
 def from_pymc(family: str, keywords: tuple[str, ...], link: Link) -> Expression:
     """Translate PyMC's log density of ``link.constrain(x)``."""
     import pymc as pm
     import pytensor.tensor as pt
     from pytensor.graph import ancestors, rewrite_graph
-    from pytensor.graph.traversal import toposort
 
     from urnbox.models.populations.distributions import distribution
 
@@ -135,17 +155,9 @@ def from_pymc(family: str, keywords: tuple[str, ...], link: Link) -> Expression:
             ("specialize",),
         ):
             logp = rewrite_graph(logp, include=stages)
-    ours = dict(zip([x, *arguments], [VALUE, *argument_symbols(len(keywords))], strict=True))
-
-    def translated(variable: Any) -> Any:
-        return as_expression(ours[variable] if variable in ours else variable.data.item())
-
-    nodes: Any = toposort([logp])
-    for node in nodes:
-        name = type(getattr(node.op, "scalar_op", node.op)).__name__
-        inputs = map(translated, node.inputs)
-        ours[node.outputs[0]] = _PYTENSOR.get(name, functools.partial(apply, name.lower()))(*inputs)
-    return translated(logp)
+    return _translate(
+        logp, dict(zip([x, *arguments], [VALUE, *argument_symbols(len(keywords))], strict=True))
+    )
 
 
 @functools.cache

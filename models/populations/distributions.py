@@ -1,5 +1,6 @@
 """PyMC's distributions by name, and the one that urnbox adds. Importing this imports PyMC."""
 
+import inspect
 from typing import Any
 
 import pymc as pm
@@ -19,12 +20,30 @@ class LogitBeta:
         return pm.CustomDist.dist(*args, logp=logit_beta, random=draw_logit_beta)
 
 
+class Truncated:
+    """``pm.Truncated`` of one family, with all arguments in one list, as ``pm.TruncatedNormal`` has them."""
+
+    def __init__(self, base: Any) -> None:
+        self.base = base
+
+    def __call__(self, name: str, *args: Any, **kwargs: Any) -> Any:
+        own = {key: kwargs.pop(key) for key in inspect.signature(self.base.dist).parameters if key in kwargs}
+        return pm.Truncated(name, self.base.dist(*args, **own), **kwargs)
+
+    def dist(self, *args: Any, lower: Any = None, upper: Any = None, **kwargs: Any) -> Any:
+        return pm.Truncated.dist(self.base.dist(*args, **kwargs), lower, upper)
+
+
+_CONTINUOUS = {name: getattr(pm, name) for name in pm.distributions.continuous.__all__}
+_FAMILIES: dict[str, Any] = {f"Truncated{name}": Truncated(base) for name, base in _CONTINUOUS.items()}
+_FAMILIES |= _CONTINUOUS | {"LogitBeta": LogitBeta}
+
+
 def distribution(family: str) -> Any:
     """Find a continuous distribution by its PyMC name."""
-    found = LogitBeta if family == "LogitBeta" else getattr(pm.distributions.continuous, family, None)
-    if not hasattr(found, "dist"):
+    if family not in _FAMILIES:
         raise UrnboxError(
             f"There is no distribution {family!r}. Name one of PyMC's continuous ones, such as Normal, "
             "HalfNormal, TruncatedNormal, StudentT, LogNormal, Gamma, Beta or Uniform."
         )
-    return found
+    return _FAMILIES[family]

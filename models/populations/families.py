@@ -11,6 +11,7 @@ from urnbox.models.functions import log, sqrt
 from urnbox.models.links import IDENTITY, LOG, LOGIT, Link
 from urnbox.models.populations.logit_beta import draw_logit_beta
 from urnbox.models.populations.priors import Prior
+from urnbox.models.populations.roles import Role
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Family:
         Further quantities to report, by name, as functions of the hyperparameters.
     centre, description
         For reports, of a parameter's own family: the quantity that is its typical value, and what it is.
+    roles
+        What each hyperparameter is, and then each derived quantity.
     """
 
     distribution: Prior
@@ -41,6 +44,7 @@ class Family:
     derived: tuple[tuple[str, Callable[..., np.ndarray]], ...] = ()
     centre: str = ""
     description: str = ""
+    roles: tuple[Role, ...] = ()
 
 
 def _gaussian_moments(mu: Any, sigma: Any) -> tuple[Any, Any]:
@@ -49,13 +53,14 @@ def _gaussian_moments(mu: Any, sigma: Any) -> tuple[Any, Any]:
 
 def gaussian(name: str, link: Link, prior_of_mean: str, prior_of_sd: str) -> Family:
     """Give the default population: Normal(mu, sigma) on the link scale."""
-    unconstrained = link.label(name)
+    mean, sd, median = (role.variable(name, link) for role in (Role.LINK_MEAN, Role.SD, Role.MEDIAN))
     return Family(
         Prior.parse("Normal(0, 1)"),
-        ((f"mu_{unconstrained}", IDENTITY, prior_of_mean), (f"sigma_{unconstrained}", LOG, prior_of_sd)),
+        ((mean, IDENTITY, prior_of_mean), (sd, LOG, prior_of_sd)),
         _gaussian_moments,
         lambda mu, sigma, rng, size=None: rng.normal(mu, sigma, size),
-        () if link == IDENTITY else ((f"median_{name}", lambda mu, _: link.constrain(mu)),),
+        () if link == IDENTITY else ((median, lambda mu, _: link.constrain(mu)),),
+        roles=(Role.LINK_MEAN, Role.SD, Role.MEDIAN),
     )
 
 
@@ -96,6 +101,7 @@ SLOPES = Family(
     (("mean_gamma", _truncated_mean),),
     "mean_gamma",
     "Normal(mu_gamma, sigma_gamma) truncated at 0",
+    (Role.OTHER, Role.SD, Role.MEAN),
 )
 
 CROSSOVERS = Family(
@@ -106,4 +112,5 @@ CROSSOVERS = Family(
     (("log_lambda", lambda _, count: np.log(count)),),
     "phi",
     "Beta with mean phi and concentration lambda",
+    (Role.OTHER, Role.CONCENTRATION, Role.LOG_CONCENTRATION),
 )

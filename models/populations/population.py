@@ -1,5 +1,6 @@
 """How participants' parameters relate: pooled, unpooled, or drawn from a population."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +12,9 @@ import numpy as np
 from urnbox.models.links import IDENTITY, Link
 from urnbox.models.parameters import Parameter
 from urnbox.models.populations.families import Family, gaussian
+from urnbox.models.populations.prior_objects import prior_text
 from urnbox.models.populations.priors import Prior
+from urnbox.models.populations.roles import FOR_SAMPLERS_ONLY, Element, Meaning, Role
 
 type Variables = dict[str, tuple[tuple[str, ...], Any]]
 """Named arrays, each with the names of its dimensions after those of the draws."""
@@ -43,7 +46,7 @@ class PriorChoice:
     """Hands out the user's prior for a name, or else the default, and keeps a record of both."""
 
     def __init__(self, given: Mapping[str, str], defaults: Mapping[str, str]) -> None:
-        self.given, self.defaults = dict(given), dict(defaults)
+        self.given, self.defaults = {name: prior_text(prior) for name, prior in given.items()}, dict(defaults)
         self.names: list[str] = []
         self.chosen: dict[str, str] = {}
 
@@ -74,6 +77,8 @@ class Population(ABC):
         coefficient × effect × participant: what each coefficient of a regression adds to the effect's mean.
     coords
         Labels for the population's own dimensions.
+    meanings
+        What each variable of ``named`` and ``derived`` is.
     """
 
     hyperparameters: tuple[Hyperparameter, ...]
@@ -82,6 +87,7 @@ class Population(ABC):
     loading: np.ndarray
     weights: np.ndarray
     coords: dict[str, list[str]]
+    meanings: dict[str, Meaning]
 
     @abstractmethod
     def draw(
@@ -127,6 +133,27 @@ class Population(ABC):
             variables[name] = ((first.dim,), values) if first.dim else ((), values[..., 0])
         return variables
 
+    def variables(self, hyperparameters: np.ndarray) -> Variables:
+        """Give the result of ``named``, and all that is derived from it."""
+        variables = self.named(hyperparameters)
+        return variables | self.derived({name: values for name, (_, values) in variables.items()})
+
+    def having(self, *roles: Role) -> list[str]:
+        """List the variables of some roles."""
+        return [name for name, meaning in self.meanings.items() if meaning.role in roles]
+
+    @cached_property
+    def elements(self) -> list[Element]:
+        """Each number that summaries report of the population."""
+        with np.errstate(all="ignore"):
+            variables = self.variables(np.zeros((1, len(self.hyperparameters))))
+        return [
+            Element(f"{name}[{label}]" if dims else name, name, k, *self.meanings[name])
+            for name, (dims, _) in variables.items()
+            if name not in self.having(*FOR_SAMPLERS_ONLY)
+            for k, label in enumerate(self.coords[dims[0]] if dims else [""])
+        ]
+
 
 class Independent(Population):
     """Each parameter has a distribution of its own: a fixed prior, or a family whose arguments are learnt."""
@@ -134,13 +161,18 @@ class Independent(Population):
     def __init__(
         self, parameters: tuple[Parameter, ...], n_participants: int, learnt: bool, priors: PriorChoice
     ) -> None:
-        hyperparameters, effects = [], []
+        hyperparameters, effects, self.meanings = [], [], {}
         for p in parameters:
             if learnt:
                 family = p.family or gaussian(p.name, p.link, p.prior, p.sd_prior)
                 effects.append(Effect(p, family.distribution, family))
+                roles = itertools.chain(family.roles, itertools.repeat(Role.OTHER))
+                self.meanings |= {
+                    name: Meaning(next(roles), p.name)
+                    for name in [*(h[0] for h in family.hyperparameters), *dict(family.derived)]
+                }
                 for name, link, default in family.hyperparameters:
-                    mean_of = p if name == f"mu_{p.link_name}" else None
+                    mean_of = p if self.meanings[name].role == Role.LINK_MEAN else None
                     # A prior on log_alpha serves every pooling: here it is that of the mean.
                     names = [name, p.link_name] if mean_of else [name]
                     prior = priors.pick(dict.fromkeys(names, link), name, default)

@@ -11,6 +11,7 @@ from urnbox.models.errors import UrnboxError
 from urnbox.models.expressions import Expression, evaluate
 from urnbox.models.links import IDENTITY, Link
 from urnbox.models.populations.densities import argument_symbols, log_density
+from urnbox.models.populations.prior_objects import exactly
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class Prior:
         """Read a prior written as in PyMC, such as ``TruncatedNormal(1, 1, lower=0)``. No code is run."""
         try:
             node: Any = ast.parse(text.strip(), mode="eval").body
+            if node.func.id == "Truncated":
+                base, *bounds = node.args
+                base.func.id = f"Truncated{base.func.id}"
+                base.keywords += [*map(ast.keyword, ("lower", "upper"), bounds), *node.keywords]
+                node = base
             pairs = [("", a) for a in node.args] + [(k.arg, k.value) for k in node.keywords]
             values = tuple(float(ast.literal_eval(value)) for _, value in pairs)
             return cls(node.func.id, values, tuple(key for key, _ in pairs), scale)
@@ -41,7 +47,7 @@ class Prior:
             ) from None
 
     def __str__(self) -> str:
-        parts = (f"{k}={v:.12g}".lstrip("=") for k, v in zip(self.keywords, self.values, strict=True))
+        parts = (f"{k}={exactly(v)}".lstrip("=") for k, v in zip(self.keywords, self.values, strict=True))
         return f"{self.family}({', '.join(parts)})"
 
     @property
@@ -49,11 +55,13 @@ class Prior:
         """The log density of a link-scale value, Jacobian included, with symbols for it and the arguments."""
         return log_density(self.family, self.keywords, self.scale)
 
-    def log_density(self, x: Any) -> np.ndarray:
-        """Evaluate ``equation``."""
+    def at(self, x: Any) -> Any:
+        """Put the arguments into ``equation``, and an array or a symbol for the value."""
         known = dict(zip(argument_symbols(len(self.values)), map(np.float64, self.values), strict=True))
-        (values,) = evaluate([self.equation], lambda symbol: known.get(symbol, np.asarray(x, dtype=float)))
-        return values + np.zeros(np.shape(x))
+        return evaluate([self.equation], lambda symbol: known.get(symbol, x))[0]
+
+    def log_density(self, x: Any) -> np.ndarray:
+        return self.at(np.asarray(x, dtype=float)) + np.zeros(np.shape(x))
 
     def quantile(self, probability: Any) -> np.ndarray:
         """Give link-scale quantiles, by integrating the density on a fine grid."""

@@ -14,6 +14,7 @@ from urnbox.models.populations.formulas import Design, Formula
 from urnbox.models.populations.population import Effect, Hyperparameter, Population, PriorChoice, Variables
 from urnbox.models.populations.predictors import Averaging
 from urnbox.models.populations.priors import Prior
+from urnbox.models.populations.roles import Meaning, Role
 
 MOST_EFFECTS = 20
 _RESIDUAL = Prior.parse("Normal(0, 1)")
@@ -134,7 +135,7 @@ class Regression(Population):
                 self.designs[p.name], cells, self.participant_of_cell
             )
             coefficients += self._coefficients(p, priors)
-            name, dim = f"sigma_{p.link_name}", f"level_{p.name}" if len(labels) > 1 else None
+            name, dim = p.variable(Role.SD), f"level_{p.name}" if len(labels) > 1 else None
             scales += [Hyperparameter(name, LOG, priors.pick({name: LOG}, name, p.sd_prior), dim)] * len(
                 labels
             )
@@ -150,6 +151,11 @@ class Regression(Population):
         self.weights = _block_diagonal(blocks)
         self.hyperparameters = (*coefficients, *scales, *self._partial_correlations())
         priors.chosen |= {"correlation": "LKJ(1)"} if len(effects) > 1 else {}
+        roles = Role.LINK_MEAN, Role.COEFFICIENT, Role.SD, Role.MEDIAN, Role.EFFECT
+        self.meanings = {p.variable(role): Meaning(role, p.name) for p in parameters for role in roles}
+        self.meanings |= {role.value: Meaning(role) for role in (Role.CORRELATION, Role.PARTIAL_CORRELATION)}
+        present = self.variables(np.zeros((1, len(self.hyperparameters))))
+        self.meanings = {name: meaning for name, meaning in self.meanings.items() if name in present}
 
     def for_cells(self, fitted: pd.DataFrame, cells: pd.DataFrame) -> "Regression":
         """Give this population, which is of the cells ``fitted``, for the people of other cells."""
@@ -175,7 +181,8 @@ class Regression(Population):
         return new
 
     def _coefficients(self, p: Parameter, priors: PriorChoice) -> list[Hyperparameter]:
-        terms, mean, slope = self.designs[p.name].terms, f"mu_{p.link_name}", f"coef_{p.link_name}"
+        terms = self.designs[p.name].terms
+        mean, slope = p.variable(Role.LINK_MEAN), p.variable(Role.COEFFICIENT)
         prior = priors.pick({mean: IDENTITY, p.link_name: IDENTITY}, mean, p.prior)
         hyperparameters = [Hyperparameter(mean, IDENTITY, prior, mean_of=p)]
         if len(terms) > 1:
@@ -188,6 +195,7 @@ class Regression(Population):
         """Independent Beta priors on these are the LKJ prior (Lewandowski, Kurowicka and Joe 2009)."""
         names = [e.parameter.link_name + (f"[{e.label}]" if e.label else "") for e in self.effects]
         rows, columns = np.tril_indices(len(names), -1)
+        self.pairs = [(self.effects[j], self.effects[d]) for d, j in zip(rows, columns, strict=True)]
         self.coords["effect"] = names
         self.coords["pair"] = [f"{names[j]} & {names[d]}" for d, j in zip(rows, columns, strict=True)]
         shapes = (len(names) - columns) / 2
@@ -201,8 +209,8 @@ class Regression(Population):
     def coefficients(self, hyperparameters: Mapping[str, Any], p: Parameter, ops: Any = np) -> Any:
         """Stack one parameter's coefficients on its design's basis along a last axis."""
         mean, slopes = (
-            hyperparameters[f"mu_{p.link_name}"][..., None],
-            hyperparameters.get(f"coef_{p.link_name}"),
+            hyperparameters[p.variable(Role.LINK_MEAN)][..., None],
+            hyperparameters.get(p.variable(Role.COEFFICIENT)),
         )
         return mean if slopes is None else ops.concatenate([mean, slopes], axis=-1)
 
@@ -224,10 +232,13 @@ class Regression(Population):
         variables: Variables = {}
         for p in self.parameters:
             if p.link != IDENTITY:
-                variables[f"median_{p.name}"] = ((), p.link.constrain(hyperparameters[f"mu_{p.link_name}"]))
+                variables[p.variable(Role.MEDIAN)] = (
+                    (),
+                    p.link.constrain(hyperparameters[p.variable(Role.LINK_MEAN)]),
+                )
             if f"term_{p.name}" in self.coords:
                 effects = self.coefficients(hyperparameters, p) @ self.designs[p.name].to_terms.T
-                variables[f"effect_{p.link_name}"] = ((f"term_{p.name}",), effects)
+                variables[p.variable(Role.EFFECT)] = ((f"term_{p.name}",), effects)
         if "lkj" in hyperparameters:
             root = correlation_root(hyperparameters["lkj"], len(self.effects))
             below = np.tril_indices(len(self.effects), -1)

@@ -9,6 +9,7 @@ import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 
 from urnbox.models.errors import UrnboxError
+from urnbox.models.populations.roles import Role
 from urnbox.plots.canvas import BLUE, FONT, GREEN, INK, ORANGE, PINK, RED, is_simulated, plain
 from urnbox.plots.sources import only, people
 from urnbox.words import marked
@@ -22,7 +23,9 @@ def _draw(plot: Any, source: Any, parameters: Sequence[str] | None, size: Any, *
     if parameters is None:
         hyperparameters = summary.loc[summary["participant"] == "", "variable"]
         # Derived quantities would repeat a panel, and lambda's tail would flatten its own.
-        hyperparameters = hyperparameters[~hyperparameters.str.match("median_|mean_|lambda$|correlation$")]
+        hidden = Role.MEDIAN, Role.MEAN, Role.CONCENTRATION, Role.CORRELATION
+        if fit.has_model:
+            hyperparameters = hyperparameters[~hyperparameters.isin(fit.model.population.having(*hidden))]
         parameters = list((hyperparameters if len(hyperparameters) else summary["variable"]).unique())
     names = [parameters] if isinstance(parameters, str) else list(parameters)
     for name in set(names) - set(draws):

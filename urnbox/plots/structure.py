@@ -10,6 +10,7 @@ from matplotlib.patches import Rectangle
 from urnbox.models.errors import UrnboxError
 from urnbox.models.links import IDENTITY, LOG
 from urnbox.models.model import Model
+from urnbox.models.populations.roles import Role
 from urnbox.plots.canvas import BLUE, FONT, GREY, INK, PALE, RED, finish, label, panels, plain
 from urnbox.plots.sources import only
 from urnbox.results.fit import Fit
@@ -34,7 +35,7 @@ def priors(model: Any) -> Figure:
     """
     built, fit = _model_of(model)
     stated = built.population.hyperparameters
-    found = {s.variable: (s.prior, s.link) for s in stated if s.variable != "lkj"}
+    found = {s.variable: (s.prior, s.link) for s in stated if s.variable != Role.PARTIAL_CORRELATION.value}
     for effect in () if stated else built.population.effects:
         p, prior = effect.parameter, effect.distribution
         found[p.name if prior.scale == p.link else p.link_name] = prior, prior.scale
@@ -100,7 +101,7 @@ def graphical_model(model: Any) -> Figure:
     outcome = _node(ax, 0.56, 0, built.task.words.answered, fill=PALE)
     _arrow(ax, _node(ax, 0.3, 0, built.task.words.shown, fill=PALE), outcome)
     hyperparameters = {s.variable: str(s.prior) for s in population.hyperparameters}
-    joint = _node(ax, 0.5, 2.95, "correlation", "LKJ(1)") if "lkj" in hyperparameters else None
+    joint = _node(ax, 0.5, 2.95, "correlation", "LKJ(1)") if population.having(Role.CORRELATION) else None
     for k, p in enumerate(free):
         x, step = 0.05 + 0.9 * (k + 0.5) / len(free), 0.9 / len(free)
         effect = next(effect for effect in population.effects if effect.parameter == p)
@@ -108,9 +109,8 @@ def graphical_model(model: Any) -> Figure:
         name = p.name if prior.scale == p.link else p.link_name
         node = _node(ax, x, 1.05, name, prior.family if layered else str(prior))
         _arrow(ax, node, outcome)
-        own = [f"{kind}_{p.link_name}" for kind in ("mu", "coef", "sigma")]
-        parents = [h[0] for h in effect.family.hyperparameters] if effect.family else own
-        parents = [parent for parent in parents if parent in hyperparameters]
+        meanings = population.meanings.items()
+        parents = [name for name, own in meanings if own.parameter == p.name and name in hyperparameters]
         for j, parent in enumerate(parents):
             across = step * 0.52 * (j / (len(parents) - 1) - 0.5)
             _arrow(ax, _node(ax, x + across, 1.9 + 0.55 * (j % 2), parent, hyperparameters[parent]), node)

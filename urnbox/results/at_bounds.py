@@ -1,7 +1,6 @@
 """Mark the rows of a fit's tables that are about a parameter at its bound, and say what that means."""
 
-import itertools
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -10,19 +9,10 @@ from urnbox.inference.posterior.bounds import pressed
 from urnbox.inference.posterior.effects import Contrast, has_levels
 from urnbox.inference.posterior.quantities import flat
 from urnbox.models.model import Model
-from urnbox.models.parameters import Parameter
 from urnbox.words import AT_BOUND, counted
 
 _SPREADS = ["sd", "lower", "upper", "contrast_lower", "contrast_upper", "p_positive"]
 _SPREADS += ["standardised_median", "standardised_lower", "standardised_upper"]
-
-
-def _population_variables(model: Model, p: Parameter) -> list[str]:
-    """Name the summary's variables that describe one parameter's population."""
-    family = next(effect.family for effect in model.population.effects if effect.parameter.name == p.name)
-    if family:
-        return [name for name, _, _ in family.hyperparameters] + [name for name, _ in family.derived]
-    return [f"median_{p.name}", *(f"{kind}_{p.link_name}" for kind in ("mu", "sigma", "effect"))]
 
 
 def with_bounds(summary: pd.DataFrame, model: Model, x: np.ndarray) -> pd.DataFrame:
@@ -32,7 +22,10 @@ def with_bounds(summary: pd.DataFrame, model: Model, x: np.ndarray) -> pd.DataFr
         rows = (summary["variable"] == found.parameter.name).to_numpy(copy=True)
         rows[rows] = found.cells
         if found.typical:
-            rows |= summary["variable"].isin(_population_variables(model, found.parameter)).to_numpy()
+            own = [
+                name for name, m in model.population.meanings.items() if m.parameter == found.parameter.name
+            ]
+            rows |= summary["variable"].isin(own).to_numpy()
         names[rows], bounds[rows] = found.parameter.name, found.bound
     return summary.assign(bound_of=pd.Series(names, summary.index, dtype=str), bound=bounds)
 
@@ -52,30 +45,16 @@ def in_words(table: pd.DataFrame) -> pd.DataFrame:
     return table.drop(columns="at_bound", errors="ignore")
 
 
-def _a_side_is_clear(model: Model, random_effects: np.ndarray, contrast: str, parameter: str) -> bool:
+def a_side_is_clear(model: Model, random_effects: np.ndarray, contrast: Contrast, parameter: str) -> bool:
     """Tell whether some of those whom a contrast compares are away from the bound."""
-    column = max((name for name in model.cells if contrast.startswith(f"{name}: ")), key=len)
+    column, *levels = contrast
     values = model.cells[column]
     if has_levels(model, column):
-        pairs = itertools.product(values.unique(), repeat=2)
-        levels = next((pair for pair in pairs if Contrast(column, *pair).name == contrast), values.unique())
-        sides = [values == level for level in levels]
+        sides = [values == level for level in (levels if set(levels) <= set(values) else values.unique())]
     else:
         sides = [values <= values.median(), values >= values.median()]
     found = (pressed(model, flat(random_effects), side.to_numpy()) for side in sides)
     return any(parameter not in [one.parameter.name for one in side] for side in found)
-
-
-def contrasts_at_bound(
-    model: Model, random_effects: np.ndarray, at_bound: Container[str], table: pd.DataFrame
-) -> pd.Series:
-    """Mark the contrasts in a parameter that is at its bound on both sides. Those in behaviour stand."""
-    rows = table.reindex(columns=["contrast", "quantity"]).to_numpy()  # A formula may have no predictor.
-    marks = [
-        name in at_bound and not _a_side_is_clear(model, random_effects, contrast, name)
-        for contrast, name in rows
-    ]
-    return pd.Series(marks, table.index, dtype=bool)
 
 
 def explanations(summary: pd.DataFrame, pooling: str) -> Iterator[str]:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from urnbox.inference.parallel import stream
-from urnbox.inference.scoring.comparison import rank, same_likelihood
+from urnbox.inference.scoring.comparison import classes_of, rank, same_likelihood
 from urnbox.inference.scoring.frequencies import select
-from urnbox.inference.scoring.scores import CRITERIA
+from urnbox.inference.scoring.scores import CRITERIA, LEAVING_PEOPLE_OUT
 from urnbox.inputs import tracks_inputs
 from urnbox.measuring import check_split
 from urnbox.models.errors import UrnboxError
@@ -20,7 +20,7 @@ from urnbox.reading.study import Study
 from urnbox.results.display import Folder, Result
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import gather
-from urnbox.words import listed
+from urnbox.words import identical
 
 COLUMNS = [
     "condition",
@@ -56,12 +56,7 @@ def _identical(one: Fit, other: Fit) -> bool:
 
 def _classes(fits: dict[str, Fit]) -> dict[str, list[str]]:
     """Group identical models under the one that stands for them: the first that converged."""
-    classes: list[list[str]] = []
-    for name, fit in fits.items():
-        if twins := next((names for names in classes if _identical(fits[names[0]], fit)), None):
-            twins.append(name)
-        else:
-            classes.append([name])
+    classes = classes_of(fits, lambda one, other: _identical(fits[one], fits[other]))
     return {max(names, key=lambda name: fits[name].converged): names for names in classes}
 
 
@@ -141,7 +136,7 @@ class Comparison(Result):
                 classes = self.distinct[condition]
                 scores = {name: fits[name].pointwise(criterion) for name in classes if name not in lacking}
                 tables = [_with_twins(rank(scores), classes)] if scores else []
-                if lacking and criterion.startswith("lopo"):
+                if lacking and criterion in LEAVING_PEOPLE_OUT:
                     tables.append(pd.DataFrame({"model": list(lacking), "warning": list(lacking.values())}))
                 parts += [table.assign(condition=condition, criterion=criterion) for table in tables]
         return pd.concat(parts, ignore_index=True)[[*COLUMNS, "mcse", "p", "same_as"]].fillna({"same_as": ""})
@@ -161,15 +156,11 @@ class Comparison(Result):
 
     def identities(self) -> list[str]:
         """Name the models that the design makes identical."""
-        where: dict[str, list[str]] = {}
+        where: dict[tuple[str, ...], list[str]] = {}
         for condition, classes in self.distinct.items():
             for names in (names for names in classes.values() if len(names) > 1):
-                where.setdefault(listed(names), []).append(condition)
-        return [
-            f"{names} are identical in condition {listed(conditions)}: they make the same prediction for "
-            "every trial, so this design cannot tell them apart. They count as one model."
-            for names, conditions in where.items()
-        ]
+                where.setdefault(tuple(names), []).append(condition)
+        return [identical(list(names), conditions) for names, conditions in where.items()]
 
     @cached_property
     def _selection(self) -> tuple[pd.DataFrame, pd.DataFrame]:

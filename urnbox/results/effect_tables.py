@@ -1,7 +1,7 @@
 """Tables of a fit with formulas: effects, contrasts and reliabilities."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,10 @@ from urnbox.inference.posterior.standardised import score_correlations, spread_o
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.populations.predictors import find_level
+from urnbox.models.populations.regression import Regression
+from urnbox.models.populations.roles import Role
 from urnbox.options import named_numbers
+from urnbox.results.at_bounds import a_side_is_clear, without_intervals
 from urnbox.results.record import Record
 
 
@@ -67,7 +70,7 @@ def effects_table(model: Model, posterior: Posterior, record: Record, summary: p
         )
         columns |= _median_and_limits(contrast, level, "contrast_")
         columns |= _median_and_limits(standardised, level, "standardised_")
-        flags = summary.query("variable == @name", local_dict={"name": f"effect_{p.link_name}"})
+        flags = summary.query("variable == @name", local_dict={"name": p.variable(Role.EFFECT)})
         flagged = flags["hardly_moved"].to_numpy() if len(flags) else False
         parts.append(pd.DataFrame(columns | {"link": p.link.name, "hardly_moved": flagged}))
     return pd.concat(parts, ignore_index=True).assign(level=level, converged=record.converged)
@@ -105,13 +108,19 @@ def chosen_contrasts(model: Model, names: Sequence[str]) -> list[Contrast]:
 
 
 def contrasts_table(
-    model: Model, posterior: Posterior, record: Record, names: Sequence[str], rope: Any
+    model: Model,
+    posterior: Posterior,
+    record: Record,
+    at_bound: Container[str],
+    names: Sequence[str],
+    rope: Any,
 ) -> pd.DataFrame:
+    """A contrast in a parameter that is at its bound on both sides is marked. Those in behaviour stand."""
     hyperparameters, widths, rows = _hyperparameters(model, posterior), named_numbers(rope, "--rope"), []
     check_contrasts([model], (), rope)
     links = {p.name: p.link for p in model.rule.free}
     spreads = {p.name: spread_of_people(model, flat(posterior.hyperparameters), p) for p in model.rule.free}
-    level = record.effect_level
+    level, marks = record.effect_level, []
     for contrast in chosen_contrasts(model, names):
         unconstrained = typical_values(model, hyperparameters, contrast)
         typical = {name: links[name].constrain(sides) for name, sides in unconstrained.items()}
@@ -133,7 +142,12 @@ def contrasts_table(
                 }
                 | _median_and_limits(standardised.get(quantity, np.nan * difference), level, "standardised_")
             )
-    return pd.DataFrame(rows).assign(level=record.effect_level, converged=record.converged)
+            marks.append(
+                quantity in at_bound
+                and not a_side_is_clear(model, posterior.random_effects, contrast, quantity)
+            )
+    table = pd.DataFrame(rows).assign(level=record.effect_level, converged=record.converged)
+    return without_intervals(table, pd.Series(marks, table.index, dtype=bool))
 
 
 def correlations_table(model: Model, posterior: Posterior, record: Record) -> pd.DataFrame:
@@ -150,23 +164,22 @@ def correlations_table(model: Model, posterior: Posterior, record: Record) -> pd
     return pd.DataFrame(rows, columns=columns).assign(level=record.effect_level, converged=record.converged)
 
 
-def reliability_table(table: pd.DataFrame) -> pd.DataFrame:
-    pairs = table["parameter"].str.extract(
-        r"^correlation\[(\w+)\[((?!slope of).*)\] & \1\[((?!slope of).*)\]\]$"
-    )
-    table = table.assign(parameter=pairs[0], between=pairs[1] + " & " + pairs[2]).dropna(subset="between")
-    columns = [
-        "condition",
-        "model",
-        "parameter",
-        "between",
-        "median",
-        "lower",
-        "upper",
-        "hardly_moved",
-        "converged",
-    ]
-    return table[columns].reset_index(drop=True)
+def reliability_table(
+    summary: pd.DataFrame, population: Regression | None, at_bound: Container[str]
+) -> pd.DataFrame:
+    """Pick the summary's correlations between two levels of one parameter."""
+    names = [e.name for e in population.elements if e.role == Role.CORRELATION] if population else []
+    pairs = {
+        name: (a, b)
+        for name, (a, b) in zip(names, population.pairs if population else [], strict=True)
+        if a.parameter == b.parameter and not (a.is_slope or b.is_slope)
+    }
+    table = summary.set_index("parameter").loc[list(pairs)].reset_index(drop=True)
+    table["parameter"] = pd.array([a.parameter.link_name for a, _ in pairs.values()], dtype="str")
+    table["between"] = pd.array([f"{a.label} & {b.label}" for a, b in pairs.values()], dtype="str")
+    marks = pd.Series([a.parameter.name in at_bound for a, _ in pairs.values()], dtype=bool)
+    columns = ["condition", "model", "parameter", "between", "median", "lower", "upper", "hardly_moved"]
+    return without_intervals(table[[*columns, "converged"]], marks)
 
 
 def check_contrasts(models: Sequence[Model], names: Sequence[str], rope: Any) -> None:

@@ -12,15 +12,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from urnbox.inference.kernels.likelihood import log_likelihood, simulate_trials
+from urnbox.inference.kernels.likelihood import simulate_trials
 from urnbox.inference.mcmc.diagnostics import Diagnostics
 from urnbox.inference.mcmc.sampling import Posterior
 from urnbox.inference.parallel import stream
+from urnbox.inference.posterior.effects import regression
 from urnbox.inference.posterior.new_people import carried_over
 from urnbox.inference.posterior.quantities import describe, flat
-from urnbox.inference.scoring.scores import CRITERIA, Score, all_scores, read_score
+from urnbox.inference.scoring.scores import CRITERIA, LEAVING_PEOPLE_OUT, Score, all_scores, read_score
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
+from urnbox.models.populations.roles import Role
 from urnbox.models.rules.rule import Rule
 from urnbox.models.spec import Spec
 from urnbox.models.tasks.task import TaskOptions
@@ -28,8 +30,8 @@ from urnbox.options import check_level
 from urnbox.output import digest
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
+from urnbox.results.arviz_groups import constant_group, drawn_groups, log_likelihood_group
 from urnbox.results.at_bounds import (
-    contrasts_at_bound,
     explanations,
     in_words,
     with_bounds,
@@ -54,7 +56,7 @@ class Fit(Result):
     record
         The settings, priors, seed and library versions.
     tree
-        An ArviZ ``DataTree`` with the posterior, named as in the PyMC graph.
+        An ArviZ ``DataTree`` with the posterior, named as in the PyMC graph. ``idata`` has all groups.
     table
         The trials that were fitted.
     """
@@ -188,7 +190,7 @@ class Fit(Result):
             raise UrnboxError(f"There is no criterion {criterion!r}. Choose from {', '.join(CRITERIA)}.")
         if criterion in self.scores():
             return ""
-        if not criterion.startswith("lopo"):
+        if criterion not in LEAVING_PEOPLE_OUT:
             return "AIC and BIC apply to pooled and unpooled models only"
         if self.record.pooling == "unpooled":
             return "an unpooled model has no population from which to predict a new person"
@@ -210,13 +212,17 @@ class Fit(Result):
 
     def with_log_likelihood(self) -> xr.DataTree:
         """Give ``tree`` with a ``log_likelihood`` group: 8 bytes for every draw and trial."""
-        random_effects = self.posterior.random_effects
-        values = log_likelihood(self.model, flat(random_effects)).reshape(*random_effects.shape[:2], -1)
         tree = self.tree.copy()
-        coords = {dim: tree["posterior"][dim] for dim in ("chain", "draw")} | {
-            "trial": np.arange(len(self.table))
-        }
-        tree["log_likelihood"] = xr.Dataset({"outcome": (("chain", "draw", "trial"), values)}, coords)
+        tree["log_likelihood"] = log_likelihood_group(self.model, self.posterior.random_effects)
+        return tree
+
+    @cached_property
+    def idata(self) -> xr.DataTree:
+        """``tree`` with every group that ArviZ reads. Made on first use, at 16 bytes a draw and trial."""
+        tree = self.tree.copy()
+        for name, group in drawn_groups(self.model, self.posterior, self.record.seed).items():
+            tree[name] = group
+        tree["constant_data"] = constant_group(self.table)
         return tree
 
     @takes(ReadOptions)
@@ -255,7 +261,7 @@ class Fit(Result):
     def effects(self) -> pd.DataFrame:
         """Each formula term on the link scale, with its contrast on the natural scale."""
         table = effects_table(self.model, self.posterior, self.record, self.stored_summary)
-        return self._marked(self.labelled(table))
+        return self.labelled(without_intervals(table, table["parameter"].isin(list(self.at_bound))))
 
     def contrasts(self, *names: str, rope: Any = None) -> pd.DataFrame:
         """Give contrasts on the natural scale and in predicted behaviour.
@@ -268,9 +274,8 @@ class Fit(Result):
         rope
             Half-widths of regions of practical equivalence, by quantity: ``{"draws_to_decision": 0.5}``.
         """
-        table = self.labelled(contrasts_table(self.model, self.posterior, self.record, names, rope))
-        marks = contrasts_at_bound(self.model, self.posterior.random_effects, self.at_bound, table)
-        return without_intervals(table, marks)
+        table = contrasts_table(self.model, self.posterior, self.record, self.at_bound, names, rope)
+        return self.labelled(table)
 
     @cached_property
     def correlations(self) -> pd.DataFrame:
@@ -280,10 +285,8 @@ class Fit(Result):
     @property
     def reliability(self) -> pd.DataFrame:
         """The correlations of each parameter with itself between the levels of a within-person factor."""
-        return self._marked(reliability_table(self.summary))
-
-    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
-        return without_intervals(table, table["parameter"].isin(list(self.at_bound)))
+        population = regression(self.model) if self.record.formulas else None
+        return reliability_table(self.summary, population, self.at_bound)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file, which ``load`` reads. It holds no code."""
@@ -333,7 +336,8 @@ class Fit(Result):
         """Give the population's rows of the summary; if it has none, the spread of participants' medians."""
         table = self.summary
         if self.record.pooling != "unpooled":
-            table = table[(table["participant"] == "") & ~table["parameter"].str.startswith("correlation[")]
+            is_correlation = self.stored_summary["variable"] == Role.CORRELATION.value
+            table = table[(table["participant"] == "") & ~is_correlation]
             return table.drop(columns=["participant", "moved_from_prior"])
         groups, tail = table.groupby("parameter", sort=False), (1 - self.record.level) / 2
         spread = {"median": 0.5, "lower": tail, "upper": 1 - tail}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+from urnbox.models.populations.priors import Prior
 from urnbox.options import EFFECT_LEVEL
 
 
@@ -68,7 +69,10 @@ class Record:
 
     def lacks_mean(self, parameter: str) -> bool:
         """Whether its prior has a Cauchy tail, which leaves someone who never errs no posterior mean."""
-        return self.priors.get(parameter, "").startswith(("Cauchy", "HalfCauchy"))
+        return parameter in self.priors and Prior.parse(self.priors[parameter]).family in (
+            "Cauchy",
+            "HalfCauchy",
+        )
 
 
 @cache

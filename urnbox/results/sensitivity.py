@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from urnbox.inference.posterior.quantities import flat, reported
-from urnbox.inference.posterior.sensitivity import log_prior, total_log_likelihood
+from urnbox.inference.posterior.sensitivity import log_priors, total_log_likelihood
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.results.display import Folder, Result
@@ -56,7 +56,7 @@ def _power_scale(fit: Fit) -> pd.DataFrame:
     )
     draws = np.concatenate([q.values for q in quantities], axis=1).reshape(*shape, -1)
     for group, density in {
-        "prior": log_prior(model, hyperparameters, random_effects),
+        "prior": np.sum([*log_priors(model, hyperparameters, random_effects).values()], axis=0),
         "likelihood": total_log_likelihood(model, random_effects),
     }.items():
         tree = xr.DataTree.from_dict(

@@ -30,8 +30,10 @@ class SavedFit(NamedTuple):
     scores: dict[str, np.ndarray]
 
 
-def _shared_text(column: pd.Series) -> np.ndarray:
-    """Hold each distinct text once, however many rows repeat it. Missing text, with code -1, is empty."""
+def plain_values(column: pd.Series) -> np.ndarray:
+    """Give numbers as they are, and all else as text, each distinct text held once. Missing text is empty."""
+    if column.dtype.kind in "biuf":
+        return column.to_numpy()
     codes, texts = pd.factorize(column)
     # netCDF would take an empty array of objects for numbers.
     return np.array([*map(str, texts), ""], dtype=object if len(column) else str)[codes]
@@ -41,20 +43,19 @@ def _from_frame(table: pd.DataFrame) -> xr.Dataset:
     """Number the columns, since netCDF refuses some names, and mark missing text, which it cannot hold."""
     dataset = xr.Dataset()
     for k, (name, column) in enumerate(table.items()):
-        is_text = column.dtype.kind not in "biuf"
-        values, attributes = _shared_text(column) if is_text else column.to_numpy(), {"long_name": name}
+        values, attributes = plain_values(column), {"long_name": name}
         if column.dtype == "category":
             levels = {"categories": list(map(str, column.cat.categories)), "ordered": column.cat.ordered}
             attributes["categorical"] = json.dumps(levels)
         dataset[f"column_{k}"] = xr.Variable("row", values, attributes)
-        if is_text and column.isna().any():
+        if values.dtype == object and column.isna().any():
             dataset[f"missing_{k}"] = "row", column.isna().to_numpy()
     return dataset
 
 
 def _to_frame(dataset: xr.DataTree) -> pd.DataFrame:
     columns = {}
-    for k in range(sum(str(name).startswith("column_") for name in dataset.data_vars)):
+    for k in range(sum("long_name" in stored.attrs for stored in dataset.data_vars.values())):
         stored = dataset[f"column_{k}"]
         column = pd.Series(stored.to_numpy(), dtype=None if stored.dtype.kind in "biuf" else str)
         missing = dataset.get(f"missing_{k}")

@@ -9,6 +9,7 @@ from urnbox.inference.simulation.truths import generating_population, settable
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.parameters import Parameter
+from urnbox.models.populations.roles import Role
 from urnbox.planning import JOINT
 from urnbox.reading.cells import to_number
 from urnbox.reading.reader import read_by_participant
@@ -28,18 +29,17 @@ def _checked(p: Parameter, values: Any) -> Any:
 
 def applicable(values: dict[str, float], model: Model) -> dict[str, float]:
     """Keep the values that apply to a model, with link-scale values and medians under their usual names."""
-    names = settable(generating_population(model))
-    known = {*names, *(name.partition("[")[0] for name in names)}
+    known = {name for e in settable(generating_population(model)) for name in (e.name, e.variable)}
     given = {name: value for name, value in values.items() if name in known}
     for p in model.rule.free:
         if p.name in values or p.link_name in values:
             constrained = values[p.name] if p.name in values else float(p.link.constrain(values[p.link_name]))
             given[p.name] = _checked(p, constrained)
-        if f"median_{p.name}" in values and f"mu_{p.link_name}" in known:
-            median = _checked(p, values[f"median_{p.name}"])
+        if p.variable(Role.MEDIAN) in values and p.variable(Role.LINK_MEAN) in known:
+            median = _checked(p, values[p.variable(Role.MEDIAN)])
             if median in (p.link.lower, p.link.upper):
                 raise UrnboxError(f"No population has median_{p.name} = {median:g}. Set {p.name} itself.")
-            given[f"mu_{p.link_name}"] = float(p.link.unconstrain(median))
+            given[p.variable(Role.LINK_MEAN)] = float(p.link.unconstrain(median))
     return given
 
 
@@ -49,8 +49,8 @@ def check_names(values: dict[str, float], models: list[Model]) -> None:
         if not np.isfinite(value):
             raise UrnboxError(f"Cannot set {name} to {value}. Give a finite number.")
         if not any(applicable({name: value}, model) for model in models):
-            known = [[*(p.name for p in m.rule.free), *settable(generating_population(m))] for m in models]
-            listed = ", ".join(dict.fromkeys(name for names in known for name in names)) or "nothing"
+            known: list[Any] = [[*m.rule.free, *settable(generating_population(m))] for m in models]
+            listed = ", ".join(dict.fromkeys(one.name for some in known for one in some)) or "nothing"
             raise UrnboxError(f"Cannot set {name!r}. On these trials you can set {listed}.")
 
 

@@ -16,6 +16,7 @@ from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.parameters import Parameter
 from urnbox.models.populations.expansion import opted_out
+from urnbox.models.populations.roles import Role
 from urnbox.models.spec import Spec
 from urnbox.options import (
     EFFECT_LEVEL,
@@ -161,8 +162,8 @@ def power(
     )
     experiments = []
     for (part, bound, p, _), (truths, _) in zip(cases, sources, strict=True):
-        term = f"effect_{p.link_name}[{PREDICTOR}]"
-        alike = {f"effect_{q.link_name}[{PREDICTOR}]": 0.0 for q in bound.rule.free}
+        term = f"{p.variable(Role.EFFECT)}[{PREDICTOR}]"
+        alike = {f"{q.variable(Role.EFFECT)}[{PREDICTOR}]": 0.0 for q in bound.rule.free}
         truths = replace(truths, given={**alike, **truths.given, term: size})
         if p.name in truths.given:
             raise UrnboxError(

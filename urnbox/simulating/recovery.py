@@ -1,12 +1,16 @@
 """Parameter recovery and model recovery on a user's design."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from urnbox.fitting import take_sampler
+from urnbox.inference.parallel import stream
+from urnbox.inference.scoring.comparison import classes_of, same_likelihood
 from urnbox.inference.scoring.scores import CRITERIA
 from urnbox.inference.simulation import recovery
 from urnbox.inference.simulation.scenarios import Scenario
@@ -18,9 +22,10 @@ from urnbox.planning import ModelName
 from urnbox.reading.options import ReadOptions
 from urnbox.results.display import Folder
 from urnbox.signatures import takes
-from urnbox.simulating.designs import plan_design
+from urnbox.simulating.designs import Planned, plan_design
 from urnbox.simulating.replicates import Replicated, count_replicates, design_notes, run_studies
 from urnbox.simulating.true_values import true_values
+from urnbox.words import identical
 
 _METHODS = ("bayes", "mle")
 _LEADING = ["model", "method", "parameter", "correlation", "bias", "rmse", "coverage", "condition"]
@@ -111,6 +116,32 @@ def _criterion(criterion: str | None, models: list[Model]) -> str:
     return criterion
 
 
+def _identical(one: Model, other: Model, trials: pd.DataFrame, seed: int) -> bool:
+    """Tell whether two models are one on a design, from a study that is simulated on all its trials."""
+    ours, theirs = ((m.pooling, m.priors, [f.text for f in m.formulas.values()]) for m in (one, other))
+    if ours != theirs:
+        return False
+    simulated = Scenario(one.spec, one.task.name, trials).simulate(stream(seed, "identical")).model
+    return same_likelihood(simulated, Model(other.spec, one.task.name, simulated.table))
+
+
+def _without_twins(planned: Planned, seed: int) -> tuple[Planned, list[str]]:
+    """Keep the first of the models that the design makes identical, since only noise could rank them."""
+    kept, notes = [], []
+    for condition in dict(planned.models):
+        models = [model for name, model in planned.models if name == condition]
+        classes = classes_of(models, partial(_identical, trials=planned.trials(condition), seed=seed))
+        notes += [
+            f"{identical([model.name for model in twins], [condition])} It goes by the name {twins[0].name}."
+            for twins in classes
+            if len(twins) > 1
+        ]
+        kept += [(condition, twins[0]) for twins in classes if len(classes) > 1 or twins[0].rule.free]
+    if not kept:
+        raise UrnboxError(f"{notes[0]} Change the design, or name another model.")
+    return Planned(planned.study, kept), notes
+
+
 @tracks_inputs
 @takes(ModelOptions, SamplingOptions, ReadOptions)
 def recover(
@@ -177,6 +208,8 @@ def recover(
         )
     methods, criterion = _methods(method, models, several), _criterion(criterion, models)
     sizes = optional_count(n_participants, "n_participants"), optional_count(n_trials, "n_trials")
+    planned, identities = _without_twins(planned, seed)
+    rivalled = [name for name, count in Counter(name for name, _ in planned.models).items() if count > 1]
     sources = true_values(planned, source, set, seed, sampler=sampler)
     experiments = [
         recovery.RecoveryExperiment(
@@ -203,15 +236,17 @@ def recover(
         else pd.DataFrame(columns=[*_LEADING, "no_estimate"])
     )
     links = {(name, m.name): {p.name: p.link for p in m.rule.free} for name, m in planned.models}
-    notes = [note for _, note in sources] + design_notes(planned)
-    notes += [f"The best model is the one with the highest {criterion}."] * several
+    notes = identities + [note for _, note in sources] + design_notes(planned)
+    notes += [f"The best model is the one with the highest {criterion}."] * bool(rivalled)
     return Recovery(
         table[[*_LEADING, *table.columns.drop(_LEADING)]],
         done.status,
         done.resumed,
         notes,
-        estimates,
+        estimates.drop(columns="variable"),
         recovery.tradeoffs(estimates, links),
-        recovery.confusion(scores, counts) if several else pd.DataFrame(),
+        recovery.confusion(scores, counts[counts["condition"].isin(rivalled)])
+        if rivalled
+        else pd.DataFrame(),
         scores.reset_index(drop=True),
     ).saved(out)

@@ -16,6 +16,7 @@ from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.parameters import Parameter
 from urnbox.models.populations.priors import Prior
+from urnbox.models.populations.roles import Role
 from urnbox.models.rules import RULES
 from urnbox.models.spec import Spec
 from urnbox.options import named_numbers
@@ -66,8 +67,8 @@ def _from_posterior(fitted: Model, posterior: Posterior, model: Model, same_peop
     if fitted.pooling == "hierarchical" and not own:
         table = named_population(fitted.population, flat(posterior.hyperparameters)[rows])
         needed = settable(generating_population(model))
-        usable = [name for name in table if name in needed or any(n.startswith(f"{name}[") for n in needed)]
-        if missing := [name for name in needed if "[" not in name and name not in usable]:
+        usable = [name for name in table if any(name in (e.name, e.variable) for e in needed)]
+        if missing := [e.name for e in needed if e.name == e.variable and e.name not in usable]:
             raise UrnboxError(
                 f"The source has no {missing[0]}, which this simulation needs. Fit it to the same condition "
                 f"with the same formulas (for power, at least '{wanted[0]} ~ 1'), or use --source data."
@@ -99,7 +100,7 @@ def _kind(source: Any, study: Study) -> str:
 
 def _typical(model: Model, stated: set[str]) -> Sourced:
     widened = [
-        f"sigma_{p.link_name}"
+        p.variable(Role.SD)
         for p in model.rule.free
         if p.sd_prior != Parameter.sd_prior and Prior.parse(p.sd_prior).quantile(0.5) > _TYPICAL_SD
     ]
@@ -107,12 +108,10 @@ def _typical(model: Model, stated: set[str]) -> Sourced:
     sds = {name: _TYPICAL_SD for name in widened if built_in and name not in model.spec.priors}
     truths = Truths(populations=pd.DataFrame([_TYPICAL | sds]))
     values = truths.draw(model, stream(0)).population
-    overruled = [(f"_{p.name}", f"_{p.link_name}") for p in model.rule.free if p.name in stated]
     shown = [
-        f"{name} = {number(round(values[name], 6) + 0.0)}"
-        for name in settable(generating_population(model))
-        if not ({name, name.partition("[")[0]} & stated or name.startswith(("effect_", "correlation")))
-        and not any(map(name.endswith, overruled))
+        f"{e.name} = {number(round(values[e.name], 6) + 0.0)}"
+        for e in settable(generating_population(model))
+        if not {e.name, e.variable, e.parameter} & stated and e.role not in (Role.EFFECT, Role.CORRELATION)
     ]
     return Sourced(truths, f"a typical population ({', '.join(shown)})" if shown else "")
 
@@ -152,7 +151,7 @@ def true_values(
         stated = {*given, *map(str, individual)}
         # This draw shows impossible values before anything slow is done.
         Truths(given=given).draw(model, stream(seed))
-        if free <= stated or set(settable(generating_population(model))) <= stated:
+        if free <= stated or {e.name for e in settable(generating_population(model))} <= stated:
             truths, origin = Truths(), ""
         elif kind == "typical":
             truths, origin = _typical(model, stated)
