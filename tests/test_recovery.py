@@ -11,7 +11,7 @@ from small_studies import urn_study
 import urnbox
 from urnbox.cli import main
 from urnbox.inference.posterior.quantities import flat
-from urnbox.inference.posterior.sensitivity import log_prior
+from urnbox.inference.posterior.sensitivity import log_priors
 from urnbox.inference.simulation.calibration import RANKS, uniformity
 from urnbox.inference.simulation.power import power_table
 from urnbox.inference.simulation.recovery import accuracy, confusion
@@ -164,7 +164,11 @@ def test_the_scaled_prior_is_the_one_stated():
     )
     assert (
         np.ptp(
-            log_prior(fit.model, flat(fit.posterior.hyperparameters), flat(fit.posterior.random_effects))
+            sum(
+                log_priors(
+                    fit.model, flat(fit.posterior.hyperparameters), flat(fit.posterior.random_effects)
+                ).values()
+            )
             - expected
         )
         < 1e-6

@@ -4,6 +4,7 @@ import pandas as pd
 
 from urnbox.models.links import IDENTITY
 from urnbox.models.parameters import Parameter
+from urnbox.models.populations.roles import Role
 from urnbox.results.fit import Fit
 
 
@@ -23,7 +24,7 @@ def _centre(fit: Fit, p: Parameter) -> str:
         return p.name
     if p.family and not fit.record.formulas:
         return p.family.centre
-    return f"mu_{p.name}" if p.link == IDENTITY else f"median_{p.name}"
+    return p.variable(Role.LINK_MEAN if p.link == IDENTITY else Role.MEDIAN)
 
 
 def typical_rows(fit: Fit) -> pd.DataFrame:
