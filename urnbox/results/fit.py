@@ -261,7 +261,7 @@ class Fit(Result):
     def effects(self) -> pd.DataFrame:
         """Each formula term on the link scale, with its contrast on the natural scale."""
         table = effects_table(self.model, self.posterior, self.record, self.stored_summary)
-        return self.labelled(without_intervals(table, table["parameter"].isin(list(self.at_bound))))
+        return self._marked(self.labelled(table))
 
     def contrasts(self, *names: str, rope: Any = None) -> pd.DataFrame:
         """Give contrasts on the natural scale and in predicted behaviour.
@@ -287,6 +287,9 @@ class Fit(Result):
         """The correlations of each parameter with itself between the levels of a within-person factor."""
         population = regression(self.model) if self.record.formulas else None
         return reliability_table(self.summary, population, self.at_bound)
+
+    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        return without_intervals(table, table["parameter"].isin(list(self.at_bound)))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file, which ``load`` reads. It holds no code."""
