@@ -62,10 +62,10 @@ def constant_group(table: pd.DataFrame) -> xr.Dataset:
 
 
 def _replicated_mean(model: Model, predictive: xr.Dataset) -> xr.Dataset:
-    """Give the task's main measure in each replicated study."""
+    """Give the task's first measure in each replicated study."""
     outcome = model.response.decode(predictive["outcome"].to_numpy()[0], model.stimuli.first)
-    name = model.task.main_measure
-    means = np.nanmean(model.task.measures(model.stimuli, outcome)[name], axis=1)
+    name, values = next(iter(model.task.measures(model.stimuli, outcome).items()))
+    means = np.nanmean(values, axis=1)
     return by_chain(model, {f"replicated_{name}": ((), means)}, (1, len(means)))
 
 
