@@ -70,6 +70,9 @@ def test_placeholders_and_sessions(tmp_path):
     assert rows(read(both), "participant", "session") == [["a", "1"], ["b", "1"], ["b", "2"]]
     same = [frame(participant=["a", "b"]), frame(participant=["b", "c"])]
     assert read(same).table["session"].tolist() == ["1", "1", "2", "2"]
+    beads = same[0].rename(columns={"n_boxes": "max_draws"}).assign(ratio=0.85)
+    assert "session" not in read([same[0], beads]).table
+    assert read([same[0], beads, same[0], beads]).table["session"].tolist() == list("11112222")
 
 
 def test_an_unnamed_id_column_is_not_replaced_by_file_names(tmp_path):
@@ -219,3 +222,19 @@ def test_stata_floats_and_damaged_files(tmp_path):
     assert read(tmp_path / "beads.dta", n_boxes=20).table["ratio"].tolist() == [0.85]
     with pytest.raises(UrnboxError, match="cannot be read"):
         read(write(tmp_path, {"bad.sav": "text"}) / "bad.sav")
+
+
+def test_a_request_that_the_task_stops_draws_nothing():
+    requests = pd.DataFrame({"participant": "a", "trial": [1, 1, 1, 2, 2], "choice": [*["more"] * 4, "R"]})
+    design = pd.DataFrame({"trial": [1, 2], "n_boxes": 12, "sequence": "RRB", "stop_after": 2})
+    assert rows(read(requests, design=design, code="draw=more"), "draws", "choice") == [[2, ""], [1, "R"]]
+
+
+def test_what_a_condition_drops(tmp_path):
+    assert len(read(write(tmp_path, {"a.csv": SCREENS.replace("5210", "#REF!")}), **BY_DRAW).table) == 2
+    fast = read(write(tmp_path, {"a.csv": SCREENS}), **BY_DRAW | {"where": "screen == bead and rt > 650"})
+    assert "drops answered draws of trials that it keeps (row 4)" in repr(fast)
+    with pytest.raises(UrnboxError, match=r"row 3, column 'screen', value 'bead\.'"):
+        read(write(tmp_path, {"a.csv": SCREENS.replace("\nbead", "\nbead.", 1)}), **BY_DRAW)
+    with pytest.raises(UrnboxError, match=r"b\.csv: There are no rows"):
+        read(write(tmp_path, {"a.csv": SCREENS, "b.csv": SCREENS.splitlines()[0]}), **BY_DRAW)

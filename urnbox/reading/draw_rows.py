@@ -68,7 +68,9 @@ def _count_draws(
             return running.groupby(trial).max()
         first = int("ratio" in sheet)
         sheet.note(f"draws are the requests to draw{', and the first bead, which is shown unasked' * first}.")
-        return requests + first
+        # The request at which the task stops a trial draws nothing.
+        draws, stop_after = requests + first, to_number(sheet.text("stop_after")).groupby(trial).max()
+        return draws.mask(draws == stop_after + 1, draws - 1)
     draws = seen.groupby(trial).sum()
     last = ~trial.duplicated(keep="last")
     sheet.flag(

@@ -82,6 +82,9 @@ class Filter:
         else:
             found = per_value(text, lambda cells: cells.str.lower().isin(values.str.lower()))
             found |= to_number(text).isin(to_number(values).dropna())
+            near = per_value(text, lambda cells: cells.str.lower().str.rstrip(".,;").isin(values.str.lower()))
+            problem = f"This is a punctuation mark away from a value in {self}. Correct it, or list both."
+            sheet.flag(rows & near & ~found, column, problem)
         return found != comparison.negated
 
 

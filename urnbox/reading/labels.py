@@ -43,29 +43,29 @@ def label_from_names(sheet: Sheet, items: list[Item], names: Names, responses: b
 
 
 def number_sessions(sheets: list[Sheet], items: list[Item]) -> None:
-    """Files that hold the same people are sessions. Files that hold different people are just stacked."""
-    if len(items) == 1 or not sheets:
+    """Files that hold the same people in the same task are sessions. Other files are just stacked."""
+    unlabelled = [sheet for sheet in sheets if "session" not in sheet]
+    if len(items) == 1 or not unlabelled:
         return
     people = pd.concat(
-        [sheet.places[["file"]].assign(who=sheet.text("participant")).drop_duplicates() for sheet in sheets]
-    ).sort_values("file", kind="stable")
-    people = people[(people["who"] != "") | (people["who"] == "").all()]
-    again = people["who"].duplicated()
-    unlabelled = [sheet for sheet in sheets if "session" not in sheet]
-    if not (again.any() and unlabelled):
+        sheet.places[["file"]].assign(who=sheet.text("participant"), beads="ratio" in sheet).drop_duplicates()
+        for sheet in sheets
+    ).sort_values("file", kind="stable", ignore_index=True)
+    again = people.duplicated(["who", "beads"]) & ((people["who"] != "") | (people["who"] == "").all())
+    if not again.any():
         return
     arguments = np.array([item.argument for item in items])
-    session = np.arange(len(items)) + 1
     if 1 < arguments.max() < len(items):
-        session, rule = arguments, "Each folder or pattern is a session"
+        order, among, rule = arguments[people["file"]], ["beads"], "The folders or patterns"
     elif people["file"].is_unique:
-        session[people["file"]] = people.groupby("who").cumcount() + 1
-        rule = "Each person's files are sessions"
+        order, among, rule = people["file"].to_numpy(), ["beads", "who"], "Each person's files"
     else:
-        rule = "The files are sessions"
+        order, among, rule = people["file"].to_numpy(), ["beads"], "The files"
+    session = np.zeros(len(items), np.int64)
+    session[people["file"]] = people.assign(order=order).groupby(among)["order"].rank(method="dense")
     if any(item.stem for item in items):
         sheets[0].findings.notes.append(
-            f"{rule} 1, 2 and so on, in order, since several files hold participant "
+            f"{rule} are sessions 1, 2 and so on, in order, since several files hold participant "
             f"{listing(people.loc[again, 'who'].unique(), 5)}."
         )
     for sheet in unlabelled:

@@ -26,7 +26,7 @@ PERSONAL = (
 _NUMBERED = (
     re.compile(r"(?P<stem>.*?)(?P<trial>\d{1,6})\W*"),
     re.compile(r"(?i:t|trial)?[\W_]*(?P<trial>\d{1,6})(?P<stem>.*)"),
-    re.compile(r"\w+\.(?P<trial>\d{1,6})\.(?:player|group|subsession)\.(?P<stem>\w+)"),
+    re.compile(r"\w+\.(?P<trial>\d{1,6})\.(?i:player|group|subsession)\.(?P<stem>\w+)"),
 )
 
 

@@ -4,7 +4,7 @@ import pandas as pd
 
 from urnbox.models.errors import UrnboxError
 from urnbox.reading.cells import as_seen, to_number
-from urnbox.reading.draw_rows import trial_numbers
+from urnbox.reading.draw_rows import DRAWN, trial_numbers
 from urnbox.reading.filters import Filter, is_condition, parse_filter
 from urnbox.reading.names import Names
 from urnbox.reading.options import ReadOptions
@@ -32,6 +32,12 @@ class Selection:
         self._seen.update(sheet.text("participant").unique())
         for condition in self.where:
             met = condition.holds(sheet, self.names)
+            if sheet.findings:
+                # Only the cells that the condition reads matter in a row that it drops whole.
+                whole = ~met.groupby([sheet.places["file"], sheet.places["row"]]).transform("any")
+                sheet.findings.forgive(sheet.places[whole])
+                condition.holds(sheet, self.names)
+            _note_lost_draws(sheet, met, condition)
             self._count(
                 sheet.text("participant")[~met], _trials_lost(sheet, met), f"outside {condition.text}"
             )
@@ -121,9 +127,19 @@ def _counts(sheet: Sheet) -> pd.Series:
     return to_number(sheet.text("count")).fillna(1)
 
 
+def _note_lost_draws(sheet: Sheet, met: pd.Series, condition: Filter) -> None:
+    if (lost := ~met & ~sheet.blank(DRAWN) & ~sheet.blank("choice")).any():
+        trial = trial_numbers(sheet)
+        if (lost := lost & trial.isin(trial[met])).any():
+            sheet.note(
+                f"{condition} drops answered draws of trials that it keeps ({sheet.name_rows(lost)}). Those "
+                "trials are read as shorter, unless the rows were repeats or practice."
+            )
+
+
 def _trials_lost(sheet: Sheet, met: pd.Series) -> pd.Series:
     """How many trials go with each row that is dropped. Instructions and other screens are no trials."""
-    marker = next((name for name in ("colour_drawn", "draws", "n_blue", "choice") if name in sheet), None)
+    marker = next((name for name in (DRAWN, "draws", "n_blue", "choice") if name in sheet), None)
     lost = ~met if marker is None else ~met & ~sheet.blank(marker)
     if "trial" in sheet:
         trial = trial_numbers(sheet)

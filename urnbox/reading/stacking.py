@@ -66,7 +66,7 @@ def tidy(files: list[File], names: Names, findings: Findings) -> tuple[Sheet, se
         raise UrnboxError(_NO_ROWS)
     body = pd.DataFrame({i: plain(text) for i, text in body.items()})
     filled = body != ""
-    keep = filled.any(axis=1) & ~_is_layout(body, filled, header)
+    keep = filled.any(axis=1) & ~_is_layout(body, header)
     if not keep.any():
         raise UrnboxError(_NO_ROWS)
     body, filled, places = (table[keep].reset_index(drop=True) for table in (body, filled, places))
@@ -90,7 +90,7 @@ def tidy(files: list[File], names: Names, findings: Findings) -> tuple[Sheet, se
     return sheet, {name for i, name in columns.items() if i in grid.typed}
 
 
-def _is_layout(body: pd.DataFrame, filled: pd.DataFrame, header: list[str]) -> pd.Series:
+def _is_layout(body: pd.DataFrame, header: list[str]) -> pd.Series:
     """Find repeated headers, Qualtrics's second and third header rows, and Gorilla's last line."""
     repeats = np.logical_and.reduce(
         [body[i].str.lower() == text.lower() for i, text in enumerate(header) if text]
@@ -99,7 +99,7 @@ def _is_layout(body: pd.DataFrame, filled: pd.DataFrame, header: list[str]) -> p
     questions = import_ids.shift(-1, fill_value=False)
     if "ResponseId" in header:  # Its workbooks have the questions alone.
         questions |= body[header.index("ResponseId")] == "Response ID"
-    return repeats | import_ids | questions | ((body[0] == "END OF FILE") & (filled.sum(axis=1) == 1))
+    return repeats | import_ids | questions | (body == "END OF FILE").any(axis=1)
 
 
 def _remark_on_shape(sheet: Sheet, files: list[File], filled: pd.DataFrame, header: list[str]) -> None:

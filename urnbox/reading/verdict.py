@@ -67,10 +67,16 @@ class Check:
         )
 
     def _foretold(self) -> list[str]:
-        """Who a formula would stop at, and what a saved fit will lack."""
+        """How many will be analysed, who a formula would stop at, and what a saved fit will lack."""
         if self.study is None or "participant" not in self.study.table:
             return []
-        table, sentences = self.study.table, []
+        table, flow, sentences = self.study.table, self.study.flow, []
+        if len(flow) > 2:
+            people, trials = flow[["participants", "trials"]].to_numpy()[[0, -1]].T
+            sentences.append(
+                f"Of {counted(people[0], 'participant')} and {counted(trials[0], 'trial')} that were read, "
+                f"{people[1]:,} and {trials[1]:,} will be analysed."
+            )
         for name in self.study.covariates:
             absent = table[name].isna()
             lacking = table.loc[absent, "participant"].unique()
