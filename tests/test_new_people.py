@@ -150,3 +150,17 @@ def test_trials_that_need_another_parameter_are_refused():
     assert on_new_trials(urnbox.build(limited, "softmax"), unlimited).rule.free[1].name == "beta"
     with pytest.raises(UrnboxError, match="These trials need beta"):
         on_new_trials(urnbox.build(unlimited, "softmax"), limited)
+
+
+def test_a_rules_columns_and_the_participants_table_are_saved(tmp_path):
+    @urnbox.rule(weight=urnbox.Parameter())
+    def loaded(weight, load, log_odds):
+        return weight * load * log_odds
+
+    trials = cohort(np.random.default_rng(6), 2, "r")[0].assign(load=0.5, IPAddress=IP)
+    people = pd.DataFrame({"participant": ["r0", "r1"], "score": [1, 2], "RecipientEmail": "a@example.org"})
+    options = {"fix": {"weight": 1}, "participants": people, "by": "arm"}
+    urnbox.fit(trials, loaded, **options).fit.save(tmp_path / "fit.nc")
+    fit = urnbox.load(tmp_path / "fit.nc", model=loaded)
+    assert urnbox.Study("urn", fit.table).covariates == ["arm", "load", "score"]
+    assert len(urnbox.simulate(fit).data) == len(trials)

@@ -72,7 +72,7 @@ class Check:
             return []
         table, flow, sentences = self.study.table, self.study.flow, []
         if len(flow) > 2:
-            people, trials = flow[["participants", "trials"]].to_numpy()[[0, -1]].T
+            people, trials = flow[["participants", "trials"]].to_numpy()[[0, -1]].T.tolist()
             sentences.append(
                 f"Of {counted(people[0], 'participant')} and {counted(trials[0], 'trial')} that were read, "
                 f"{people[1]:,} and {trials[1]:,} will be analysed."
