@@ -8,6 +8,8 @@ from scipy import special, stats
 from small_studies import stopping_study, urn_study
 
 import urnbox
+from urnbox.inference.mcmc.sampling import sample
+from urnbox.inference.scoring import lopo
 
 
 def log_likelihoods(table, gamma, logit_p0):
@@ -103,10 +105,17 @@ def assert_lopo(fit, log_prior, by_trial):
 EXTREME = urn_study([0.8, 1, 1.2, 0.9, 1.1, 0.02], 60, p0=0.5)
 
 
-def test_pooled_lopo_equals_quadrature():
+def test_pooled_lopo_equals_quadrature(monkeypatch):
     trials = log_likelihoods(EXTREME, GAMMA[::2], LOGIT_P0[::2])
     people = trials.reshape(6, 60, -1).sum(axis=1)
-    assert_lopo(urnbox.fit(EXTREME, "weighting:pooled", prior="paper").fit, LOG_PRIOR[::2], (trials, people))
+    left_out, refit = [], lopo.sample_without
+    monkeypatch.setattr(
+        lopo, "sample_without", lambda s, who, rng: left_out.append(who) or refit(s, who, rng)
+    )
+    fit = urnbox.fit(EXTREME, "weighting:pooled", prior="paper").fit
+    assert_lopo(fit, LOG_PRIOR[::2], (trials, people))
+    # The last person is so unlike the others that no reweighting can take her out.
+    assert 5 in left_out and np.flatnonzero(fit.scores()["lopo_refitted"]).tolist() == left_out
 
 
 def test_hierarchical_posterior_and_lopo_equal_quadrature():
@@ -125,3 +134,7 @@ def test_hierarchical_posterior_and_lopo_equal_quadrature():
     for k, values in enumerate((mu, sigma)):
         assert_mean(fit.summary.iloc[k], values, special.softmax(log_prior + people.sum(axis=0)))
     assert_lopo(fit, log_prior, (np.log(np.exp(trials) @ population), people))
+    person = lopo.HeldOut(fit.model, posterior := sample(fit.model, np.random.default_rng(0)), 5, seed=0)
+    person.refit(posterior.sampler)
+    exact = special.logsumexp(special.log_softmax(log_prior + people[:5].sum(axis=0)) + people[5])
+    assert person.refitted and person.reliable and abs(person.elpd - exact) < 4 * person.mcse + 0.01

@@ -7,6 +7,7 @@ from scipy import special, stats
 from urnbox import UrnboxError
 from urnbox.inference.kernels import vector_math
 from urnbox.models.links import IDENTITY, LOG, LOGIT, Link
+from urnbox.models.populations.densities import WRITTEN_OUT, split_arguments
 from urnbox.models.populations.families import CROSSOVERS, SLOPES
 from urnbox.models.populations.priors import Prior
 
@@ -93,3 +94,36 @@ def test_the_papers_populations_are_drawn_from_their_densities():
 def test_bad_priors_are_refused(text, link, message):
     with pytest.raises(UrnboxError, match=message):
         Prior.parse(text, link).check("x")
+
+
+WRITTEN_OUT_CASES = [
+    "Normal(-1, 2.5)",
+    "HalfNormal(0.7)",
+    "TruncatedNormal(-3, 0.8, lower=0.1)",
+    "StudentT(3, mu=1, sigma=2)",
+    "HalfCauchy(2)",
+    "Beta(0.6, 3.5)",
+    "LogitBeta(0.3, 7)",
+    "Uniform(0.2, 3)",
+    "Pareto(1.5, 0.1)",
+]
+
+
+def test_every_written_out_density_is_tested():
+    assert {Prior.parse(text).family for text in WRITTEN_OUT_CASES} == set(WRITTEN_OUT)
+
+
+@pytest.mark.parametrize("text", WRITTEN_OUT_CASES)
+def test_a_written_out_density_equals_pymcs(text):
+    import pymc as pm
+    from pytensor.compile import Mode
+
+    prior, x = Prior.parse(text), np.array([-30, -2, -0.01, 0.001, 0.15, 0.5, 0.999, 2.9, 3.1, 25])
+    if prior.family == "LogitBeta":  # The logit of a Beta with this mean and count.
+        (mean, count), p = prior.values, 1 / (1 + np.exp(-x[:-1]))
+        x, logp = x[:-1], pm.logp(pm.Beta.dist(mean * count, (1 - mean) * count), p) + np.log(p * (1 - p))
+    else:
+        positional, named = split_arguments(prior.keywords, list(map(np.float64, prior.values)))
+        logp = pm.logp(getattr(pm, prior.family).dist(*positional, **named), x)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(prior.log_density(x), logp.eval(mode=Mode("py", None)), rtol=1e-10)

@@ -10,6 +10,8 @@ from small_studies import urn_study
 
 import urnbox
 from urnbox.cli import main
+from urnbox.inference.mcmc import sampling
+from urnbox.inference.mcmc.blocked.sampler import MANY_PARTICIPANTS
 from urnbox.inference.posterior.quantities import flat
 from urnbox.inference.posterior.sensitivity import log_priors
 from urnbox.inference.simulation.calibration import RANKS, uniformity
@@ -135,6 +137,22 @@ def test_only_the_log_likelihood_exposes_a_sampler_that_ignores_the_data(tmp_pat
 @pytest.mark.parametrize(("model", "passes"), [("weighting:unpooled", True), (trust.WRONG_JACOBIAN, False)])
 def test_calibration_passes_the_sampler_and_fails_a_wrong_jacobian(model, passes):
     assert urnbox.calibrate(trust.urns((0.3,), 10), model, **trust.SBC).passed == passes
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        ("grether", {"replicates": 20, "fix": {"prior_weight": 1, "bias": 0}, "max_iterations": 300}),
+        pytest.param("weighting", {}, marks=pytest.mark.slow),
+    ],
+    ids=["quick", "full"],
+)
+def test_calibration_passes_with_two_layers_of_nodes(model, options, monkeypatch):
+    layers, warm_up = set(), sampling.warm_up
+    monkeypatch.setattr(sampling, "warm_up", lambda s, budget: layers.add(s.layers) or warm_up(s, budget))
+    options = trust.SBC | {"n_participants": MANY_PARTICIPANTS, "executor": "threads"} | options
+    assert urnbox.calibrate(trust.urns((0.3,), 2), model, **options).passed
+    assert layers == {2}
 
 
 @pytest.mark.slow

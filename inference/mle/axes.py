@@ -15,7 +15,10 @@ _FAR = 1e7
 
 @kernel
 def value_at(u: float, lower: float, upper: float, scale: float) -> float:
-    """A bound is a turning point, so a search needs no constraints and meets no plateau there."""
+    """Map a coordinate to a parameter: by sin² between two bounds, sinh² above one, and sinh without any.
+
+    The map folds back at a bound, so a search needs no constraints, and can reach the bound exactly.
+    """
     if upper < math.inf:
         return lower + (upper - lower) * math.sin(u) ** 2
     if lower > -math.inf:

@@ -1,4 +1,4 @@
-"""The bootstrap: refit replayed or resampled trials, for intervals and for likelihood-ratio tests."""
+"""The bootstrap: refit simulated or resampled trials, for intervals and for likelihood-ratio tests."""
 
 from collections.abc import Iterator
 
@@ -56,10 +56,8 @@ def parametric_replicates(
             outcome = response.simulate(search.predictor(unit.trials, at), stimuli, rng, (batch,))
             outcome = task.as_recorded(outcome, unit.rows)
             first, kind = distinct_rows(response.encode(outcome, stimuli.first).reshape(batch, -1))
-            trials, outcome = (
-                _as_cells(unit.trials, rows[first]),
-                type(outcome)(*(flat(v[first]) for v in outcome)),
-            )
+            trials = _as_cells(unit.trials, rows[first])
+            outcome = type(outcome)(*(flat(values[first]) for values in outcome))
         else:
             trials, kind = _as_cells(unit.trials, rows), np.arange(batch)
             trials = trials._replace(stimuli=task_of(trials.row).draw_stimuli(rng))
@@ -83,7 +81,7 @@ def bootstrap(
 ) -> list[Maxima | None]:
     """Give each unit's replicates, or ``None`` if it has too few trials to resample.
 
-    A fit without a finite maximum is replayed from its limiting choice probabilities. ``key`` names the
+    A fit without a finite maximum is simulated from its limiting choice probabilities. ``key`` names the
     random numbers, with the seed and the participant.
     """
 
@@ -122,7 +120,7 @@ def null_statistics(
     key: str = "",
     tick: Tick = no_tick,
 ) -> np.ndarray:
-    """Give twice the log-likelihood ratio on trials replayed from the null's fit, as unit × replicate."""
+    """Give twice the log-likelihood ratio on trials simulated from the null's fit, as unit × replicate."""
 
     def replicate(u: int) -> np.ndarray:
         unit, at = null.units[u], null.maxima.at[u]

@@ -26,9 +26,19 @@ _STEP = 0.02
 _HORIZON = 1e4
 """An outer limit of this many times a parameter's scale counts as infinite."""
 
+_STARTS_PER_PARAMETER = 150
+_WIDTHS = 1.5, 4.0  # Of the starts, in prior sds. Real people's maxima can lie far from a prior's centre.
+_SHARE_AT_EDGE = 0.25  # These start on the lower bound or, where there is none, on the other side of zero.
+_ATTEMPTS = 4  # A profile can find a higher point, from which the search begins again.
+_LOOSE, _DRIFT = 1000 * _FLAT, 0.25  # A wider tolerance, and how far it may move the start of a plateau.
+_NEARLY_ZERO = 1e-3  # In coordinates.
+
 
 class _Profile:
-    """Each point of a profile starts from the last one, or from the maximum. It remembers its best point."""
+    """One parameter's profile likelihood, which remembers the best point that it has seen.
+
+    Each search starts from the maximum, from the last solution, and from a line through the last two.
+    """
 
     def __init__(self, problem: Problem, at: np.ndarray, parameter: int) -> None:
         self.problem, self.parameter = problem, parameter
@@ -55,17 +65,16 @@ class MultiStart(Maximiser):
     def __init__(self, model: Model, rng: np.random.Generator) -> None:
         super().__init__(model)
         self.compiled, self.limits = compiled(model), np.array(self.axes, dtype=float).reshape(-1, 3)
-        self.starts = np.zeros((1 + 150 * len(self.axes), len(self.axes)))
-        # Real people's maxima can lie far from where a prior expects them.
-        widths = np.resize([1.5, 4.0], len(self.starts))
+        self.starts = np.zeros((1 + _STARTS_PER_PARAMETER * len(self.axes), len(self.axes)))
+        widths = np.resize(_WIDTHS, len(self.starts))
         for k, (parameter, axis) in enumerate(zip(self.rule.free, self.axes, strict=True)):
             centre, spread = Prior.parse(parameter.prior).centre_and_spread
             unconstrained = rng.normal(centre, widths * spread)
             u = axis.coordinate(
                 unconstrained if parameter.stays_unconstrained else parameter.link.constrain(unconstrained)
             )
-            # Some start on the lower bound or, where there is none, on the other side of zero.
-            self.starts[:, k] = np.where(rng.random(u.size) < 0.25, -u * (axis.lower == -math.inf), u)
+            at_edge = rng.random(u.size) < _SHARE_AT_EDGE
+            self.starts[:, k] = np.where(at_edge, -u * (axis.lower == -math.inf), u)
 
     def fit(self, trials: Trials, start: np.ndarray | None = None, ranges: bool = True) -> Maxima:
         starts = self.starts if start is None else np.vstack([start, self.starts])
@@ -75,9 +84,9 @@ class MultiStart(Maximiser):
             problem = self._problem(trials.select(rows, np.zeros_like(trials.cell[rows])))
             best, at = self._try_edges(problem, *self._climb(problem, starts))
             ends = np.zeros((at.size, 2))
-            for attempt in range(4 if ranges else 0):
+            for attempt in range(_ATTEMPTS if ranges else 0):
                 ends, (higher, there) = self._ranges(problem, best, at)
-                if higher < best + _FLAT or attempt == 3:
+                if higher < best + _FLAT or attempt == _ATTEMPTS - 1:
                     break
                 best, at = self._climb(problem, there[None])
             runs_off = (np.isinf(ends[:, 0]) & (ends[:, 0] == ends[:, 1])).any()
@@ -91,7 +100,7 @@ class MultiStart(Maximiser):
         return best, np.array([axis.coordinate(axis.value(u)) for axis, u in zip(self.axes, at, strict=True)])
 
     def _try_edges(self, problem: Problem, best: float, at: np.ndarray) -> tuple[float, np.ndarray]:
-        """A supremum at the end of an axis can have a basin too narrow for any start to fall in."""
+        """Search with each parameter fixed at each end of its axis, where random starts can miss a supremum."""
         for k, axis in enumerate(self.axes):
             for end in axis.ends:
                 profile = _Profile(problem, at, k)
@@ -120,7 +129,7 @@ class MultiStart(Maximiser):
                 if math.isinf(ends[k, side]):
                     # If the likelihood is truly flat from some value on, that value stays put when the
                     # tolerance is widened. If it only nears its supremum, the value moves.
-                    is_point = abs(walk(k, 1 - side, 1000 * _FLAT) - u[1 - side]) > 0.25
+                    is_point = abs(walk(k, 1 - side, _LOOSE) - u[1 - side]) > _DRIFT
                 else:
                     is_point = u[1] - u[0] < 3 * _STEP
                 ends[k] = ends[k, side] if is_point else ends[k]
@@ -128,11 +137,12 @@ class MultiStart(Maximiser):
                 ends[k] = axis.value(at[k])
         if np.isinf(ends).all(axis=1).any():
             # What shrinks to nothing while another parameter grows without bound has the limit 0.
-            ends[(ends[:, 0] == ends[:, 1]) & (np.abs(at) < 1e-3) & (self.limits[:, 0] == -math.inf)] = 0.0
+            vanishes = (np.abs(at) < _NEARLY_ZERO) & (self.limits[:, 0] == -math.inf)
+            ends[(ends[:, 0] == ends[:, 1]) & vanishes] = 0.0
         return ends, max(((p.best, p.at) for p in profiles), key=lambda seen: seen[0], default=(best, at))
 
     def round_outwards(self, axis: Axis, u: float, side: int) -> float:
-        """A walk towards an edge stalls a little short of it, when another parameter can grow no further."""
+        """Move a limit near the end of its axis there: other parameters' caps stop a profile short."""
         end = axis.ends[side]
         if math.isinf(axis[side]):
             return end if axis.value(u) / math.copysign(axis.scale, end) > _HORIZON else u

@@ -10,7 +10,11 @@ from urnbox.inference.kernels.jit import inner, jit
 from urnbox.inference.kernels.likelihood import Compiled, Work, by_cell
 from urnbox.inference.mle.axes import value_at
 
-_ROUGH, _FINE = 1e-3, 1e-9
+_ROUGH, _FINE = 1e-3, 1e-9  # Tolerances in log-likelihood: of the climbs, and of polishing the best.
+_STEPS_PER_PARAMETER, _MOST_RESTARTS = 200, 12
+_FIRST_SIMPLEX, _SMALL_SIMPLEX, _LARGE_SIMPLEX = 0.4, 0.03, -0.3  # Edges, in coordinates.
+_REFLECT, _EXPAND, _CONTRACT_OUTSIDE, _CONTRACT_INSIDE = -1.0, -2.0, -0.5, 0.5
+"""Where the trial points lie, as shares of the way from the centroid to the worst corner."""
 
 
 class Problem(NamedTuple):
@@ -36,6 +40,7 @@ def _loglik(problem: Problem, u: np.ndarray) -> float:
 
 @inner
 def _along(start: np.ndarray, towards: np.ndarray, share: float, out: np.ndarray) -> None:
+    """Write the point at a share of the way from ``start``. A share of 0 copies it."""
     for k in range(out.size):
         out[k] = start[k] + share * (towards[k] - start[k])
 
@@ -51,7 +56,7 @@ def _nelder_mead(problem: Problem, u: np.ndarray, moving: np.ndarray, size: floa
         if j < n:
             simplex[j, moving[j]] += size
         value[j] = _loglik(problem, simplex[j])
-    for _ in range(200 * n):
+    for _ in range(_STEPS_PER_PARAMETER * n):
         best, worst = value.argmax(), value.argmin()
         if not value[best] - value[worst] > tolerance:
             break
@@ -60,15 +65,16 @@ def _nelder_mead(problem: Problem, u: np.ndarray, moving: np.ndarray, size: floa
             if j != worst:
                 others, next_worst = others + 1, min(next_worst, value[j])
                 _along(centre if others > 1 else simplex[j], simplex[j], 1 / others, centre)
-        _along(centre, simplex[worst], -1.0, first)
+        _along(centre, simplex[worst], _REFLECT, first)
         reached = _loglik(problem, first)
         if reached > value[best] or reached <= next_worst:
-            share = -2.0 if reached > value[best] else -0.5 if reached > value[worst] else 0.5
+            contraction = _CONTRACT_OUTSIDE if reached > value[worst] else _CONTRACT_INSIDE
+            share = _EXPAND if reached > value[best] else contraction
             _along(centre, simplex[worst], share, second)
             further = _loglik(problem, second)
             if further > max(reached, value[worst]):
                 reached, first, second = further, second, first
-            elif share != -2.0:
+            elif share != _EXPAND:  # A contraction failed, so shrink towards the best corner.
                 for j in range(n + 1):
                     if j != best:
                         _along(simplex[best], simplex[j], 0.5, simplex[j])
@@ -91,12 +97,12 @@ def best_of(
     for turn in range(min(climbs, len(points))):
         # The most likely starts tend to share one basin, so every third climb is from an arbitrary one.
         j = turn if turn % 3 == 2 else int(fresh.argmax())
-        value[j], fresh[j] = _nelder_mead(problem, points[j], moving, 0.4, _ROUGH), -math.inf
+        value[j], fresh[j] = _nelder_mead(problem, points[j], moving, _FIRST_SIMPLEX, _ROUGH), -math.inf
     u, best = points[value.argmax()].copy(), value.max()
     # A simplex can collapse on a ridge. A fresh one, of another size, moves on from there.
     idle = 0
-    for restart in range(12):
-        reached = _nelder_mead(problem, u, moving, -0.3 if restart % 2 else 0.03, _FINE)
+    for restart in range(_MOST_RESTARTS):
+        reached = _nelder_mead(problem, u, moving, _LARGE_SIMPLEX if restart % 2 else _SMALL_SIMPLEX, _FINE)
         idle, best = idle + 1 if reached - best < 100 * _FINE else 0, reached
         if idle == (2 if climbs > 2 else 1):
             break

@@ -9,6 +9,11 @@ import numpy as np
 from urnbox.inference.mle.maximiser import Maxima, Maximiser
 from urnbox.models.trials import Trials
 
+_DEEPEST = 50.0  # Margins are cut off this far below the floor; a steeper drop only slows the root finder.
+_FIRST_STEP, _LONGEST_STEP = 0.1, 2.0  # In coordinates.
+_PATIENCE = 10.0  # In log-likelihood.
+_PRECISION_IF_CERTIFIED, _PRECISION = 1e-7, 1e-4
+
 
 def reach(
     profile: Callable[[float], float],
@@ -30,8 +35,7 @@ def reach(
 
     def margin(u: float) -> float:
         if u not in margins:
-            # The full height of a wall would only slow the root finder.
-            margins[u] = max(profile(u) - floor, -50.0)
+            margins[u] = max(profile(u) - floor, -_DEEPEST)
         return margins[u]
 
     inside, outside, u, step = start, None, start, first
@@ -42,7 +46,7 @@ def reach(
         elif outside is None:
             outside = u
         hopeless = margin(u) < -patience and (abs(u) > abs(before) or not patience)
-        step = math.inf if hopeless else min(2 * step, 2.0)
+        step = math.inf if hopeless else min(2 * step, _LONGEST_STEP)
     if outside is None or (inside == start and not patience):
         return inside
     return float(brentq(margin, inside, outside, xtol=precision))
@@ -54,12 +58,11 @@ def profile_limits(search: Maximiser, trials: Trials, maxima: Maxima, level: flo
     limits = np.empty((len(search.axes), 2))
     for k, axis in enumerate(search.axes):
         for side, end in enumerate(axis.ends):
-            start, profile = (
-                float(axis.coordinate(maxima.ends[0, k, side])),
-                search.profile(trials, maxima.at[0], k),
-            )
-            precision = 1e-7 if search.certified else 1e-4
-            u = search.round_outwards(axis, reach(profile, start, end, floor, 0.1, 10.0, precision), side)
+            start = float(axis.coordinate(maxima.ends[0, k, side]))
+            profile = search.profile(trials, maxima.at[0], k)
+            precision = _PRECISION_IF_CERTIFIED if search.certified else _PRECISION
+            u = reach(profile, start, end, floor, _FIRST_STEP, _PATIENCE, precision)
+            u = search.round_outwards(axis, u, side)
             # A profile can jump where a factor changes sign, and the limit is then exactly 0.
             limits[k, side] = axis.limit(u if abs(u) > precision or abs(start) <= precision else 0.0)
     return limits

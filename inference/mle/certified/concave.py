@@ -13,14 +13,19 @@ from urnbox.inference.kernels.jit import inline, inner, jit
 from urnbox.inference.mle.certified.cones import Plane, clip, copy_rows, side
 from urnbox.inference.mle.certified.projection import Symmetric, Vector, dot, plus, project, row
 
-_GAIN = 1e-11
+_GAIN = 1e-11  # In log-likelihood: Newton's method stops at a step that promises less.
+_MOST_STEPS, _MOST_BACKTRACKS = 300, 40
+_ARMIJO, _BACKTRACK = 1e-4, 0.3  # A step must deliver this share of its promise, or is shortened so.
 
 _DAMPING = 1e-6
 """A choice that is all but impossible has a slope and no curvature. This keeps Newton's step finite."""
 
 
 class Workspace(NamedTuple):
-    """The visited states of one data set, as the cone in hand sees them, and scratch space."""
+    """The visited states of one data set, with their logits' slopes on one cone, and scratch space.
+
+    Functions take the number of entries in use as ``m``, and that of a cone's generators as ``n``.
+    """
 
     state: np.ndarray  # by entry: its row of the cones' slopes
     taken: np.ndarray  # entry × action: how often
@@ -96,7 +101,8 @@ def enter(
 
 
 @inline
-def _bend(h: Symmetric, by: float, v: Vector) -> Symmetric:
+def _add_outer(h: Symmetric, by: float, v: Vector) -> Symmetric:
+    """Give h + by·v·vᵀ."""
     a, b, c = by * v[0], by * v[1], by * v[2]
     return (
         h[0] + a * v[0],
@@ -129,9 +135,9 @@ def evaluate(work: Workspace, m: int, x: Vector) -> tuple[float, Vector, Symmetr
         # Sums over pairs of actions lose nothing to cancellation where one action is all but certain.
         r1, r2, r12, f12 = n1 * p0 - n0 * p1, n2 * p0 - n0 * p2, n1 * p2 - n2 * p1, plus(f1, -1.0, f2)
         gradient = plus(plus(plus(gradient, r1, f1), r2, f2), r12, f12)
-        curvature = _bend(curvature, n * p0 * p1 + _DAMPING * abs(r1), f1)
-        curvature = _bend(curvature, n * p0 * p2 + _DAMPING * abs(r2), f2)
-        curvature = _bend(curvature, n * p1 * p2 + _DAMPING * abs(r12), f12)
+        curvature = _add_outer(curvature, n * p0 * p1 + _DAMPING * abs(r1), f1)
+        curvature = _add_outer(curvature, n * p0 * p2 + _DAMPING * abs(r2), f2)
+        curvature = _add_outer(curvature, n * p1 * p2 + _DAMPING * abs(r12), f12)
         work.residual[e, 1], work.residual[e, 2] = r1 + r12, r2 - r12
     return total, gradient, curvature
 
@@ -160,7 +166,7 @@ def climb(
     for e in range(m):
         decisions += work.taken[e, 0] + work.taken[e, 1] + work.taken[e, 2]
     if not value > -decisions * math.log(3.0):
-        # Worse than chance means a wall, where curvature is a poor guide. A corner may be lower down it.
+        # Below chance the likelihood is nearly linear, and Newton's steps are poor. Try the corners too.
         for j in range(n):
             if cone[j, 3] > 0:
                 other = evaluate(work, m, row(cone, j))
@@ -169,18 +175,18 @@ def climb(
                     for i in range(n):
                         weight[i] = i == j
         evaluate(work, m, x)
-    for _ in range(300):
+    for _ in range(_MOST_STEPS):
         top = project(cone, n, weight, x, slope, curvature)
         step = plus(top, -1.0, x)
         gain = dot(slope, step)
         # The log-likelihood cannot pass 0, so a step that promises far more is too long.
         length = 1.0 if gain < 1 - 4 * value else (1 - 4 * value) / gain
-        for _ in range(40):
+        for _ in range(_MOST_BACKTRACKS):
             trial = top if length == 1.0 else plus(x, length, step)
             reached = evaluate(work, m, trial)
-            if reached[0] >= value + 1e-4 * length * max(gain, 0.0) - 1e-13 * (1 - value):
+            if reached[0] >= value + _ARMIJO * length * max(gain, 0.0) - 1e-13 * (1 - value):
                 break
-            length *= 0.3
+            length *= _BACKTRACK
         else:
             evaluate(work, m, x)
             break

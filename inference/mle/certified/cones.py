@@ -125,17 +125,17 @@ def _where_zero(cones: Cones, form: np.ndarray) -> Cones:
     return Cones(cones.slopes, cones.ratios, generators, size, cones.piece)
 
 
-def holding(cones: Cones, parameter: int, value: float) -> Cones:
+def with_value(cones: Cones, parameter: int, value: float) -> Cones:
     """Keep the positions at which a parameter has a value, and the limits of those at which it nears it."""
     numerator, denominator = cones.ratios[parameter]
     return _where_zero(cones, numerator - value * denominator)
 
 
 def fixing(cones: Cones, values: np.ndarray) -> Cones:
-    """Hold the parameters whose value is not NaN exactly, and keep the ratios of the others alone."""
+    """Fix the parameters whose value is not NaN, and keep the ratios of the others alone."""
     free = np.isnan(values)
     for parameter in np.flatnonzero(~free):
-        cones = holding(cones, int(parameter), values[parameter])
+        cones = with_value(cones, int(parameter), values[parameter])
     for numerator, denominator in cones.ratios[free]:
         # A parameter that is multiplied by an exact zero has no effect, however large it grows.
         used = np.arange(cones.generators.shape[1]) < cones.size[:, None]

@@ -17,7 +17,8 @@ from urnbox.inference.mle.certified.projection import Vector, dot, plus, row
 from urnbox.inference.mle.maximiser import AT_INFINITY, ATTAINED, NEVER_ERRS
 from urnbox.models.trials import CONTINUE
 
-_LEVEL, _TIE = 1e-11, 1e-8
+_LEVEL = 1e-11  # A tangent that rises less along a direction counts as flat.
+_TIE = 1e-8  # Log-likelihoods this close count as equal.
 
 
 class Counts(NamedTuple):
@@ -94,6 +95,7 @@ def _prune(
 def _search(
     cones: Cones, work: Workspace, m: int, start: np.ndarray, waiting: np.ndarray, tangent: np.ndarray
 ) -> tuple[float, int, Vector]:
+    """Solve cones, the most promising first, until none can win. Give the maximum, its cone and position."""
     c = int(start[6])
     for other in range(waiting.size):
         waiting[other] = cones.size[other] > 0
@@ -137,7 +139,8 @@ def _describe(
             low, high = parameter_range(work, m, cone, n, corners, positions, cones.ratios[k])
             ends[k, 0], ends[k, 1] = min(ends[k, 0], low), max(ends[k, 1], high)
         if ruled_out:
-            kind = max(kind, NEVER_ERRS if never_errs(work, m, cone, n, corners) else AT_INFINITY)
+            flawless = kind == NEVER_ERRS or never_errs(work, m, cone, n, corners)
+            kind = NEVER_ERRS if flawless else AT_INFINITY
         if turn == 0:
             away = (0.0, 0.0, 0.0)
             for j in range(corners if ruled_out else 0):

@@ -78,9 +78,9 @@ def _position(cone: np.ndarray, n: int, weight: np.ndarray) -> Vector:
 def project(
     cone: np.ndarray, n: int, weight: np.ndarray, x: Vector, slope: Vector, curvature: Symmetric
 ) -> Vector:
-    """Give the top, within a cone, of the quadratic around ``x``.
+    """Give the maximiser, within a cone, of the quadratic around ``x``.
 
-    ``weight`` holds the generators' weights: any feasible ones on entry, and those of the top on return.
+    ``weight`` holds the generators' weights: any feasible ones on entry, and the maximiser's on return.
     """
     u = _cholesky(curvature)
     first = slope[0] / u[0]

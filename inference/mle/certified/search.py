@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from urnbox.inference.mle.certified.cones import fixing, holding, pyramids
+from urnbox.inference.mle.certified.cones import fixing, pyramids, with_value
 from urnbox.inference.mle.certified.global_maximum import Counts, global_maxima, tally
 from urnbox.inference.mle.maximiser import Maxima, Maximiser
 from urnbox.inference.scoring.psis import log_sum_exp
@@ -43,7 +43,7 @@ class ConeSearch(Maximiser):
         counts = self._counts(trials)
 
         def greatest(u: float) -> float:
-            cones = holding(self.cones, parameter, self.axes[parameter].value(u))
+            cones = with_value(self.cones, parameter, self.axes[parameter].value(u))
             return float(global_maxima(cones, counts, at, False)[0][0])
 
         return greatest
