@@ -31,9 +31,8 @@ def stuck():
     """A sampler, and draws in which each chain stays at its own place."""
     rng, (mu, sigma, spread) = np.random.default_rng(0), CHAINS.T[..., None]
     sampler = BlockedSampler(urnbox.build(STUDY, "grether", **ONE_WEIGHT), rng, lambda _: None)
-    for chain, own in zip(sampler.chains, CHAINS, strict=True):
-        chain.now.hyperparameters[:] = own[0], np.log(own[1])
-    sampler.run(1, 1000, 0.05)  # The first plan moves the participants alone.
+    sampler.chains = [sampler._chain(np.array([m, np.log(s)]), np.full((1, 5), m)) for m, s, _ in CHAINS]
+    sampler.run(1, 200, 0.1)  # The first plan moves the participants alone.
     draws = sampler.run(400)
     noise = np.tile([[1, 1], [1, -1], [-1, 1], [-1, -1]], (100, 1))
     hyperparameters = np.stack([mu, np.log(sigma)], axis=2) + spread[..., None] * noise

@@ -33,7 +33,7 @@ class Unit(NamedTuple):
 
 
 class Values(NamedTuple):
-    """Maxima on the natural scale, each as fit × free parameter."""
+    """Maxima as constrained values, each as fit × free parameter."""
 
     estimate: np.ndarray  # may be infinite; NaN where a range of values fits equally well
     status: np.ndarray  # positions in STATUSES

@@ -100,7 +100,7 @@ class MultiStart(Maximiser):
         return best, np.array([axis.coordinate(axis.value(u)) for axis, u in zip(self.axes, at, strict=True)])
 
     def _try_edges(self, problem: Problem, best: float, at: np.ndarray) -> tuple[float, np.ndarray]:
-        """Search with each parameter fixed at each end of its axis, where random starts can miss a supremum."""
+        """Search with each parameter at each end of its axis, where random starts can miss a supremum."""
         for k, axis in enumerate(self.axes):
             for end in axis.ends:
                 profile = _Profile(problem, at, k)

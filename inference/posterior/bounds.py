@@ -69,16 +69,12 @@ def pressed(model: Model, random_effects: np.ndarray, among: Any = slice(None)) 
     ]
     if not ends:
         return
-    population, random_effects = (
-        model.population,
-        random_effects[spaced(len(random_effects), min(len(random_effects), _DRAWS))],
-    )
+    population = model.population
+    random_effects = random_effects[spaced(len(random_effects), min(len(random_effects), _DRAWS))]
     posterior = population.unconstrained(random_effects)[..., among]
     prior = population.unconstrained(model.draw_prior(np.random.default_rng(0), _DRAWS)[1])[..., among]
-    few, apart = (
-        spaced(len(random_effects), min(len(random_effects), _LIKELIHOOD_DRAWS)),
-        model.pooling == "unpooled",
-    )
+    few = spaced(len(random_effects), min(len(random_effects), _LIKELIHOOD_DRAWS))
+    apart = model.pooling == "unpooled"
     for k, p, side, bound in ends:
         values, expected = side * posterior[:, k], side * prior[:, k]
         middle = np.median(values, axis=1)

@@ -23,7 +23,7 @@ class Family:
     distribution
         Its first arguments are replaced by the values of ``hyperparameters``.
     hyperparameters
-        The name, link and natural-scale prior of each.
+        The name and link of each, and the prior of its constrained value.
     moments
         ``moments(*hyperparameters)`` is an equation for a rough centre and spread on the link scale. They
         only shape the sampler's proposals.

@@ -125,7 +125,7 @@ class Population(ABC):
         return np.reshape(draws, (len(draws), size)).T.copy()
 
     def named(self, hyperparameters: np.ndarray) -> Variables:
-        """Name the last axis of link-scale draws, and put them on the natural scale."""
+        """Name the last axis of link-scale draws, and constrain them."""
         variables: Variables = {}
         for name, first in {h.variable: h for h in self.hyperparameters}.items():
             own = [h.variable == name for h in self.hyperparameters]
