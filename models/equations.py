@@ -54,7 +54,7 @@ class Equations:
         return symbols_in([*self.along_the_trial, *([] if self.value is None else [self.value])], *roles)
 
 
-def _by_name(rule: Rule, task: Task) -> Callable[[str], Any]:
+def by_name(rule: Rule, task: Task) -> Callable[[str], Any]:
     """Give what a name means to a rule: a parameter, a memory, or else one of the task's inputs."""
     known = {p.argument: p.from_theta(symbol(PARAMETER, p.name)) for p in rule.parameters}
     known |= {name: symbol(MEMORY, name) for name in rule.memory}
@@ -76,7 +76,7 @@ def _by_name(rule: Rule, task: Task) -> Callable[[str], Any]:
 
 def write_equations(rule: Rule, task: Task, response: Response) -> Equations:
     """Run the rule and the response on symbols."""
-    named = _by_name(rule, task)
+    named = by_name(rule, task)
 
     def traced(function: Any) -> Expression:
         return as_expression(call_by_name(function, named) if callable(function) else function)

@@ -149,9 +149,13 @@ def apply(operation: str, *arguments: Any) -> Any:
         return function(*(np.float64(a) if isinstance(a, float) else a for a in arguments))
 
 
-def evaluate(expressions: Iterable[Expression], value_of: Callable[[Expression], Any]) -> list[Any]:
-    """Compute expressions, given the value of each symbol."""
-    found: dict[Expression, Any] = {}
+def evaluate(
+    expressions: Iterable[Expression],
+    value_of: Callable[[Expression], Any],
+    known: Mapping[Expression, Any] | None = None,
+) -> list[Any]:
+    """Compute expressions, given the value of each symbol, and of any parts that are ``known`` already."""
+    found = dict(known or {})
 
     def compute(expression: Expression) -> Any:
         if expression.operation == CONSTANT:

@@ -6,18 +6,20 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from urnbox.models.graph_likelihood import add_trials
+from urnbox.models.graph_edits import mark_as_built
+from urnbox.models.graph_likelihood import Component, add_data
+from urnbox.models.graph_outcome import add_outcome, index_of_trials
 from urnbox.models.likelihood import Likelihood
 from urnbox.models.links import IDENTITY
-from urnbox.models.populations.distributions import distribution
+from urnbox.models.populations.distributions import NonCentred, NonCentredVector, distribution
 from urnbox.models.populations.population import Population
 from urnbox.models.populations.priors import Prior
 from urnbox.models.populations.regression import Regression, correlation_root
 
 
-def _variable(name: str, prior: Prior, values: Any, dims: Any) -> Any:
+def _variable(name: str, prior: Prior, values: Any, dims: Any, **options: Any) -> Any:
     pairs = list(zip(prior.keywords, values, strict=True))
-    named = {key: value for key, value in pairs if key}
+    named = {key: value for key, value in pairs if key} | options
     return distribution(prior.family)(name, *(v for key, v in pairs if not key), **named, dims=dims or None)
 
 
@@ -37,10 +39,11 @@ def _independent(population: Population, dims: tuple[str, ...], hyperparameters:
             [hyperparameters[name] for name, _, _ in effect.family.hyperparameters] if effect.family else []
         )
         values = [*learnt, *prior.values[len(learnt) :]]
+        options = {"default_transform": NonCentred(effect.family, prior.scale)} if effect.family else {}
         if prior.scale == IDENTITY:
-            unconstrained.append(_variable(p.link_name, prior, values, dims))
+            unconstrained.append(_variable(p.link_name, prior, values, dims, **options))
         else:
-            constrained = _variable(p.name, prior, values, dims)
+            constrained = _variable(p.name, prior, values, dims, **options)
             unconstrained.append(
                 pm.Deterministic(p.link_name, p.link.unconstrain(constrained), dims=dims or None)
             )
@@ -52,10 +55,17 @@ def _regression(
 ) -> list[Any]:
     parameters, size = model.rule.free, len(population.effects)
     coefficients = pt.concatenate([population.coefficients(hyperparameters, p, pt) for p in parameters])
-    mean = pt.tensordot(coefficients, pm.Data("predictors", population.weights), 1).T
+    predictors = add_data("predictors", population.weights, "regressor", "effect", "participant")
+    mean = pt.tensordot(coefficients, predictors, 1).T
     scales = pt.concatenate([pt.atleast_1d(hyperparameters[f"sigma_{p.link_name}"]) for p in parameters])
     root = scales[:, None] * (correlation_root(hyperparameters["lkj"], size, pt) if size > 1 else 1)
-    effects = pm.MvNormal("participant_effects", mean, chol=root, dims=("participant", "effect"))
+    effects = pm.MvNormal(
+        "participant_effects",
+        mean,
+        chol=root,
+        dims=("participant", "effect"),
+        default_transform=NonCentredVector(),
+    )
     parts = effects[population.participant_of_cell].T * population.loading
     return [
         pm.Deterministic(
@@ -83,5 +93,10 @@ def build_graph(
         theta = {p.name: p.to_theta(p.fixed) for p in model.rule.parameters if p.fixed is not None}
         for p, values in zip(model.rule.free, unconstrained, strict=True):
             theta[p.name] = values if p.stays_unconstrained else graph[p.name]
-        add_trials(model, theta, cell)
+        if dims == ("participant",):
+            index = index_of_trials(model.table, "participant")
+        else:
+            index = add_data("cell_of_trial", cell, "trial") if dims else None
+        add_outcome([Component(model, theta, index)])
+    mark_as_built(graph)
     return graph

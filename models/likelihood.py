@@ -1,7 +1,6 @@
 """A rule and a response, bound to the trials of a task: all of a model but its population."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,19 @@ from urnbox.models.tasks import make_task
 from urnbox.models.tasks.task import COUNT, STATE, STEP, TRIAL
 from urnbox.models.trials import Stimuli
 
-_DIMENSIONS = ("chain", "draw", "participant", "cell", "trial", "step", "setting", "red", "effect", "pair")
+_DIMENSIONS: tuple[str, ...] = (
+    "chain",
+    "draw",
+    "participant",
+    "cell",
+    "trial",
+    "step",
+    "setting",
+    "red",
+    "effect",
+    "pair",
+)
+_DIMENSIONS += ("condition", "policy", "coefficient", "regressor")
 _VARIABLES = ("outcome", "red_seen", "predictors", "lkj", "correlation", "participant_effects")
 
 
@@ -54,10 +65,9 @@ class Likelihood:
     def table(self) -> pd.DataFrame:
         return self.task.table
 
-    @cached_property
+    @property
     def stimuli(self) -> Stimuli:
-        """The recorded paths, with one fixed completion of what is not recorded."""
-        return self.task.draw_stimuli(np.random.default_rng(0))
+        return self.task.recorded_stimuli
 
     def _check_names(self) -> None:
         """Parameters, inputs and dimensions share the names of one PyMC model."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from urnbox.models.errors import UrnboxError
 from urnbox.models.likelihood import Likelihood
 from urnbox.models.populations.expansion import expand, omissions
 from urnbox.models.populations.population import Independent, Population, PriorChoice, Variables
@@ -117,6 +118,16 @@ class Model(Likelihood):
         from urnbox.models.graph import build_graph
 
         return build_graph(self, self.population, self.cell, self.cell_dims, self.coords)
+
+    def refuse_edits(self, remedy: str) -> None:
+        """Guard a function that works from the rule and the population, and so would miss an edit of ``graph``."""
+        if "graph" in vars(self):
+            from urnbox.models.graph_edits import is_as_built
+
+            if not is_as_built(self.graph):
+                raise UrnboxError(
+                    f"The graph of {self.name} was edited, and this would not show it. {remedy}"
+                )
 
     @cached_property
     def cell_labels(self) -> list[str]:

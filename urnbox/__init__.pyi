@@ -24,6 +24,9 @@ from .models.rules.rule import rule as rule
 from .models.spec import Spec as Spec
 from .observing import Observer as Observer
 from .observing import observer as observer
+from .own_graphs import component as component
+from .own_graphs import likelihood as likelihood
+from .own_graphs import mixture as mixture
 from .planning import build as build
 from .reading import check as check
 from .reading import read as read

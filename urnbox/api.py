@@ -3,17 +3,20 @@
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from urnbox.fitting import fit_model, take_sampler
+from urnbox.inference.mcmc.samplers import kernels_serve
 from urnbox.inputs import tracks_inputs
 from urnbox.measuring import check_split
 from urnbox.models.errors import UrnboxError
+from urnbox.models.model import Model
 from urnbox.models.rules.rule import Rule
+from urnbox.models.spec import Spec
 from urnbox.models.tasks import TASKS
 from urnbox.options import EFFECT_LEVEL, SUMMARY_LEVEL, ModelOptions, SamplingOptions, check_level, take
 from urnbox.output import check_folder
-from urnbox.planning import ModelName, plan, rules_in
+from urnbox.planning import ModelName, each_model, plan, rules_in
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
 from urnbox.results import analysis
@@ -24,6 +27,11 @@ from urnbox.results.fit import Fit
 from urnbox.results.gathering import gather
 from urnbox.results.storage import read_index
 from urnbox.signatures import takes
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+type Graph = pm.Model | Model
 
 
 class Analysis(analysis.Analysis):
@@ -47,12 +55,30 @@ class Analysis(analysis.Analysis):
         (folder / "report.html").write_text(self.report(), encoding="utf-8")
 
 
+def _fit_graph(*arguments: Any, **settings: Any) -> Fit:
+    from urnbox.fitting_graphs import fit_graph  # Other fits are spared the import of PyMC.
+
+    return fit_graph(*arguments, **settings)
+
+
+def _check_graph_options(graphs: list[Any], options: ModelOptions, name: str | None) -> None:
+    if name is not None and len(graphs) != 1:
+        raise UrnboxError("name= is for the fit of one PyMC model. Other models go by their rule's name.")
+    for option, value in vars(options).items() if graphs else ():
+        if option != "joint" and value not in (None, (), getattr(ModelOptions(), option)):
+            raise UrnboxError(
+                f"{option}= cannot change a model that is built already. Pass it to urnbox.build, or write it "
+                "into your PyMC model."
+            )
+
+
 @tracks_inputs
 @takes(ModelOptions, SamplingOptions, ReadOptions)
 def analyze(
     data: Any,
-    models: ModelName | Iterable[ModelName] | None = None,
+    models: "ModelName | Graph | Iterable[ModelName | Graph] | None" = None,
     *,
+    name: str | None = None,
     by: str | None = None,
     contrast: Sequence[str] = (),
     rope: Any = None,
@@ -70,7 +96,10 @@ def analyze(
         A file, folder, pattern, DataFrame or ``Study``, or several, as ``read`` takes them.
     models
         Each as ``name[+lapse][:pooling]``, or a rule. By default, the task's usual set and any in
-        ``model_file``. The pooling is hierarchical unless stated.
+        ``model_file``. The pooling is hierarchical unless stated. A PyMC model that holds the trials, or the
+        result of ``build``, is fitted as it stands, edits included.
+    name
+        What to call the fit of a PyMC model.
     by
         A column that splits the results: a group of people, or anything in the design.
     contrast, rope
@@ -96,17 +125,30 @@ def analyze(
     if models is None:
         own = [rule for rule in rules_in(model_options.model_file) if rule.kind == TASKS[study.task].takes]
         models = [*TASKS[study.task].default_models, *own]
-    planned = plan(study, models, model_options)
+    wanted = list(each_model(models))  # type: ignore[arg-type]
+    named, graphs = (
+        [m for m in wanted if isinstance(m, str | Rule | Spec) == kind] for kind in (True, False)
+    )
+    _check_graph_options(graphs, model_options, name)
+    planned = plan(study, named, model_options) if named or not graphs else []
     check_split(study.table, by)
     check_contrasts([model for _, model in planned], contrast, rope)
     if out is not None:
         check_folder(out, ["summary.csv", "comparison.csv", "report.html"])
+    settings: Any = {
+        "level": level,
+        "effect_level": effect_level,
+        "seed": seed,
+        "progress": progress,
+        "by": by,
+    }
     fits = [
-        fit_model(
-            study, *pair, sampler, level=level, effect_level=effect_level, seed=seed, progress=progress, by=by
-        )
-        for pair in planned
+        fit_model(study, condition, model, sampler, **settings)
+        if kernels_serve(model)
+        else _fit_graph(study, model, None, sampler, **settings)
+        for condition, model in planned
     ]
+    fits += [_fit_graph(study, graph, name, sampler, **settings) for graph in graphs]
     result = Analysis(fits, by, contrast, rope)
     if out is not None or result.has_rivals:
         for one in fits:
@@ -117,7 +159,7 @@ def analyze(
 @takes(analyze)
 def fit(
     data: Any,
-    model: ModelName,
+    model: "ModelName | Graph",
     *,
     formula: str | Sequence[str] = (),
     prior: Mapping[str, Any] | str | Sequence[str] = (),
@@ -133,7 +175,8 @@ def fit(
     data
         A file, folder, pattern, DataFrame or ``Study``, or several, as ``read`` takes them.
     model
-        ``name[+lapse][:pooling]``, or a rule. The pooling is hierarchical unless stated.
+        ``name[+lapse][:pooling]``, or a rule. The pooling is hierarchical unless stated. Or a PyMC model that
+        holds the trials, or the result of ``build``.
     formula
         Predict parameters on their link scales, as in ``"alpha ~ group + score"``.
     prior

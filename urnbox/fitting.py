@@ -74,7 +74,7 @@ def _conflicts(model: Model, posterior: Posterior, summary: pd.DataFrame) -> Ite
         )
 
 
-def _data_notes(study: Study, condition: str) -> Iterator[str]:
+def data_notes(study: Study, condition: str) -> Iterator[str]:
     # A condition that lost every trial has no fit of its own to say so.
     others = [] if condition == JOINT else [name for name in study.conditions if name != condition]
     lost = study.left_out[~study.left_out["condition"].isin(others)]
@@ -144,7 +144,7 @@ def fit_model(
         divergences=posterior.divergences,
         converged=posterior.converged,
         notes=[
-            *_data_notes(study, condition),
+            *data_notes(study, condition),
             *study.notes_on_columns(without=withheld),
             *model.notes,
             *_leaning_on_bounds(model, posterior),

@@ -129,11 +129,14 @@ class SamplingOptions:
         Sample until every reported quantity has this bulk and tail ESS, and R-hat at most 1.01.
     max_iterations
         The budget of iterations per chain. By default it grows with min_ess and shrinks with the data.
+    target_accept
+        The acceptance rate that NUTS first aims at: 0.9 by default. It is raised after divergences.
     """
 
     sampler: Literal["blocked", "nuts"] = "blocked"
     min_ess: int = 400
     max_iterations: int | None = None
+    target_accept: float | None = None
 
     def __post_init__(self) -> None:
         if self.sampler not in ("blocked", "nuts"):
@@ -141,6 +144,8 @@ class SamplingOptions:
         for name, least in (("min_ess", 1), ("max_iterations", 20)):
             if getattr(self, name) is not None and getattr(self, name) < least:
                 raise UrnboxError(f"{name} is {getattr(self, name)}. It must be at least {least}.")
+        if self.target_accept is not None and not 0 < self.target_accept < 1:
+            raise UrnboxError(f"target_accept is {self.target_accept}. Give a share below 1, such as 0.95.")
         check_at_most(self.min_ess, "min_ess", MAX_ESS)
 
 

@@ -93,6 +93,12 @@ def specs(models: ModelName | Iterable[ModelName], options: ModelOptions) -> lis
     ]
 
 
+def condition_of(table: pd.DataFrame) -> str:
+    """Name the condition of a fit of these trials."""
+    names = table["condition"].unique()
+    return JOINT if len(names) > 1 else str(names[0])
+
+
 def conditions(table: pd.DataFrame, spec: Spec, joint: bool) -> dict[str, pd.DataFrame]:
     """Split trials by condition, unless asked not to, or a formula's predictor tells conditions apart."""
     groups = table.groupby("condition", sort=False)

@@ -8,7 +8,6 @@ from numba import types
 
 from urnbox.inference.kernels.jit import MATRIX, VECTOR, address
 from urnbox.inference.kernels.printing import NotCompilable, Printer, load
-from urnbox.models.errors import UrnboxError
 from urnbox.models.expressions import Expression, as_expression, parts_of, symbol
 from urnbox.models.populations.densities import ARGUMENT, VALUE, argument_symbols
 from urnbox.models.populations.families import Family
@@ -55,11 +54,8 @@ def density_address(prior: Prior) -> int:
     """``density(values, arguments, total)`` adds the log density of each link-scale value to ``total``."""
     with contextlib.suppress(NotCompilable):
         return _density_address(prior.equation, len(prior.values))
-    try:
-        # A special function that the kernels lack is mostly in the normalising constant alone.
-        return _density_address(prior.at(VALUE), 0)
-    except NotCompilable:
-        raise UrnboxError(f"The default sampler cannot compile {prior.family}. Use --sampler nuts.") from None
+    # A special function that the kernels lack is mostly in the normalising constant alone.
+    return _density_address(prior.at(VALUE), 0)
 
 
 @functools.cache

@@ -4,10 +4,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from urnbox.inference.kernels.elementwise import density_address
+from urnbox.inference.kernels.printing import NotCompilable
 from urnbox.inference.mcmc.nuts import sample_nuts
 from urnbox.inference.mcmc.sampling import Posterior, sample
 from urnbox.inference.parallel import Tick, no_tick
 from urnbox.models.model import Model
+
+
+def kernels_serve(model: Model) -> bool:
+    """Tell whether the kernels can compile each of a model's priors."""
+    population = model.population
+    try:
+        for prior in (
+            *(h.prior for h in population.hyperparameters),
+            *(e.distribution for e in population.effects),
+        ):
+            density_address(prior)
+    except NotCompilable:
+        return False
+    return True
 
 
 @dataclass(frozen=True)
@@ -18,8 +34,9 @@ class Sampler:
     min_ess: int = 400
     max_iterations: int | None = None
     population_only: bool = False
+    target_accept: float | None = None
 
     def __call__(self, model: Model, rng: np.random.Generator, tick: Tick = no_tick) -> Posterior:
-        if self.sampler == "nuts" and model.rule.free:
-            return sample_nuts(model, rng, self.min_ess, self.max_iterations, tick)
+        if model.rule.free and (self.sampler == "nuts" or not kernels_serve(model)):
+            return sample_nuts(model, rng, self.min_ess, self.max_iterations, self.target_accept, tick)
         return sample(model, rng, self.min_ess, self.max_iterations, tick, self.population_only)

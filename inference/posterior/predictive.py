@@ -12,6 +12,7 @@ from urnbox.inference.parallel import thread_map
 from urnbox.inference.posterior.quantities import describe
 from urnbox.models.model import Model
 from urnbox.models.tasks.curves import Curve
+from urnbox.models.tasks.task import Task
 from urnbox.models.trials import Stimuli, take
 
 _SETS_OF_STIMULI = 20
@@ -50,6 +51,25 @@ class Tallies(NamedTuple):
     by_curve: list[Sums]
 
 
+class Replayed:
+    """Trials whose replays were drawn already, by a PyMC graph. They stand in for a model in the checks."""
+
+    def __init__(self, name: str, task: Task) -> None:
+        self.name, self.task, self.table, self.stimuli = name, task, task.table, task.recorded_stimuli
+
+    def decode(self, codes: np.ndarray) -> tuple[Stimuli, Iterator[Any]]:
+        response = self.task.response(lapse=False)
+        return self.stimuli, (response.decode(code, self.stimuli.first) for code in codes)
+
+
+def _simulate(
+    model: Model, random_effects: np.ndarray, rng: np.random.Generator
+) -> tuple[Stimuli, Iterator[Any]]:
+    stimuli = model.task.draw_stimuli(rng)
+    predictor = Predictor.of(model, stimuli)
+    return stimuli, (predictor.simulate(model.theta(draw), rng) for draw in random_effects)
+
+
 def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
     return above / np.where(below > 0, below, np.nan)
 
@@ -62,7 +82,7 @@ def _sums(unit: np.ndarray, place: np.ndarray, height: np.ndarray, places: int) 
     return Sums(*(np.bincount(bins, own, np.prod(shape)).reshape(shape) for own in (height[counted], None)))
 
 
-def _tally(model: Model, unit: np.ndarray, stimuli: Stimuli, outcome: Any) -> Tallies:
+def _tally(model: Model | Replayed, unit: np.ndarray, stimuli: Stimuli, outcome: Any) -> Tallies:
     """Count outcomes whose first axis is the study."""
     measures, curves = model.task.measures(stimuli, outcome), model.task.curves(stimuli, outcome)
     side_by_side = np.stack(list(measures.values()), axis=-1)
@@ -76,21 +96,21 @@ def _tally(model: Model, unit: np.ndarray, stimuli: Stimuli, outcome: Any) -> Ta
 
 
 def posterior_predictive(
-    model: Model, random_effects: np.ndarray, unit: np.ndarray, observed: bool, rng: np.random.Generator
+    model: Model | Replayed, draws: np.ndarray, unit: np.ndarray, observed: bool, rng: np.random.Generator
 ) -> Tallies:
-    """Play every trial once under each of draw × effect × participant. ``unit`` is by trial."""
+    """Play every trial once under each of draw × effect × participant, or read its encoded replays.
+
+    ``unit`` is by trial.
+    """
 
     def batch(job: tuple[np.ndarray, np.random.Generator]) -> list[Tallies]:
-        draws, own = job
-        stimuli = model.task.draw_stimuli(own)
-        predictor = Predictor.of(model, stimuli)
-        outcomes = (predictor.simulate(model.theta(draw), own) for draw in draws)
+        stimuli, outcomes = model.decode(job[0]) if isinstance(model, Replayed) else _simulate(model, *job)
         return [
             _tally(model, unit, stimuli, type(some[0])(*map(np.array, zip(*some, strict=True))))
             for some in batched(outcomes, max(1, _TRIALS_AT_ONCE // len(stimuli.path)))
         ]
 
-    batches = np.array_split(random_effects, min(_SETS_OF_STIMULI, len(random_effects)))
+    batches = np.array_split(draws, min(_SETS_OF_STIMULI, len(draws)))
     jobs = zip(batches, rng.spawn(len(batches)), strict=True)
     # Each thread would hold a copy of the study.
     is_large = len(model.table) > _TRIALS_AT_ONCE

@@ -5,11 +5,14 @@ integral takes her back out of the posterior. Where a few draws get most of the 
 refitted without her.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from urnbox.inference.kernels.likelihood import log_likelihood
 from urnbox.inference.marginal import Marginal
 from urnbox.inference.mcmc.blocked.sampler import BlockedSampler
+from urnbox.inference.mcmc.diagnostics import Diagnostics
 from urnbox.inference.mcmc.sampling import REFIT_R_HAT, Posterior, sample, sample_without
 from urnbox.inference.parallel import Tick, no_tick, stream, thread_map
 from urnbox.inference.posterior.quantities import flat, spaced
@@ -22,7 +25,7 @@ _BATCHES = 8
 """Half chains. Each has nodes of its own, so their spread measures the whole Monte Carlo error."""
 
 
-def _batches(draws: np.ndarray, size: int) -> np.ndarray:
+def batches(draws: np.ndarray, size: int) -> np.ndarray:
     """Thin draws by chain evenly to batch × at most ``size``."""
     joined = flat(draws)
     size = min(size, len(joined) // _BATCHES)
@@ -30,37 +33,19 @@ def _batches(draws: np.ndarray, size: int) -> np.ndarray:
     return joined[rows.reshape(_BATCHES, size)]
 
 
-class HeldOut:
-    """One participant's scores: ``elpd`` for all her trials together, and ``by_trial`` for each alone."""
+class Estimate:
+    """One participant's scores: ``elpd`` for all her trials together, and ``by_trial`` for each alone.
 
-    def __init__(self, model: Model, posterior: Posterior, who: int, seed: int) -> None:
-        self.model, self.posterior, self.who = model, posterior, who
-        self.rng = stream(seed, "lopo", who)
-        self.rows = np.flatnonzero(model.participant == who)
-        first, self.kind = model.distinct(self.rows)
-        self.distinct, self.count = self.rows[first], np.bincount(self.kind).astype(float)
-        self.refitted, self.reliable = False, False
+    They come from log-probabilities, as batch × draw × (together, then each kind of trial). ``rows`` are her
+    trials, and ``kind`` gives each one's kind.
+    """
+
+    def __init__(self, rows: np.ndarray, kind: np.ndarray) -> None:
+        self.rows, self.kind, self.refitted, self.reliable = rows, kind, False, False
 
     @property
     def mcse(self) -> float:
         return float(np.linalg.norm(self.errors))
-
-    def _log_probabilities(self, size: int, refit: Posterior | None = None) -> np.ndarray:
-        """Give batch × draw × (together, then each trial). A refit's draws follow the whole fit's."""
-        fits = [self.posterior, *([refit] if refit else [])]
-        if self.model.pooling == "pooled":
-            random_effects = np.concatenate(
-                [_batches(fit.random_effects, size if refit else 4 * size) for fit in fits], axis=1
-            )
-            alone = log_likelihood(self.model, flat(random_effects), self.distinct).reshape(
-                *random_effects.shape[:2], -1
-            )
-            return np.concatenate([(alone @ self.count)[..., None], alone], axis=2)
-        own = self.posterior.random_effects[..., self.who]
-        marginal = Marginal(self.model, self.who, self.distinct, self.count, flat(own))
-        hyperparameters = np.concatenate([_batches(fit.hyperparameters, size) for fit in fits], axis=1)
-        batches = zip(hyperparameters, _batches(own, size), strict=True)
-        return np.array([marginal.integrate(*batch, self.rng) for batch in batches])
 
     def _estimate(self, log_probabilities: np.ndarray, log_weights: np.ndarray) -> None:
         by_batch = log_sum_exp(log_probabilities + log_weights[..., None], axis=1)
@@ -69,9 +54,8 @@ class HeldOut:
         # The delta method, for a ratio of two sums over batches.
         self.errors = (np.exp(by_batch[:, 0] - scores[0]) - weight) * np.sqrt(_BATCHES / (_BATCHES - 1))
 
-    def reweigh(self, size: int) -> None:
-        """Estimate from the whole fit alone, with ``size`` draws in a batch."""
-        log_probabilities = self._log_probabilities(size)
+    def weigh(self, log_probabilities: np.ndarray) -> None:
+        """Estimate from the whole fit alone."""
         (log_weights,), (self.k,) = smooth(-log_probabilities[..., 0].reshape(1, -1))
         self._estimate(log_probabilities, log_weights.reshape(_BATCHES, -1))
         # k ignores scale: it can be high although no draw counts for much.
@@ -80,13 +64,10 @@ class HeldOut:
             self.k <= good_k(ratios.size) or ratios.max() - log_sum_exp(ratios) < np.log(_NEGLIGIBLE_WEIGHT)
         )
 
-    def refit(self, sampler: BlockedSampler) -> None:
-        """Fit without her, and join both posteriors' draws by bridge sampling (Meng and Wong 1996)."""
+    def bridge(self, log_probabilities: np.ndarray, refit: Diagnostics) -> None:
+        """Join the whole fit's draws and as many of a refit's, by bridge sampling (Meng and Wong 1996)."""
         from scipy.optimize import brentq
 
-        refit = sample_without(sampler, self.who, self.rng)
-        size = min(len(flat(fit.random_effects)) for fit in (refit, self.posterior)) // _BATCHES
-        log_probabilities = self._log_probabilities(size, refit)
         joint = log_probabilities[..., 0]
         # Half of the draws come from each posterior, and the estimate is the value that says so.
         estimate = brentq(lambda elpd: np.tanh((joint - elpd) / 2).sum(), joint.min() - 1, joint.max() + 1)
@@ -96,7 +77,45 @@ class HeldOut:
         overlap = np.mean(1 - np.tanh((joint - estimate) / 2) ** 2)
         self.errors /= max(overlap, 1e-12)
         self.refitted = True
-        self.reliable = bool(refit.diagnostics.r_hat.max() <= REFIT_R_HAT and overlap > _LEAST_OVERLAP)
+        self.reliable = bool(refit.r_hat.max() <= REFIT_R_HAT and overlap > _LEAST_OVERLAP)
+
+
+class HeldOut(Estimate):
+    """The estimate for a model that the kernels serve."""
+
+    def __init__(self, model: Model, posterior: Posterior, who: int, seed: int) -> None:
+        self.model, self.posterior, self.who = model, posterior, who
+        self.rng, rows = stream(seed, "lopo", who), np.flatnonzero(model.participant == who)
+        first, kind = model.distinct(rows)
+        super().__init__(rows, kind)
+        self.distinct, self.count = rows[first], np.bincount(kind).astype(float)
+
+    def _log_probabilities(self, size: int, refit: Posterior | None = None) -> np.ndarray:
+        """Give batch × draw × (together, then each trial). A refit's draws follow the whole fit's."""
+        fits = [self.posterior, *([refit] if refit else [])]
+        if self.model.pooling == "pooled":
+            random_effects = np.concatenate(
+                [batches(fit.random_effects, size if refit else 4 * size) for fit in fits], axis=1
+            )
+            alone = log_likelihood(self.model, flat(random_effects), self.distinct).reshape(
+                *random_effects.shape[:2], -1
+            )
+            return np.concatenate([(alone @ self.count)[..., None], alone], axis=2)
+        own = self.posterior.random_effects[..., self.who]
+        marginal = Marginal(self.model, self.who, self.distinct, self.count, flat(own))
+        hyperparameters = np.concatenate([batches(fit.hyperparameters, size) for fit in fits], axis=1)
+        paired = zip(hyperparameters, batches(own, size), strict=True)
+        return np.array([marginal.integrate(*batch, self.rng) for batch in paired])
+
+    def reweigh(self, size: int) -> None:
+        """Estimate from the whole fit alone, with ``size`` draws in a batch."""
+        self.weigh(self._log_probabilities(size))
+
+    def refit(self, sampler: BlockedSampler) -> None:
+        """Fit without her, and estimate from both posteriors."""
+        refit = sample_without(sampler, self.who, self.rng)
+        size = min(len(flat(fit.random_effects)) for fit in (refit, self.posterior)) // _BATCHES
+        self.bridge(self._log_probabilities(size, refit), refit.diagnostics)
 
 
 def lopo_scores(
@@ -125,7 +144,12 @@ def lopo_scores(
         sampler = sampler or sample(model, stream(seed, "refits"), population_only=True).sampler
         assert sampler is not None
         person.refit(sampler)
-    by_choice = np.empty(len(model.table))
+    return gather_estimates(people, len(model.table))
+
+
+def gather_estimates(people: Sequence[Estimate], trials: int) -> dict[str, np.ndarray]:
+    """Lay everyone's estimates out as a fit's scores."""
+    by_choice = np.empty(trials)
     for person in people:
         by_choice[person.rows] = person.by_trial
     fields = {

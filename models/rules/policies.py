@@ -103,6 +103,12 @@ def policies(
     return regions, np.array(losses)
 
 
+def loss_coefficients(task: Task) -> np.ndarray | None:
+    """Give the table of ``policies`` alone."""
+    found = policies(task)
+    return None if found is None else found[1]
+
+
 def softmax_pieces(task: Task, fixed: Mapping[str, float]) -> LinearPieces | None:
     return _pieces(task, policies(task, fixed.get("alpha"), fixed.get("beta")))
 

@@ -58,6 +58,27 @@ class Move:
 
 
 @dataclass(frozen=True)
+class LossTable:
+    """A loss that the PyMC graph can look up, in place of the backward induction.
+
+    Under any one policy the loss is linear in ``parameters``, and the best policy makes it least in every
+    state at once. That holds only where no parameter is negative.
+
+    Attributes
+    ----------
+    loss
+        The loss as the rule computes it: a function of parameters and inputs by name.
+    coefficients
+        Gives for a task the constant and the slopes, as policy × setting × state × coefficient, or None if
+        there are too many policies.
+    """
+
+    parameters: tuple[str, ...]
+    loss: Callable[..., Any]
+    coefficients: Callable[[Task], np.ndarray | None]
+
+
+@dataclass(frozen=True)
 class Rule:
     """What a participant believes or is inclined to do, given her parameters. ``rule`` declares one.
 
@@ -84,6 +105,7 @@ class Rule:
     linear_in: tuple[tuple[str, ...], ...] = ()
     adapt: "Callable[[Rule, Task], Rule] | None" = None
     geometry: Callable[[Task, Mapping[str, float]], LinearPieces | None] | None = None
+    loss_table: LossTable | None = None
     lapse: bool = False
     notes: tuple[str, ...] = ()
 
@@ -160,6 +182,7 @@ def rule(
     linear_in: tuple[tuple[str, ...], ...] = (),
     adapt: Callable[[Rule, Task], Rule] | None = None,
     geometry: Callable[[Task, Mapping[str, float]], LinearPieces | None] | None = None,
+    loss_table: LossTable | None = None,
     **declared: Parameter | Memory,
 ) -> Callable[[Callable[..., Any]], Rule]:
     """Declare a rule, named after the decorated function.
@@ -185,6 +208,8 @@ def rule(
     geometry
         Gives, for a task and the fixed values, the pieces on which the logits are exactly linear. With them,
         maximum likelihood is certain to be global.
+    loss_table
+        Spares the PyMC graph the backward induction.
     **declared
         Each ``Parameter`` and ``Memory``, under its name.
     """
@@ -199,7 +224,7 @@ def rule(
         functions = [function, *(f for m in memory.values() for f in (m.start, m.update) if callable(f))]
         for name in declared.keys() - {name for f in functions for name in argument_names(f)}:
             raise UrnboxError(f"The rule {function.__name__} declares {name}, but takes no such argument.")
-        options = description, special_cases, moves, linear_in, adapt, geometry
+        options = description, special_cases, moves, linear_in, adapt, geometry, loss_table
         return Rule(function.__name__, _kind_of(function), function, parameters, memory, *options)
 
     return declare

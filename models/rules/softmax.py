@@ -5,8 +5,8 @@ from typing import Any
 from urnbox.models.functions import minimum
 from urnbox.models.parameters import Parameter
 from urnbox.models.rules.observer import least_loss, loss_of_drawing
-from urnbox.models.rules.policies import net_cost_pieces, softmax_pieces
-from urnbox.models.rules.rule import Logits, Rule, rule
+from urnbox.models.rules.policies import loss_coefficients, net_cost_pieces, softmax_pieces
+from urnbox.models.rules.rule import Logits, LossTable, Rule, rule
 from urnbox.models.tasks.task import Task
 
 ALPHA = Parameter("log", "Normal(-4, 1.5)", "the cost of a draw")
@@ -32,6 +32,11 @@ def fix_beta_if_never_stopped(observer: Rule, task: Task) -> Rule:
     linear_in=_SCALED_COSTS,
     adapt=fix_beta_if_never_stopped,
     geometry=softmax_pieces,
+    loss_table=LossTable(
+        ("alpha", "beta"),
+        lambda alpha, beta, hazard, expected_value: loss_of_drawing(alpha, beta, hazard, expected_value),
+        loss_coefficients,
+    ),
 )
 def softmax(
     alpha: Any,

@@ -145,6 +145,11 @@ class Task(ABC):
         return ()
 
     @cached_property
+    def recorded_stimuli(self) -> Stimuli:
+        """The recorded paths, with one fixed completion of what is not recorded."""
+        return self.draw_stimuli(np.random.default_rng(0))
+
+    @cached_property
     def inputs(self) -> dict[str, Input]:
         """All that a rule may read, by name."""
         numeric = [

@@ -20,6 +20,7 @@ _SHARES = np.linspace(1e-6, 1 - 1e-6, 20_001)
 
 def _model_of(source: Any) -> tuple[Model, Fit | None]:
     if isinstance(source, Model):
+        source.refuse_edits("Draw it with pm.model_to_graphviz.")
         return source, None
     fit = only(source)
     return fit.model, fit

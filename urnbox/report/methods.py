@@ -116,10 +116,19 @@ def _scoring(analysis: Analysis) -> Iterator[str]:
 def _checking(analysis: Analysis) -> Iterator[str]:
     check = analysis.checks
     compared = set(check.measures.dropna(subset="p_value")[["condition", "model"]].itertuples(False, None))
-    checked = [fit for fit in analysis if (fit.condition, fit.name) in compared and fit.has_model]
+    checked = [fit for fit in analysis if (fit.condition, fit.name) in compared]
     if checked:
         which = f", in {len(checked)} of the {len(analysis)} fits" * (len(checked) < len(analysis))
         yield f"Posterior predictive checks replayed every trial {check.draws:,} times{which}."
+
+
+def _supplied(record: Record) -> str:
+    if record.graph:
+        variables = "; ".join(" ".join(line.split()) for line in record.graph.splitlines())
+        return (
+            f"{record.model} was a PyMC model with the rule {record.rule} and these variables: {variables}."
+        )
+    return f"The rule {record.rule} was supplied by the user."
 
 
 def bayesian_methods(analysis: Analysis) -> Iterator[Block]:
@@ -134,7 +143,7 @@ def bayesian_methods(analysis: Analysis) -> Iterator[Block]:
     models = [
         f"We fitted {listed(r.model for r in records)}{apart}.",
         *state_rules(fit.model.rule for fit in analysis if fit.has_model),
-        *(f"The rule {fit.record.rule} was supplied by the user." for fit in analysis if not fit.has_model),
+        *(_supplied(fit.record) for fit in analysis if not fit.has_model),
         *_populations(analysis),
     ]
     equations = []

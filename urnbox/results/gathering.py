@@ -13,6 +13,7 @@ from urnbox.output import digest, fit_files
 from urnbox.planning import rules_in
 from urnbox.results.display import Folder
 from urnbox.results.fit import Fit
+from urnbox.results.graph_fit import GraphFit
 from urnbox.results.storage import read_fit, read_index
 
 
@@ -20,7 +21,10 @@ def load_fit(path: Path, rules: list[Rule]) -> Fit:
     """Read a fit. If it is of a user's own model, its rule is looked for among ``rules``."""
     record, tree, table, summary, scores = read_fit(path)
     rule = next((rule for rule in rules if record.rule in (rule.name, rule.with_lapse().name)), None)
-    fit = Fit(record, tree, table, summary, None if record.built_in else rule, scores)
+    if record.graph:
+        fit: Fit = GraphFit(record, tree, table, summary, None, scores)
+    else:
+        fit = Fit(record, tree, table, summary, None if record.built_in else rule, scores)
     fit.digests.add(digest(path))
     return fit
 

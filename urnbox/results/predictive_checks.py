@@ -8,19 +8,20 @@ import numpy as np
 import pandas as pd
 
 from urnbox.inference.parallel import stream
-from urnbox.inference.posterior.predictive import misfits, posterior_predictive, ratio, set_beside
+from urnbox.inference.posterior.predictive import Replayed, misfits, posterior_predictive, ratio, set_beside
 from urnbox.inference.posterior.quantities import flat
 from urnbox.inputs import tracks_inputs
 from urnbox.measuring import check_split
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.options import ModelOptions, check_level, whole_number
-from urnbox.planning import JOINT, ModelName
+from urnbox.planning import ModelName, condition_of
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.study import has_responses
 from urnbox.results.display import Folder, Result, number
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import as_fits
+from urnbox.results.graph_fit import GraphFit
 from urnbox.signatures import takes
 from urnbox.simulating.designs import plan_design
 from urnbox.words import counted, listed, unconverged
@@ -129,8 +130,8 @@ def group_labels(table: pd.DataFrame, by: str | None) -> pd.Series:
 
 
 def _check(
-    model: Model,
-    random_effects: np.ndarray,
+    model: Model | Replayed,
+    draws: np.ndarray,
     by: str | None,
     prior: bool,
     level: float,
@@ -140,7 +141,7 @@ def _check(
     trials = pd.DataFrame({"group": group_labels(model.table, by), "participant": model.table["participant"]})
     unit, units = trials.groupby(list(trials), sort=False).ngroup().to_numpy(), trials.drop_duplicates()
     observed = has_responses(model.task.name, model.table)
-    tallies = posterior_predictive(model, random_effects, unit, observed, rng)
+    tallies = posterior_predictive(model, draws, unit, observed, rng)
     for group, members in units.groupby("group").indices.items():
         for (name, curve), sums in zip(tallies.curves.items(), tallies.by_curve, strict=True):
             total, count = sums.of(members)
@@ -199,7 +200,7 @@ def predictive_check(
     """
     check_level(level)
     draws, notes = whole_number(draws, "draws", 20), []
-    cases: list[tuple[str, Model, Fit | None]]
+    cases: list[tuple[str, Any, Fit | None]]
     if model is not None:
         planned = plan_design(source, model, options, n_participants, seed=seed).models
         # New people have no responses of their own to set beside the replays.
@@ -211,28 +212,32 @@ def predictive_check(
     elif options or n_participants:
         raise UrnboxError(f"{next(iter(options), 'n_participants')} applies only to a design and a model.")
     elif isinstance(source, Model):
-        names = source.table["condition"].unique()
-        cases = [(JOINT if len(names) > 1 else names[0], source, None)]
+        source.refuse_edits("Use pm.sample_prior_predictive on it.")
+        cases = [(condition_of(source.table), source, None)]
     else:
         fits = as_fits(source)
-        cases = [(fit.condition, fit.model, fit) for fit in fits if fit.has_model or isinstance(source, Fit)]
+        able = [f for f in fits if f.has_model or isinstance(f, GraphFit) or isinstance(source, Fit)]
+        cases = [(f.condition, f.replayed if isinstance(f, GraphFit) else f.model, f) for f in able]
         notes += [
-            f"{f.name} was loaded without its rule, so it is not checked." for f in fits if not f.has_model
+            f"{f.name} was loaded without its rule, so it is not checked." for f in fits if f not in able
         ]
     prior = prior or any(fit is None for _, _, fit in cases)
     parts: list[list[pd.DataFrame]] = [[], [], []]
     for condition, bound, fit in cases:
         check_split(bound.table, by)
         rng = stream(seed, "check", condition, bound.name)
-        if prior or fit is None:
-            random_effects = bound.draw_prior(rng, draws)[1]
+        if isinstance(fit, GraphFit):
+            drawn = fit.replays(draws, rng, prior)
+            if bound.task.simulation_notes:
+                notes.append(f"All replays of {fit.name} share one drawing of what was not recorded.")
+        elif prior or fit is None:
+            drawn = bound.draw_prior(rng, draws)[1]
         else:
-            random_effects = flat(fit.posterior.random_effects)
-            random_effects = random_effects[
-                rng.choice(len(random_effects), draws, replace=len(random_effects) < draws)
-            ]
-            notes += [] if fit.converged else [unconverged(bound.name, condition)]
-        for k, table in _check(bound, random_effects, by, prior, level, rng):
+            drawn = flat(fit.posterior.random_effects)
+            drawn = drawn[rng.choice(len(drawn), draws, replace=len(drawn) < draws)]
+        if fit and not (prior or fit.converged):
+            notes.append(unconverged(bound.name, condition))
+        for k, table in _check(bound, drawn, by, prior, level, rng):
             table = table if k == 2 else table.dropna(subset=["observed", "predicted"], how="all")
             parts[k].append(table.assign(condition=condition, model=bound.name))
         notes += [f"Replays of condition {condition}: {note}" for note in bound.task.simulation_notes]

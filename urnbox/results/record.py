@@ -38,6 +38,8 @@ class Record:
         The rows of ``Study.flow``, for the whole study. Fits of urnbox 0.2 have none.
     withheld
         The columns that the analysis did not use, which stay out of saved fits and reports.
+    graph
+        For a PyMC model that the user wrote or edited: its variables as PyMC prints them. Otherwise empty.
     """
 
     task: str
@@ -66,6 +68,7 @@ class Record:
     dropped_iterations: int = 0
     flow: list[dict[str, Any]] = field(default_factory=list)
     withheld: list[str] = field(default_factory=list)
+    graph: str = ""
 
     def lacks_mean(self, parameter: str) -> bool:
         """Whether its prior has a Cauchy tail, which leaves someone who never errs no posterior mean."""
