@@ -120,7 +120,7 @@ class Model(Likelihood):
         return build_graph(self, self.population, self.cell, self.cell_dims, self.coords)
 
     def refuse_edits(self, remedy: str) -> None:
-        """Guard a function that works from the rule and the population, and so would miss an edit of ``graph``."""
+        """Guard a function that works from the rule and population, and would miss an edit of ``graph``."""
         if "graph" in vars(self):
             from urnbox.models.graph_edits import is_as_built
 

@@ -225,7 +225,7 @@ def test_set_data_gives_the_model_of_other_trials(old, new, name):
     hyperparameters, x = other.draw_prior(np.random.default_rng(0), 1)
     (point,) = points(other, hyperparameters, x.clip(-6, 4))
     np.testing.assert_allclose(
-        by_trial(model.graph, point), log_likelihood(other, x.clip(-6, 4))[0], rtol=1e-8
+        by_trial(model.graph, point), log_likelihood(other, x.clip(-6, 4))[0], rtol=1e-8, atol=1e-15
     )
     assert pm.draw(model.graph["outcome"], mode=PYTHON).shape == (len(new),)
 

@@ -104,7 +104,7 @@ def test_a_length_is_never_guessed_against_declared_dimensions():
             urnbox.likelihood("weighting", URN, gamma=by_site, p0=0.5)
     with pm.Model(coords={"participant": IDS[::-1]}), pytest.raises(urnbox.UrnboxError, match="both of"):
         urnbox.likelihood("weighting", urn_study(trials=1), gamma=np.ones(4), p0=0.5)
-    with pytest.raises(urnbox.UrnboxError, match="with pm.Model"):
+    with pytest.raises(urnbox.UrnboxError, match=r"with pm\.Model"):
         urnbox.likelihood("bayes", URN)
 
 
@@ -144,7 +144,7 @@ def test_a_person_keeps_her_rule_in_simulations_only_if_the_mixture_is_by_partic
 def test_two_tasks_share_one_model():
     with pm.Model(coords={"participant": IDS}) as graph:
         urnbox.likelihood("weighting", URN, gamma=pm.LogNormal("gamma", dims="participant"), p0=0.5)
-        with pytest.raises(urnbox.UrnboxError, match="pm.Model\\(name="):
+        with pytest.raises(urnbox.UrnboxError, match=r"pm\.Model\(name="):
             urnbox.likelihood("random", stopping_study())
         with pm.Model(name="box"):
             urnbox.likelihood("softmax", stopping_study(), alpha=0.02, beta=0.3, eta=5 * graph["gamma"])

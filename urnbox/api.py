@@ -67,8 +67,8 @@ def _check_graph_options(graphs: list[Any], options: ModelOptions, name: str | N
     for option, value in vars(options).items() if graphs else ():
         if option != "joint" and value not in (None, (), getattr(ModelOptions(), option)):
             raise UrnboxError(
-                f"{option}= cannot change a model that is built already. Pass it to urnbox.build, or write it "
-                "into your PyMC model."
+                f"{option}= cannot change a model that is built already. Pass it to urnbox.build, or write "
+                "it into your PyMC model."
             )
 
 

@@ -139,7 +139,7 @@ def _sample(
 
 
 def fit_graph(study: Study, given: Any, name: str | None, sampler: Sampler, **settings: Any) -> Fit:
-    """Send an unedited graph to the package's samplers, and any other to NUTS. See ``fit_model`` for the rest."""
+    """Send an unedited graph to ``fit_model``, whose settings these are, and any other to NUTS."""
     graph = given.graph if isinstance(given, Model) else given
     if not isinstance(graph, pm.Model):
         raise UrnboxError(f"A {type(given).__name__} is no model. Give a name, a rule or a PyMC model.")

@@ -74,8 +74,8 @@ def match(study: Study, graph: pm.Model) -> Match:
     outcomes = outcomes_in(graph)
     if not outcomes:
         raise UrnboxError(
-            "This PyMC model holds no trials. Add them with urnbox.likelihood or urnbox.mixture, or start from "
-            "the graph of urnbox.build."
+            "This PyMC model holds no trials. Add them with urnbox.likelihood or urnbox.mixture, or start "
+            "from the graph of urnbox.build."
         )
     for outcome, observed in outcomes.items():
         written, (columns, code) = observed.likelihood.table, _edits(graph, outcome, observed)
@@ -90,6 +90,6 @@ def match(study: Study, graph: pm.Model) -> Match:
 
 def other_trials(study: Study, table: pd.DataFrame) -> UrnboxError:
     return UrnboxError(
-        f"The model was written for {len(table):,} trials, and the {len(study.table):,} that were passed with "
-        "it are not the same ones in the same order. Give both the same table."
+        f"The model was written for {len(table):,} trials, and the {len(study.table):,} that were passed "
+        "with it are not the same ones in the same order. Give both the same table."
     )

@@ -42,8 +42,8 @@ def _dims_of(name: str, value: Any, table: pd.DataFrame) -> tuple[str, ...]:
     fitting = [dims for dims, size in shapes.items() if size == shape and declared in ((), dims)]
     if len(fitting) > 1 and list(map(str, graph.coords["participant"])) != table["participant"].tolist():
         raise UrnboxError(
-            f"{name} has {shape[0]} values, which is the number both of participants and of trials. Say which "
-            "it is by, as in pm.Deterministic(..., dims='participant')."
+            f"{name} has {shape[0]} values, which is the number both of participants and of trials. Say "
+            "which it is by, as in pm.Deterministic(..., dims='participant')."
         )
     if not fitting:
         given = f"the dimensions {declared} and " * bool(declared)
@@ -53,8 +53,8 @@ def _dims_of(name: str, value: Any, table: pd.DataFrame) -> tuple[str, ...]:
             else "which needs pm.Model(coords={'participant': urnbox.read(trials).participants})"
         )
         raise UrnboxError(
-            f"{name} has {given}the shape {shape}. Give a number, one value for each trial ({len(table)}, the "
-            f"rows of urnbox.read(trials).table), one for each participant ({coordinate}), or one for each "
+            f"{name} has {given}the shape {shape}. Give a number, one value for each trial ({len(table)}, "
+            f"the rows of urnbox.read(trials).table), one for each participant ({coordinate}), or one for each "
             "participant and condition, with both as coordinates."
         )
     return fitting[-1]

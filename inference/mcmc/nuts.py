@@ -38,8 +38,8 @@ class Nuts:
 
         for variable in graph.discrete_value_vars:
             raise UrnboxError(
-                f"NUTS cannot sample the discrete variable {variable.name!r}. Sum it out; for a choice between "
-                "rules, urnbox.mixture does that."
+                f"NUTS cannot sample the discrete variable {variable.name!r}. Sum it out; for a choice "
+                "between rules, urnbox.mixture does that."
             )
         constants = [data.name for data in graph.data_vars if data.name != left_out_name]
         self.graph = freeze_dims_and_data(graph, data=constants)

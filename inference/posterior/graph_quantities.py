@@ -49,7 +49,7 @@ class GraphQuantities:
                 yield values
 
     def diagnose(self, draws: xr.Dataset) -> Diagnostics:
-        """An element that is constant by construction, as on a correlation matrix's diagonal, counts as done."""
+        """A constant element, as on a correlation matrix's diagonal, counts as converged."""
         parts = []
         for values in self._reported(self.completed(draws)):
             by_chain = values.to_numpy().astype(float).reshape(*values.shape[:2], -1)
@@ -71,7 +71,7 @@ class GraphQuantities:
             yield f"{values.name}[{', '.join(labels.values())}]" if labels else str(values.name), who
 
     def summarise(self, draws: xr.Dataset, diagnostics: Diagnostics, level: float) -> pd.DataFrame:
-        """Give the columns of every fit's summary. Nothing is known here of bounds, or of the prior's shape."""
+        """Give the columns of every fit's summary. Those about bounds and the prior stay empty."""
         parts = [
             pd.DataFrame(self._labels(values), columns=["parameter", "participant"]).assign(
                 **describe(flat(values.to_numpy()).reshape(-1, values[0, 0].size), level),

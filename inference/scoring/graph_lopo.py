@@ -56,7 +56,7 @@ class Integrals:
         return changed
 
     def _are_apart(self, point: Values, other: np.ndarray) -> bool:
-        """Move half of the people at a time, and see whether the others' terms stay. The halves part all pairs."""
+        """Move half of the people, and see whether the others' terms stay. Some half parts each pair."""
         before, own, number = self.terms(point), self._stack(point), np.arange(self.terms.n_people)
         for bit, side in np.ndindex(int(number[-1]).bit_length(), 2):
             stays = (number >> bit) % 2 == side

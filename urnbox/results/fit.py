@@ -298,6 +298,12 @@ class Fit(Result):
         self.digests.add(digest(Path(path).expanduser()))
 
     @property
+    def _remedy(self) -> str:
+        """What to do if the fit has not converged."""
+        other = "use the default sampler" if self.record.sampler == "nuts" else "simplify the model"
+        return f"Raise --max-iterations, or {other}."
+
+    @property
     def warnings(self) -> list[str]:
         """Why this fit's numbers should not be taken at face value."""
         table, record, found = self.stored_summary, self.record, []
@@ -306,12 +312,7 @@ class Fit(Result):
             found.append(
                 f"NOT CONVERGED after {record.iterations:,} iterations: "
                 f"R-hat up to {table['r_hat'].max():.3f}, "
-                f"ESS down to {ess:.0f}, {record.divergences} divergences. Raise --max-iterations"
-                + (
-                    ", or use the default sampler."
-                    if record.sampler == "nuts"
-                    else ", or simplify the model."
-                )
+                f"ESS down to {ess:.0f}, {record.divergences} divergences. {self._remedy}"
             )
         found += explanations(table, record.pooling)
         still: list[str] = []

@@ -54,6 +54,12 @@ class GraphFit(Fit):
             else super().why_no(criterion)
         )
 
+    @property
+    def _remedy(self) -> str:
+        if self.record.divergences:
+            return "Write the people's variables non-centred, tighten the priors, or raise target_accept."
+        return "Raise max_iterations, or simplify the model."
+
     def with_log_likelihood(self) -> xr.DataTree:
         return self.tree.copy()
 
@@ -81,8 +87,8 @@ class GraphFit(Fit):
         tree, group = (self.idata, "prior_predictive") if prior else (self.tree, "posterior_predictive")
         if group not in tree:
             raise UrnboxError(
-                f"The prior of {self.name} cannot be drawn from: the fit was loaded without its graph, or that "
-                "has a Potential or a flat prior. Check the posterior instead."
+                f"The prior of {self.name} cannot be drawn from: the fit was loaded without its graph, or "
+                "that has a Potential or a flat prior. Check the posterior instead."
             )
         codes = flat(tree[group]["outcome"].to_numpy()).astype(np.int64)
         return codes[rng.choice(len(codes), draws, replace=len(codes) < draws)]
@@ -91,8 +97,8 @@ class GraphFit(Fit):
         """Replay the fitted trials under posterior draws. The column ``draw`` numbers the replays."""
         if trials is not None or options:
             raise UrnboxError(
-                f"To predict new trials under {self.name}, write the same model for them, and pass fit.tree to "
-                "pm.sample_posterior_predictive."
+                f"To predict new trials under {self.name}, write the same model for them, and pass fit.tree "
+                "to pm.sample_posterior_predictive."
             )
         stimuli, outcomes = self.replayed.decode(
             self.replays(whole_number(draws, "draws"), stream(seed, "predict"))
