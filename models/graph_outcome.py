@@ -134,11 +134,8 @@ def add_outcome(components: Sequence[Component], weights: Any = 1.0, by_particip
         observed=own.recorded,
         dims=tuple(map(graph.name_for, response.dims)),
     )
-    observed.data = {
-        data.name: data.get_value()
-        for data in ancestors([outcome, own.recorded])
-        if getattr(data.tag, "of_trials", False)
-    }
+    sources: Any = ancestors([outcome, own.recorded])
+    observed.data = {data.name: data.get_value() for data in sources if getattr(data.tag, "of_trials", False)}
     outcome.owner.op.observed = observed  # A copy of the model has new variables, but the same operations.
     return outcome
 

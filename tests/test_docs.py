@@ -16,10 +16,15 @@ def blocks(page):
 
 
 PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if blocks(page)]
+COMPILING = ("pymc.md",)
 
 
 @pytest.mark.filterwarnings("ignore:.*(BLAS|object mode|[Cc]annot cache)")
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(p, marks=[pytest.mark.slow] * (p.name in COMPILING)) for p in PAGES],
+    ids=lambda page: page.name,
+)
 def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}

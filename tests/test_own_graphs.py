@@ -10,7 +10,7 @@ from small_studies import report_study, stopping_study, urn_study
 
 import urnbox
 from urnbox.graph_trials import match
-from urnbox.inference.kernels.likelihood import log_likelihood
+from urnbox.inference.kernels.likelihood import Predictor, log_likelihood
 from urnbox.inference.scoring import graph_lopo, lopo
 from urnbox.models.graph_outcome import outcomes_in
 
@@ -73,8 +73,6 @@ def test_simulated_reports_feed_a_rule_that_reads_them():
         outcome = urnbox.likelihood("anchored", report_study(), **given)
     inputs = [v.eval(mode=PYTHON) for v in outcome.owner.inputs[2:]]
     ours = outcome.owner.op.observed.random(*inputs, rng=np.random.default_rng(1))
-    from urnbox.inference.kernels.likelihood import Predictor
-
     theirs = Predictor.of(model, model.stimuli).simulate(model.theta(x[0]), np.random.default_rng(1))
     np.testing.assert_array_equal(ours, theirs.point)
 
@@ -219,14 +217,6 @@ def test_a_hand_written_model_scores_as_the_built_in_one(pair, route, monkeypatc
     assert scores["lopo_refitted"].all() == (route != "weights")
     assert scores["lopo_reliable"].all()
     error = np.hypot(scores["lopo_mcse"], built_in["lopo_mcse"])
-    print(
-        route,
-        scores["lopo"].sum(),
-        built_in["lopo"].sum(),
-        error,
-        scores["waic"].sum(),
-        built_in["waic"].sum(),
-    )
     assert (abs(scores["lopo"] - built_in["lopo"]) < 4 * error).all()
     assert error.max() < 0.15
     for name in ("waic", "loo", "lopo_by_choice"):

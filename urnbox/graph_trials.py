@@ -48,7 +48,8 @@ def _edits(graph: pm.Model, outcome: Any, observed: Observed) -> tuple[dict[str,
         observed.likelihood.response,
         observed.likelihood.stimuli,
     )
-    prefix, code, columns = outcome.name.removesuffix("outcome"), _value(graph.rvs_to_values[outcome]), {}
+    prefix, code = outcome.name.removesuffix("outcome"), _value(graph.rvs_to_values[outcome])
+    columns: dict[str, Any] = {}
     first_code = observed.data[f"{prefix}observed_outcome"]
     for name, first in observed.data.items():
         now = code if first is first_code else _value(graph[name]) if name in graph.named_vars else first

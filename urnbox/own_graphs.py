@@ -54,8 +54,8 @@ def _dims_of(name: str, value: Any, table: pd.DataFrame) -> tuple[str, ...]:
         )
         raise UrnboxError(
             f"{name} has {given}the shape {shape}. Give a number, one value for each trial ({len(table)}, "
-            f"the rows of urnbox.read(trials).table), one for each participant ({coordinate}), or one for each "
-            "participant and condition, with both as coordinates."
+            f"the rows of urnbox.read(trials).table), one for each participant ({coordinate}), or one "
+            "for each participant and condition, with both as coordinates."
         )
     return fitting[-1]
 
