@@ -11,10 +11,11 @@ from urnbox.models.graph_likelihood import Component, add_data
 from urnbox.models.graph_outcome import add_outcome, index_of_trials
 from urnbox.models.likelihood import Likelihood
 from urnbox.models.links import IDENTITY
-from urnbox.models.populations.distributions import NonCentred, NonCentredVector, distribution
+from urnbox.models.populations.distributions import distribution
 from urnbox.models.populations.population import Population
 from urnbox.models.populations.priors import Prior
 from urnbox.models.populations.regression import Regression, correlation_root
+from urnbox.models.populations.transforms import NonCentred, NonCentredVector
 
 
 def _variable(name: str, prior: Prior, values: Any, dims: Any, **options: Any) -> Any:
