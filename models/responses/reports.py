@@ -34,6 +34,12 @@ NOISE = _parameter("noise", "log", "Normal(-1.5, 1.5)", "the scale of a report's
 ROUNDING = _parameter("rounding", "logit", "Normal(0, 1.5)", "the share of reports rounded to 5% or 10%")
 TENS = _parameter("tens", "logit", "Normal(0, 1.5)", "the share of rounded reports that go to 10%")
 STAY = _parameter("stay", "logit", "Normal(-2, 1.5)", "the share of reports that leave the slider unmoved")
+MIDPOINT = _parameter(
+    "midpoint",
+    "logit",
+    "Normal(0, 1.5)",
+    "the chance of saying just 50% when the two options are equally likely",
+)
 LAPSE = _parameter("lapse", "logit", "Normal(-4, 1.5)", "the share of random reports", "HalfNormal(1)")
 
 
@@ -61,8 +67,9 @@ class ProbabilityReport(Response):
 
     Her latent report is the rule's log-odds plus logistic ``noise``. She rounds it to the nearest point, or
     on a percent scale perhaps to 5% or 10%. The intervals at the two ends are open. With probability ``stay``
-    she instead repeats her latest report, or leaves the slider in the middle. With probability ``lapse`` she
-    picks any point.
+    she instead repeats her latest report, or leaves the slider in the middle. Before that, where Bayes'
+    rule gives 50%, she says just that with probability ``midpoint``. With probability ``lapse`` she picks any
+    point.
 
     ``reported`` is the mask of the study's reports, as trial × step.
     """
@@ -73,13 +80,15 @@ class ProbabilityReport(Response):
     def __init__(self, points: int, reported: np.ndarray) -> None:
         self.points, self.top, self.latest_step = points, points - 1, latest_step(reported)
         self.grids = (1, 5, 10) if points == PERCENT else (1,)
-        self.parameters = (NOISE, *((ROUNDING, TENS) if points == PERCENT else ()), STAY, LAPSE)
+        rounding = (ROUNDING, TENS) if points == PERCENT else ()
+        self.parameters = (NOISE, *rounding, STAY, *([MIDPOINT] if points % 2 else []), LAPSE)
 
     def predict(self, prediction: Any, named: Callable[[str], Any]) -> dict[str, Any]:
         """Give the latent report's centre and precision, and the chance of each way of answering."""
         lapse, stay = named("lapse"), named("stay")
-        rounded = (1 - lapse) * (1 - stay)
-        shares = [1]
+        midpoint = named("midpoint") * named("is_balanced") if self.points % 2 else 0
+        graded = (1 - lapse) * (1 - midpoint)
+        rounded, shares = graded * (1 - stay), [1]
         if self.points == PERCENT:
             rounding, tens = named("rounding"), named("tens")
             shares = [1 - rounding, rounding * (1 - tens), rounding * tens]
@@ -87,13 +96,15 @@ class ProbabilityReport(Response):
             "belief": prediction,
             "precision": 1 / named("noise"),
             "p_lapse": lapse,
-            "p_stay": (1 - lapse) * stay,
+            "p_midpoint": (1 - lapse) * midpoint,
+            "p_stay": graded * stay,
             **{f"p_grid_{grid}": rounded * share for grid, share in zip(self.grids, shares, strict=True)},
         }
 
     def log_likelihood(self, predicted: Named, observed: Callable[[str], Any]) -> Any:
         belief, precision = predicted["belief"], predicted["precision"]
         probability = predicted["p_lapse"] / self.points + predicted["p_stay"] * observed("stayed")
+        probability += predicted["p_midpoint"] * observed("at_midpoint")
         for grid in self.grids:
             bounds = ((observed(f"{side}_{grid}") - belief) * precision for side in ("lower", "upper"))
             probability += predicted[f"p_grid_{grid}"] * logistic_interval(*bounds)
@@ -116,6 +127,7 @@ class ProbabilityReport(Response):
         # A scale with no middle point shares the slider's first position between the two nearest.
         slider = where(outcome.latest > MISSING, outcome.latest, self.top / 2)
         observed = {"reported": point > MISSING, "stayed": maximum(1 - abs(point - slider), 0)}
+        observed["at_midpoint"] = equal(2 * point, self.top)
         for grid in self.grids:
             lower = where(point > 0, self._log_odds(point - grid / 2), -_OPEN_END)
             upper = where(point < self.top, self._log_odds(point + grid / 2), _OPEN_END)
@@ -131,7 +143,7 @@ class ProbabilityReport(Response):
         noise, (way, anywhere) = rng.logistic(size=shape), rng.random((2, *shape))
         point, latest = np.full((2, *shape), MISSING)
         so_far, predicted = latest[..., 0], predict()
-        ways = ["p_lapse", "p_stay", *(f"p_grid_{grid}" for grid in self.grids)]
+        ways = ["p_lapse", "p_midpoint", "p_stay", *(f"p_grid_{grid}" for grid in self.grids)]
         for step in range(shape[-1]):
             if step and self.rule_reads_answers:
                 predicted = predict(self._previous(point, shape[-1]))
@@ -141,6 +153,7 @@ class ProbabilityReport(Response):
             middle = (self.top + (anywhere[..., step] < 0.5)) // 2
             answers = [
                 np.floor(anywhere[..., step] * self.points),
+                middle,
                 np.where(so_far > MISSING, so_far, middle),
                 *(grid * np.round(latent / grid) for grid in self.grids),
             ]

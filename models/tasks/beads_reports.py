@@ -9,7 +9,15 @@ import pandas as pd
 from urnbox.models.functions import log, logit, sigmoid
 from urnbox.models.responses.reports import MISSING, SKIPPED, Reports
 from urnbox.models.tasks.curves import Curve
-from urnbox.models.tasks.reports import AXES, DECIMALS, MEASURES, PROCEDURE, ReportTask, mean_over_steps
+from urnbox.models.tasks.reports import (
+    AXES,
+    DECIMALS,
+    MEASURES,
+    PROCEDURE,
+    ReportTask,
+    is_balanced,
+    mean_over_steps,
+)
 from urnbox.models.tasks.task import OBSERVED, STEP, TRIAL, Input, TaskOptions
 from urnbox.models.tasks.words import Words
 from urnbox.models.trials import Stimuli
@@ -79,6 +87,7 @@ class BeadsReportsTask(ReportTask):
         ),
         "evidence": evidence,
         "log_odds": lambda prior_log_odds, evidence: prior_log_odds + evidence,
+        "is_balanced": is_balanced,
     }
 
     def __init__(self, table: pd.DataFrame, options: TaskOptions) -> None:

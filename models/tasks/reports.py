@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from urnbox.models.trials import Stimuli
 DECIMALS = 4
 """A table holds each report as a probability, to this many decimals."""
 
+_BALANCED = 0.01
+
 MEASURES = {
     "distance_from_bayes": "a report's distance from the Bayesian posterior",
     "share_at_0": "the share of reports at 0%",
@@ -25,9 +28,15 @@ AXES = {"reports": ("report", "share of reports"), "mean_report": ("Bayesian pos
 PROCEDURE = (
     "Each report was modelled as the believed log-odds plus logistic noise, rounded to a point of the scale "
     "(on a percent scale to 1%, 5% or 10%), with a chance of repeating the previous report or leaving the "
-    "slider in the middle, and a chance of a random answer. The ends of the scale were open intervals, so no "
+    "slider in the middle, a chance of saying just 50% where that was the Bayesian posterior, and a chance of "
+    "a random answer. The ends of the scale were open intervals, so no "
     "report was dropped or clipped."
 )
+
+
+def is_balanced(log_odds: Any) -> Any:
+    """Whether the Bayesian posterior is 50%, allowing for designs that write a third as 0.333."""
+    return abs(log_odds) < _BALANCED
 
 
 def mean_over_steps(values: np.ndarray, counted: np.ndarray) -> np.ndarray:

@@ -1,13 +1,14 @@
 """The urn task with reports: one sample, one stated probability of H1."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from urnbox.models.functions import sigmoid
-from urnbox.models.tasks.reports import AXES, DECIMALS, MEASURES, PROCEDURE, ReportTask
+from urnbox.models.tasks.reports import AXES, DECIMALS, MEASURES, PROCEDURE, ReportTask, is_balanced
+from urnbox.models.tasks.task import Input
 from urnbox.models.tasks.urn import UrnTask
 from urnbox.models.tasks.words import Words
 from urnbox.models.trials import Stimuli
@@ -19,6 +20,7 @@ class UrnReportsTask(ReportTask, UrnTask):
     name = "urn_reports"
     default_models = ("bayes:hierarchical", "grether:hierarchical")
     answers = ("report",)
+    own_inputs: ClassVar[dict[str, Input]] = {**UrnTask.own_inputs, "is_balanced": is_balanced}
     words = Words(
         (
             "Participants saw a sample of balls from one of two urns, H1 and H2, and reported the "
