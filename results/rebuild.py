@@ -1,6 +1,6 @@
 """Rebuild the tables and figures of the published studies. results/README.md describes them.
 
-python results/rebuild.py DATA_FOLDER [--only urn thesis box25 retest] [--fits FOLDER]
+python results/rebuild.py DATA_FOLDER [--only urn thesis box25 retest reports] [--fits FOLDER]
 """
 
 import argparse
@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import box25_study
+import reports_study
 import retest_study
 import thesis_study
 import urn_study
@@ -16,7 +17,13 @@ from workspace import Workspace
 
 from urnbox import UrnboxError
 
-STUDIES = {"urn": urn_study, "thesis": thesis_study, "box25": box25_study, "retest": retest_study}
+STUDIES = {
+    "urn": urn_study,
+    "thesis": thesis_study,
+    "box25": box25_study,
+    "retest": retest_study,
+    "reports": reports_study,
+}
 
 
 def main() -> None:

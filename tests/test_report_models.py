@@ -17,6 +17,7 @@ VALUES = {
     **{"prior_weight": 0.8, "evidence_weight": 1.4, "disconfirming_weight": 1.7},
     **{"omega": -0.5, "initial_variance": 2.0},
     **{"noise": 0.6, "rounding": 0.5, "tens": 0.4, "stay": 0.15, "lapse": 0.05},
+    **{"coarse": 0.1, "midpoint": 0.3},
 }
 SIGNS = {"R": 1, "B": -1, "N": 0}
 
@@ -41,14 +42,17 @@ def by_trial(model: Model, **changes: float) -> np.ndarray:
     return log_likelihood(model, unconstrained(model, **changes)[None])[0]
 
 
-def chance(point: int, belief: float, slider: int) -> float:
+def chance(point: int, belief: float, slider: int, balanced: bool) -> float:
     """The response on a percent scale, from its definition."""
     total = 0.0
     rounding, tens, stay, lapse = (VALUES[name] for name in ("rounding", "tens", "stay", "lapse"))
-    for step, share in ((1, 1 - rounding), (5, rounding * (1 - tens)), (10, rounding * tens)):
+    fine, midpoint = 1 - VALUES["coarse"], VALUES["midpoint"] * balanced
+    shares = {1: 1 - rounding, 5: rounding * (1 - tens), 10: rounding * tens}
+    for step, share in ({step: fine * share for step, share in shares.items()} | {50: 1 - fine}).items():
         ends = logit(np.clip([point - step / 2, point + step / 2], 0, 100) / 100)
         total += share * (point % step == 0) * np.diff(stats.logistic(belief, VALUES["noise"]).cdf(ends))[0]
-    return lapse / 101 + (1 - lapse) * (stay * (point == slider) + (1 - stay) * total)
+    total = stay * (point == slider) + (1 - stay) * total
+    return lapse / 101 + (1 - lapse) * (midpoint * (point == 50) + (1 - midpoint) * total)
 
 
 def beliefs(rule: str, beads: str, reports: list, prior: float) -> list[float]:
@@ -71,17 +75,19 @@ def beliefs(rule: str, beads: str, reports: list, prior: float) -> list[float]:
 
 
 @pytest.mark.parametrize("rule", ["bayes", "weighted_bayes", "anchored", "disconfirming", "hgf"])
-def test_sequences_follow_their_equations(rule):
+@pytest.mark.parametrize("prior", [0.4, 0.5])
+def test_sequences_follow_their_equations(rule, prior):
     beads = "RRNBRBB"
     trials = [[50, 70, 100, 100, None, 85, 33, 0], [None, 50, 61, None, None, 61, 0, 5]]
     expected = []
     for reports in trials:
         total, slider = 0.0, 50
-        for point, belief in zip(reports, beliefs(rule, beads, reports, 0.4), strict=True):
+        for k, (point, belief) in enumerate(zip(reports, beliefs(rule, beads, reports, prior), strict=True)):
+            balanced = prior == 0.5 and beads[:k].count("R") == beads[:k].count("B")
             if point is not None:
-                total, slider = total + np.log(chance(point, belief, slider)), point
+                total, slider = total + np.log(chance(point, belief, slider, balanced)), point
         expected.append(total)
-    model = urnbox.build(sequences(beads, trials, 101, prior=0.4), f"{rule}:pooled")
+    model = urnbox.build(sequences(beads, trials, 101, prior=prior), f"{rule}:pooled")
     np.testing.assert_allclose(by_trial(model), expected, rtol=1e-11)
 
 

@@ -31,8 +31,9 @@ def _parameter(name: str, link: str, prior: str, meaning: str, sd_prior: str = "
 
 
 NOISE = _parameter("noise", "log", "Normal(-1.5, 1.5)", "the scale of a report's noise", "HalfNormal(1.5)")
-ROUNDING = _parameter("rounding", "logit", "Normal(0, 1.5)", "the share of reports rounded to 5% or 10%")
+ROUNDING = _parameter("rounding", "logit", "Normal(0, 1.5)", "the tendency to round reports to 5% or 10%")
 TENS = _parameter("tens", "logit", "Normal(0, 1.5)", "the share of rounded reports that go to 10%")
+COARSE = _parameter("coarse", "logit", "Normal(-3, 1.5)", "the share of reports rounded to 0%, 50% or 100%")
 STAY = _parameter("stay", "logit", "Normal(-2, 1.5)", "the share of reports that leave the slider unmoved")
 MIDPOINT = _parameter(
     "midpoint",
@@ -66,7 +67,7 @@ class ProbabilityReport(Response):
     """A point on a scale of equally spaced probabilities from 0 to 1.
 
     Her latent report is the rule's log-odds plus logistic ``noise``. She rounds it to the nearest point, or
-    on a percent scale perhaps to 5% or 10%. The intervals at the two ends are open. With probability ``stay``
+    on a percent scale perhaps to 5%, 10% or 50%. The intervals at the two ends are open. With probability ``stay``
     she instead repeats her latest report, or leaves the slider in the middle. Before that, where Bayes'
     rule gives 50%, she says just that with probability ``midpoint``. With probability ``lapse`` she picks any
     point.
@@ -79,8 +80,8 @@ class ProbabilityReport(Response):
 
     def __init__(self, points: int, reported: np.ndarray) -> None:
         self.points, self.top, self.latest_step = points, points - 1, latest_step(reported)
-        self.grids = (1, 5, 10) if points == PERCENT else (1,)
-        rounding = (ROUNDING, TENS) if points == PERCENT else ()
+        self.grids = (1, 5, 10, 50) if points == PERCENT else (1,)
+        rounding = (COARSE, ROUNDING, TENS) if points == PERCENT else ()
         self.parameters = (NOISE, *rounding, STAY, *([MIDPOINT] if points % 2 else []), LAPSE)
 
     def predict(self, prediction: Any, named: Callable[[str], Any]) -> dict[str, Any]:
@@ -90,8 +91,9 @@ class ProbabilityReport(Response):
         graded = (1 - lapse) * (1 - midpoint)
         rounded, shares = graded * (1 - stay), [1]
         if self.points == PERCENT:
-            rounding, tens = named("rounding"), named("tens")
-            shares = [1 - rounding, rounding * (1 - tens), rounding * tens]
+            rounding, tens, coarse = named("rounding"), named("tens"), named("coarse")
+            finer = [1 - rounding, rounding * (1 - tens), rounding * tens]
+            shares = [*((1 - coarse) * share for share in finer), coarse]
         return {
             "belief": prediction,
             "precision": 1 / named("noise"),

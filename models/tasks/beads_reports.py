@@ -47,7 +47,7 @@ class BeadsReportsTask(ReportTask):
     """A setting is a ratio and a prior. Step i follows the i-th bead of the ``sequence``."""
 
     name = "beads_reports"
-    default_models = ("bayes:hierarchical", "weighted_bayes:hierarchical", "anchored:hierarchical")
+    default_models = ("weighted_bayes:hierarchical", "anchored:hierarchical")
     design = ("ratio", "prior")
     answers = ("reports",)
     version_columns = ("ratio", "ratio_blue", "prior")
