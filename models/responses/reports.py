@@ -66,11 +66,10 @@ def logistic_interval(lower: Any, upper: Any) -> Any:
 class ProbabilityReport(Response):
     """A point on a scale of equally spaced probabilities from 0 to 1.
 
-    Her latent report is the rule's log-odds plus logistic ``noise``. She rounds it to the nearest point, or
-    on a percent scale perhaps to 5%, 10% or 50%. The intervals at the two ends are open. With probability ``stay``
-    she instead repeats her latest report, or leaves the slider in the middle. Before that, where Bayes'
-    rule gives 50%, she says just that with probability ``midpoint``. With probability ``lapse`` she picks any
-    point.
+    With probability ``lapse`` she picks any point. Otherwise, where Bayes' rule gives 50%, she says just that
+    with probability ``midpoint``. Otherwise, with probability ``stay``, she repeats her latest report or
+    leaves the slider in the middle. Otherwise she rounds the rule's log-odds plus logistic ``noise`` to the
+    nearest point, or on a percent scale perhaps to 5%, 10% or 50%. The intervals at the two ends are open.
 
     ``reported`` is the mask of the study's reports, as trial × step.
     """
