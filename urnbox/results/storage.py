@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -117,6 +117,7 @@ def read_fit(path: Path) -> SavedFit:
     scores = {str(name): np.array(values) for name, values in tree["scores"].data_vars.items()}
     if version == 1:
         scores["lppd"] = scores.pop("fit")
+        record = replace(record, effect_level=record.level)  # One level served all tables.
     table, summary = _to_frame(tree["trials"]), _to_frame(tree["summary"])  # type: ignore[arg-type]
     if record.task == "beads" and "cost_charged" not in table and (table["cost_per_draw"] > 0).any():
         # Before beads had to say how their cost is charged, it always came out of the win.
