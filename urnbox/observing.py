@@ -12,8 +12,9 @@ import pandas as pd
 from urnbox.models.errors import UrnboxError
 from urnbox.models.rules.observer import loss_table
 from urnbox.models.tasks import TASKS
+from urnbox.models.tasks.columns import PAYOFFS
 from urnbox.models.tasks.payoffs import ALWAYS, IF_CORRECT, PAYS_TO_ERR, WHICH_COST, pays_to_err, total_cost
-from urnbox.models.tasks.stopping import PAYOFFS, state_index
+from urnbox.models.tasks.stopping import state_index
 from urnbox.models.tasks.task import TaskOptions
 from urnbox.options import numbers
 from urnbox.reading.options import MAX_BOXES

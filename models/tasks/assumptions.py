@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from urnbox.models.tasks.columns import PAYOFFS
 from urnbox.models.tasks.payoffs import ALWAYS
 
 _MOST_PAYOFFS = 6
@@ -36,7 +37,7 @@ def _told(table: pd.DataFrame) -> Iterator[str]:
 
 
 def _payoffs(table: pd.DataFrame) -> Iterator[str]:
-    columns = ["condition", "reward_correct", "reward_error", "cost_per_draw", "cost_growth", "cost_charged"]
+    columns = ["condition", *PAYOFFS, "cost_growth", "cost_charged"]
     kinds = table.reindex(columns=columns).drop_duplicates()
     stated: dict[str, list[str]] = {}
     for condition, win, error, cost, growth, charged in kinds.itertuples(index=False):

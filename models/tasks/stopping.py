@@ -14,13 +14,13 @@ from urnbox.models.errors import UrnboxError
 from urnbox.models.functions import log, maximum, minimum
 from urnbox.models.responses.choices import Stopping
 from urnbox.models.responses.response import Response
+from urnbox.models.tasks.columns import PAYOFFS
 from urnbox.models.tasks.curves import Curve, histogram
 from urnbox.models.tasks.payoffs import naming_loss, total_cost
 from urnbox.models.tasks.task import AHEAD, COUNT, STATE, STEP, Input, Task, TaskOptions
 from urnbox.models.trials import CONTINUE, DECIDED, UNANSWERED, Outcome, Stimuli
 
 BLUE, RED = 0, 1
-PAYOFFS = ["reward_correct", "reward_error", "cost_per_draw"]
 
 
 def state_index(drawn: Any, red: Any) -> Any:

@@ -9,6 +9,7 @@ import pandas as pd
 from urnbox.models.functions import log, logit, sigmoid, where
 from urnbox.models.responses.choices import UrnChoice
 from urnbox.models.responses.response import Response
+from urnbox.models.tasks.columns import URNS
 from urnbox.models.tasks.curves import Curve, binned_means
 from urnbox.models.tasks.task import Input, Task, TaskOptions
 from urnbox.models.tasks.words import Words, choice_measures
@@ -34,7 +35,7 @@ class UrnTask(Task):
         "weighting:unpooled",
         "weighting:hierarchical",
     )
-    design = ("prior", "p_h1", "p_h2", "n_balls", "n_blue")
+    design = URNS
     answers = ("choice",)
     version_columns = ("prior", "p_h1", "p_h2")
     words = Words(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
+from urnbox.models.tasks.columns import INTEGERS
 from urnbox.reading.beads_reports import beads_report_trials
 from urnbox.reading.cells import ABSENT, is_missing, per_value, to_covariate, to_number
 from urnbox.reading.files import TOO_MANY
@@ -20,7 +21,6 @@ from urnbox.reading.two_tasks import BOTH, holds_both, label_tasks, trials_of_bo
 from urnbox.reading.urn import urn_trials
 from urnbox.reading.urn_reports import urn_report_trials
 
-_INTEGERS = ("n_balls", "n_blue", "n_boxes", "max_draws", "limited", "draws", "scale_points")
 _SPENT = {
     "urn": ["count", "choice"],
     "box": ["count", "choice", "draws", "colour_r", "colour_b", "max_draws"],
@@ -111,7 +111,7 @@ def assemble(parts: list[Part], notes: list[str]) -> Study:
     left_out = left_out[["row", "participant", "condition", "reason", "count", *labels.columns[2:], *source]]
 
     kept = fate.index[~unusable & (fate["count"] > 0)]
-    whole = [name for name in _INTEGERS if name in trials and (task, name) != (BOTH, "n_boxes")]
+    whole = [name for name in INTEGERS if name in trials and (task, name) != (BOTH, "n_boxes")]
     trials = trials.take(kept).astype(dict.fromkeys(whole, "int64"))
     if task == "urn" and "choice" in trials:
         trials = trials.astype({"choice": "int64"})

@@ -5,7 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
-from urnbox.reading.names import NUMBERS, Names
+from urnbox.models.tasks.columns import NUMBERS
+from urnbox.reading.names import Names
 
 SPSS, STATA = (".sav", ".zsav"), (".dta",)
 

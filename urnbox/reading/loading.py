@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
+from urnbox.models.tasks.columns import NUMBERS
 from urnbox.reading import cells
 from urnbox.reading.files import TOO_MANY, Grid, from_file, from_frame
-from urnbox.reading.names import LABELS, NUMBERS, Names
+from urnbox.reading.names import LABELS, Names
 from urnbox.reading.options import MAX_TRIALS, ReadOptions
 from urnbox.reading.sheet import Findings, Origin, Sheet, listing
 from urnbox.reading.stacking import File, tidy

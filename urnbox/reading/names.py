@@ -4,18 +4,10 @@ import re
 from difflib import get_close_matches
 
 from urnbox.models.errors import UrnboxError
+from urnbox.models.tasks.columns import NUMBERS
 from urnbox.reading.options import ReadOptions
-from urnbox.reading.study import PAYOFFS
 
 LABELS = ("participant", "condition", "session")
-PROBABILITIES = ("prior", "p_h1", "p_h2", "ratio", "ratio_blue")
-NUMBERS = (
-    *PROBABILITIES,
-    *PAYOFFS,
-    *("report", "scale_points"),
-    *("cost_growth", "told_majority"),
-    *("n_balls", "n_blue", "n_boxes", "max_draws", "draws", "limited", "stop_after", "n_majority", "count"),
-)
 COLOURS = ("sequence", "choice", "truth", "colour_r", "colour_b", "colour_drawn")
 KNOWN = (*LABELS, "trial", *NUMBERS, *COLOURS, "cost_charged", "report_of")
 PERSONAL = (

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from urnbox.models.tasks.columns import PAYOFFS
 from urnbox.models.tasks.payoffs import ALWAYS, IF_CORRECT, PAYS_TO_ERR, WHICH_COST, pays_to_err, total_cost
 from urnbox.reading.cells import per_value, to_number
 from urnbox.reading.codes import colours, holds_colours
 from urnbox.reading.names import KNOWN, key
 from urnbox.reading.options import MAX_BOXES, ReadOptions
 from urnbox.reading.sheet import Sheet
-from urnbox.reading.study import COLOUR_UNKNOWN, PAYOFFS
+from urnbox.reading.study import COLOUR_UNKNOWN
 from urnbox.words import counted
 
 _YES_NO = {"true": 1, "yes": 1, "y": 1, "limited": 1, "false": 0, "no": 0, "n": 0, "unlimited": 0}

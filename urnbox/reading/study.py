@@ -6,26 +6,13 @@ from html import escape
 
 import pandas as pd
 
+from urnbox.models.tasks.columns import ANSWERS, TASK_COLUMNS
 from urnbox.words import counted, left_out, task_title
-
-_SEQUENTIAL = ("limited", "stop_after", "sequence", "draws", "choice", "truth")
-PAYOFFS = ("reward_correct", "reward_error", "cost_per_draw")
-_COSTS = (*PAYOFFS, "cost_growth", "cost_charged")
-_BOARD = ("n_boxes", "n_majority", "told_majority")
-_JARS = ("ratio", "ratio_blue", "prior", "max_draws")
-_TASK_COLUMNS = {
-    "urn": ("prior", "p_h1", "p_h2", "n_balls", "n_blue", "choice"),
-    "box": (*_BOARD, *_SEQUENTIAL, *_COSTS),
-    "beads": (*_JARS, *_SEQUENTIAL, *_COSTS),
-    "box and beads": ("task", *_BOARD, *_JARS, *_SEQUENTIAL, *_COSTS),
-    "urn_reports": ("prior", "p_h1", "p_h2", "n_balls", "n_blue", "scale_points", "report"),
-    "beads_reports": ("ratio", "ratio_blue", "prior", "sequence", "scale_points", "reports", "report_at"),
-}
 
 
 def has_responses(task: str, table: pd.DataFrame) -> bool:
     """False for a bare design."""
-    return any(name in table for name in ("choice", "report", "reports") if name in _TASK_COLUMNS[task])
+    return any(name in table for name in ANSWERS if name in TASK_COLUMNS[task])
 
 
 EXCLUDED_COLUMNS = ["participant", "reason", "trials"]
@@ -109,7 +96,7 @@ class Study:
     @property
     def covariates(self) -> list[str]:
         """The columns that are not the task's own, ``trial`` and ``session`` among them."""
-        own = ("participant", "condition", *_TASK_COLUMNS[self.task])
+        own = ("participant", "condition", *TASK_COLUMNS[self.task])
         return [name for name in self.table if name not in own]
 
     @property
