@@ -60,6 +60,19 @@ def test_descriptives_are_of_peoples_means_by_version_and_group():
         ["ratio=0.85", "patients", 2, 1.5],
     ]
     assert table["sd"].tolist() == pytest.approx([2**0.5, 0.5**0.5] * 2)
+    layout = described().descriptive_table
+    assert list(layout) == ["version", "measure", "group: controls", "group: patients"]
+    assert layout.iloc[2].tolist() == ["ratio=0.6", "draws to decision", "7 (1.41)", "2.5 (0.707)"]
+
+
+def test_conditions_are_groups_only_if_they_hold_different_people():
+    apart = urnbox.fit(beads().rename(columns={"group": "condition"}), "random", by="condition")
+    assert apart.group_differences.query("measure == 'draws_to_decision'")["difference"].tolist() == [
+        -4.5,
+        -2.5,
+    ]
+    paired = urnbox.fit(beads().eval("condition = ratio"), "random", by="condition")
+    assert paired.group_differences.empty
 
 
 def test_the_observed_mean_has_one_value():
@@ -209,7 +222,10 @@ def test_figures_by_group_share_their_axes():
         figure = draw(analysis, by="group")
         assert len({(ax.get_xlim(), ax.get_ylim()) for ax in figure.axes}) == 1 < len(figure.axes)
         assert "patients" in " ".join(text.get_text() for text in figure.legends[0].get_texts())
-    assert len({ax.get_xlim() for ax in plots.effects(analysis).axes}) == 1
+    ((low, high),) = {ax.get_xlim() for ax in plots.effects(analysis).axes}
+    assert analysis.effects["standardised_median"].dropna().between(low, high).all()
+    ((low, high),) = {ax.get_ylim() for ax in plots.groups(described()).axes}
+    assert low < 1 < 8 < high
     with pytest.raises(UrnboxError, match="one population for all levels of 'score'"):
         plots.population(analysis, by="score")
     with pytest.raises(UrnboxError, match="'prior' varies within people"):

@@ -5,6 +5,8 @@ from typing import Any
 
 LEFT_OUT = "Left out"
 """How every note on unused trials begins."""
+NOT_ANALYSED = "Not analysed"
+"""How every note on people who were left out begins."""
 LEANS = " leans on the upper bound of its prior"
 """What marks a note on a bounded prior. Saved fits hold their notes as text, so neither phrase may change."""
 CONFLICT = "The data conflict with the prior"

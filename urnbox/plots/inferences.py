@@ -137,6 +137,7 @@ def groups(analysis: Analysis, measure: str | None = None) -> Figure:
     names, several = described.people["group"].cat.categories, described.people["condition"].nunique() > 1
     figure, axes = panels(parts.ngroups)
     for ax, ((condition, version), people) in zip(axes, parts, strict=True):
+        ax.sharey(axes[0])
         for k, name in enumerate(names):
             values = np.sort(people.loc[people["group"] == name, measure])
             spread = 0.5 * (np.arange(values.size) * _GOLDEN % 1 - 0.5) * (values.size > 1)
@@ -145,7 +146,6 @@ def groups(analysis: Analysis, measure: str | None = None) -> Figure:
         x = np.arange(len(names))
         segments(ax, x - 0.35, means, x + 0.35, means, color=INK, linewidth=1.5, label="mean")
         ax.set_xticks(x, [plain(name, 14) for name in names], rotation=30 * (len(names) > 3))
-        ax.sharey(axes[0])
         label(ax, str(condition) * several, version, y=measure.replace("_", " "))
     return finish(figure, notes_of(analysis))
 
@@ -182,12 +182,12 @@ def effects(fits: Any, model: str | None = None) -> Figure:
     edge = max(_WIDEST_EFFECT, 1.3 * np.nanmax(np.abs(medians), initial=0))
     for ax, (fit, rows) in zip(axes, terms.items(), strict=True):
         y, ends = np.arange(len(rows)), rows[["standardised_lower", "standardised_upper"]].to_numpy().T
+        ax.sharex(axes[0])
         lower, upper = ends.clip(-edge, edge)
         ax.axvline(0, color=PALE, linewidth=0.8, zorder=0)
         segments(ax, lower, y, upper, y, linewidth=2, label=f"{fit.record.effect_level:.0%} interval")
         for shown, end, marker in zip((lower, upper), ends, "<>", strict=True):
             dots(ax, shown[abs(end) > edge], y[abs(end) > edge], color=SKY, marker=marker, markersize=5)
         dots(ax, rows["standardised_median"], y, label="posterior median")
-        ax.sharex(axes[0])
         label(ax, fit.condition, marked(fit.name, fit.converged), x="effect, in sds between people")
     return finish(figure, notes_of(chosen))

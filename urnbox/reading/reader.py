@@ -24,7 +24,7 @@ from urnbox.reading.stacking import File, layout, name_of_stack, tidy
 from urnbox.reading.study import SIMULATED, Study
 from urnbox.reading.verdict import Check, in_words
 from urnbox.signatures import takes
-from urnbox.words import counted
+from urnbox.words import NOT_ANALYSED, counted
 
 _JOINS = {"design": "trial", "participants": "participant"}
 
@@ -214,7 +214,7 @@ class _Reading:
             ~removed["participant"].isin(["", *study.participants, *study.left_out["participant"]])
         ]
         named = [
-            f"Not analysed ({reason}): {counted(len(ids), 'participant')}, {listing(ids, len(ids))}."
+            f"{NOT_ANALYSED} ({reason}): {counted(len(ids), 'participant')}, {listing(ids, len(ids))}."
             for reason, ids in gone.drop_duplicates("participant", keep="last").groupby("reason", sort=False)[
                 "participant"
             ]

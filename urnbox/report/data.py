@@ -10,7 +10,6 @@ from urnbox.reading.study import Study
 from urnbox.report.page import MOST_DRAWN, Block, bullets, of_first, paragraph, picture, table
 from urnbox.results.analysis import Analysis
 from urnbox.results.descriptives import EVERYONE, Descriptives
-from urnbox.results.display import number
 from urnbox.results.findings import data_notes
 from urnbox.results.participant_table import SHRUNKEN
 from urnbox.words import LEFT_OUT, percent
@@ -21,17 +20,6 @@ def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
     idle = [name for name in ("condition", "group") if name in frame and frame[name].eq(EVERYONE).all()]
     frame = frame.drop(columns=[*idle, "level"], errors="ignore")
     return frame.assign(measure=frame["measure"].str.replace("_", " ")) if "measure" in frame else frame
-
-
-def _descriptives(described: Descriptives) -> pd.DataFrame:
-    """Give a row for each condition, version and group, and a column for each measure."""
-    keys = ["condition", "version", "group"]
-    groups = described.people.astype({"group": str}).groupby(keys, sort=False)
-    wide = groups.agg(people=("participant", "size"), trials=("trials", "sum"))
-    for measure, rows in described.table.set_index(keys).groupby("measure", sort=False):
-        spread = rows["sd"].map(lambda sd: f" ({number(sd)})", na_action="ignore").astype(object).fillna("")
-        wide[measure] = rows["mean"].map(number) + spread
-    return wide.reset_index()
 
 
 def _figure(study: Study, described: Descriptives) -> Iterator[Block]:
@@ -46,7 +34,7 @@ def data(analysis: Analysis, study: Study) -> Iterator[Block]:
     nothing_lost = not any(note.startswith(LEFT_OUT) for note in notes) and len(analysis.flow) <= 2
     yield table("From the files to the analysis", analysis.flow, "flow.csv")
     yield bullets(notes + ["No trial of these conditions was left out."] * nothing_lost)
-    yield table("Mean (sd) of people's means", _tidy(_descriptives(described)), "descriptives.csv")
+    yield table("Mean (sd) of people's means", described.layout, "descriptives.csv")
     glossary = (f"{name.replace('_', ' ')}: {described.words.meaning(name)}" for name in described.measures)
     yield paragraph("; ".join(glossary) + "." * bool(described.measures), "note")
     level = percent(described.level)

@@ -50,16 +50,18 @@ def _populations(analysis: Analysis) -> Iterator[str]:
             )
         elif fit.has_model:
             free = fit.model.rule.free
-            parts = [
-                f"{p.name} was {p.family.description}" for p in free if p.family and p.family.description
-            ]
-            if normal := [p.link_name for p in free if not p.family]:
-                parts.append(f"{listed(normal)} had a normal distribution{' each' * (len(normal) > 1)}")
-            yield f"Across the participants in {fit.name}, {', and '.join(parts)}." if parts else ""
+            own = {p.name: p.family.description for p in free if p.family}
+            if parts := [f"{name} was {description}" for name, description in own.items() if description]:
+                yield f"Across the participants in {fit.name}, {', and '.join(parts)}."
+            if len(own) < len(free):
+                yield "Parameters with a mu and a sigma were normal across people, on their link scales."
 
 
 def _describing(analysis: Analysis) -> Iterator[str]:
     words = analysis.described.words
+    if analysis.group:
+        sizes = analysis.described.people.groupby("group")["participant"].nunique()
+        yield f"The groups were {listed(f'{name} (n = {size})' for name, size in sizes.items())}."
     if measures := [words.meaning(name) for name in analysis.described.measures]:
         yield f"We averaged these within participants, and then over them: {'; '.join(measures)}."
     if analysis.group_differences["lower"].notna().any():
@@ -157,7 +159,7 @@ def bayesian_methods(analysis: Analysis) -> Iterator[Block]:
         equations += state_equation([fit.model for fit in own])
     software = (state_software(record.versions) for record in records)
     fitting = [*_sampling(records), *_scoring(analysis), *_checking(analysis), *software]
-    paragraphs = [[*task, *_describing(analysis)], models, equations, fitting]
+    paragraphs = [task, list(_describing(analysis)), models, equations, fitting]
     priors = _priors(analysis)
     note = (
         "Normal scales are standard deviations. mu and sigma are a population's mean and sd, log and logit "

@@ -18,7 +18,7 @@ from urnbox.options import pairs
 from urnbox.output import safe_name
 from urnbox.reading.study import SIMULATED
 from urnbox.results.at_bounds import in_words
-from urnbox.results.comparison import Comparison
+from urnbox.results.comparison import Comparison, splits_people
 from urnbox.results.descriptives import Descriptives
 from urnbox.results.display import Result
 from urnbox.results.fit import Fit
@@ -125,13 +125,13 @@ class Analysis(Result):
     @cached_property
     def group(self) -> str | None:
         """The column that makes groups of people: ``by``, or else the formulas' first such factor."""
-        if self.comparison.by:
-            return self.comparison.by
-        return next((name for fit in self._with_formulas for name in grouping_factors(fit.model)), None)
+        factors = [name for fit in self._with_formulas for name in grouping_factors(fit.model)]
+        trials = pd.concat([task.table for task in self._tasks])
+        return next((name for name in (self.by, *factors) if splits_people(trials, name)), None)
 
     @cached_property
-    def described(self) -> Descriptives:
-        """The tables that need no model."""
+    def _tasks(self) -> list[Task]:
+        """Between them, each trial once."""
         tasks: list[Task] = []
         for fit in sorted(self.fits, key=lambda fit: -fit.table["condition"].nunique()):
             if not any(task.table["condition"].eq(fit.table["condition"].iloc[0]).any() for task in tasks):
@@ -139,8 +139,13 @@ class Analysis(Result):
                 tasks.append(
                     fit.model.task if fit.has_model else make_task(fit.record.task, fit.table, options)
                 )
+        return tasks
+
+    @cached_property
+    def described(self) -> Descriptives:
+        """The tables that need no model."""
         baselines = {name: level for fit in self.fits for name, level in fit.record.baselines.items()}
-        return Descriptives(tasks, self.group, baselines, self.by, self.fits[0].record.effect_level)
+        return Descriptives(self._tasks, self.group, baselines, self.by, self.fits[0].record.effect_level)
 
     @property
     def flow(self) -> pd.DataFrame:
@@ -156,6 +161,11 @@ class Analysis(Result):
     def descriptives(self) -> pd.DataFrame:
         """The mean, sd and median of people's measures, by group and version of the task."""
         return self.described.table
+
+    @property
+    def descriptive_table(self) -> pd.DataFrame:
+        """``descriptives`` as a paper sets them: "mean (sd)", with a column for each group."""
+        return self.described.layout
 
     @property
     def group_differences(self) -> pd.DataFrame:

@@ -10,6 +10,7 @@ import pandas as pd
 from urnbox.measuring import AGAINST, JUMPED, by_person, participant_measures, trial_measures
 from urnbox.models.populations.predictors import level_name, levels, with_baselines
 from urnbox.models.tasks.task import Task
+from urnbox.results.display import number
 
 EVERYONE = "all"
 MOST_VERSIONS = 12
@@ -113,6 +114,8 @@ class Descriptives:
         self.trials = pd.concat([task.table for task in tasks], ignore_index=True)
         self._values = pd.concat(map(trial_measures, tasks), ignore_index=True)
         self._groups = pd.Series(EVERYONE, self.trials.index, "category")
+        # Where the conditions are the groups, they are set side by side.
+        self._conditions = self._groups.astype(str) if group == "condition" else self.trials["condition"]
         if group is not None:
             column = with_baselines(self.trials, {k: v for k, v in baselines.items() if k == group})[group]
             self._groups = named_levels(column, group)
@@ -125,7 +128,8 @@ class Descriptives:
     def _versions(self) -> Iterator[pd.Series]:
         table, versions = self.trials, pd.concat([task.versions() for task in self.tasks], ignore_index=True)
         asked = table[[name for name in dict.fromkeys(("session", self._by)) if name in table]]
-        for rows in table.groupby("condition", sort=False).indices.values():
+        versions = versions.drop(columns=self.group or [], errors="ignore")
+        for rows in table.groupby(self._conditions, sort=False).indices.values():
             own = versions.iloc[rows]
             own = own if len(own.drop_duplicates()) <= MOST_VERSIONS else own[[]]
             yield _version_labels(own.join(asked.drop(columns=list(own), errors="ignore")))
@@ -134,7 +138,7 @@ class Descriptives:
     def people(self) -> pd.DataFrame:
         """Each person's measures in each condition and version."""
         table, version = self.trials, pd.concat(self._versions())
-        keys = table[["condition", "participant"]].assign(version=version, group=self._groups)
+        keys = table[["participant"]].assign(condition=self._conditions, version=version, group=self._groups)
         keys = keys.loc[version.index, [*_WHERE, "group", "participant"]]
         people = by_person(self._values.loc[version.index], keys).dropna(axis=1, how="all")
         place = people.groupby(_WHERE, sort=False).ngroup()
@@ -153,6 +157,22 @@ class Descriptives:
         groups = long.dropna(subset="value").sort_index(kind="stable").groupby(keys, sort=False)
         summary = groups["value"].agg(participants="size", mean="mean", sd="std", median="median")
         return summary.reset_index().astype({"group": str})
+
+    @property
+    def layout(self) -> pd.DataFrame:
+        """``table`` as a paper sets it: "mean (sd)", with a column for each group, or else each condition."""
+        keys, across = [*_WHERE, "group"], "group" if self.group else "condition"
+        counts = self.people.astype({"group": str}).groupby(keys, sort=False)["trials"].agg(["size", "sum"])
+        cells = {"participants": counts["size"].astype(str), "trials": counts["sum"].astype(str)}
+        for measure, rows in self.table.set_index(keys).groupby("measure", sort=False):
+            spreads = [f" ({number(sd)})" if np.isfinite(sd) else "" for sd in rows["sd"]]
+            cells[str(measure).replace("_", " ")] = rows["mean"].map(number) + spreads
+        long = pd.DataFrame(cells, counts.index).rename_axis(columns="measure").stack().dropna()
+        labels = long.index.to_frame(index=False)
+        down = [name for name in _WHERE if name != across and labels[name].nunique() > 1]
+        table = labels.assign(text=long.to_numpy(), column=f"{self.group or across}: " + labels[across])
+        wide = table.pivot_table("text", [*down, "measure"], "column", "first", fill_value="", sort=False)
+        return wide.rename_axis(columns=None).reset_index()
 
     def _by_group(self, measure: str) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
         """Give each condition and version, with its groups' values, the baseline first."""

@@ -25,7 +25,7 @@ def _excludes_zero(row: Any) -> bool:
 
 
 def _where(analysis: Analysis, row: Any) -> str:
-    several = analysis.described.trials["condition"].nunique() > 1
+    several = analysis.described.people["condition"].nunique() > 1
     place = ", ".join(filter(None, [row.condition * several, row.version]))
     return f"[{place}] " * bool(place)
 

@@ -12,7 +12,7 @@ from urnbox.results.differences import differences
 from urnbox.results.display import number
 from urnbox.results.fit import Fit
 from urnbox.results.meanings import meanings, typical_rows
-from urnbox.words import AT_BOUND, LEFT_OUT, listed, marked, percent
+from urnbox.words import AT_BOUND, LEFT_OUT, NOT_ANALYSED, listed, marked, percent
 
 SMALL_DIFFERENCE = 4
 """An elpd difference below this is no win, since its standard error is then unreliable."""
@@ -76,8 +76,12 @@ def winners(analysis: Analysis) -> list[str]:
 def _winners_briefly(analysis: Analysis) -> list[str]:
     where: dict[str, list[str]] = {}
     for condition, scores in rankings(analysis).items():
-        best, how = scores.iloc[0], "" if _clearly_behind(scores).all() else ", but not clearly"
-        text = f"{best['model']} predicts {_TARGETS[best['criterion']]} best ({best['criterion']}){how}."
+        model, criterion = scores.iloc[0][["model", "criterion"]]
+        text = (
+            f"{model} predicts {_TARGETS[criterion]} best ({criterion})."
+            if _clearly_behind(scores).all()
+            else f"No model clearly wins; {model} scores highest ({criterion})."
+        )
         where.setdefault(text + _provisional(analysis, condition), []).append(condition)
     return [
         *(_where(analysis, conditions) + text for text, conditions in where.items()),
@@ -115,9 +119,9 @@ def typical_values(analysis: Analysis) -> Iterator[str]:
 
 
 def data_notes(analysis: Analysis) -> list[str]:
-    """Give the notes on how the data were read, with what was left out first."""
+    """Give the notes on how the data were read, with who and what was left out first."""
     notes = (note for fit in analysis for note in fit.record.notes if not is_about_the_model(fit, note))
-    return sorted(dict.fromkeys(notes), key=lambda note: not note.startswith(LEFT_OUT))
+    return sorted(dict.fromkeys(notes), key=lambda note: not note.startswith((LEFT_OUT, NOT_ANALYSED)))
 
 
 def as_bullet(text: str) -> str:
