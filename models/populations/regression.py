@@ -131,14 +131,12 @@ class Regression(Population):
         self.designs = {p.name: Design(formulas[p.name], cells, averaging) for p in parameters}
         coefficients, scales, effects, loadings, blocks = [], [], [], [], []
         for p in parameters:
-            labels, n_levels, loading, weights = _participant_effects(
-                self.designs[p.name], cells, self.participant_of_cell
-            )
+            design = self.designs[p.name]
+            labels, n_levels, loading, weights = _participant_effects(design, cells, self.participant_of_cell)
             coefficients += self._coefficients(p, priors)
             name, dim = p.variable(Role.SD), f"level_{p.name}" if len(labels) > 1 else None
-            scales += [Hyperparameter(name, LOG, priors.pick({name: LOG}, name, p.sd_prior), dim)] * len(
-                labels
-            )
+            scale = Hyperparameter(name, LOG, priors.pick({name: LOG}, name, p.sd_prior), dim)
+            scales += [scale] * len(labels)
             self.coords |= {dim: [label or "Intercept" for label in labels]} if dim else {}
             effects += [
                 Effect(p, _RESIDUAL, label=label, is_slope=d >= n_levels) for d, label in enumerate(labels)
@@ -208,10 +206,8 @@ class Regression(Population):
 
     def coefficients(self, hyperparameters: Mapping[str, Any], p: Parameter, ops: Any = np) -> Any:
         """Stack one parameter's coefficients on its design's basis along a last axis."""
-        mean, slopes = (
-            hyperparameters[p.variable(Role.LINK_MEAN)][..., None],
-            hyperparameters.get(p.variable(Role.COEFFICIENT)),
-        )
+        mean = hyperparameters[p.variable(Role.LINK_MEAN)][..., None]
+        slopes = hyperparameters.get(p.variable(Role.COEFFICIENT))
         return mean if slopes is None else ops.concatenate([mean, slopes], axis=-1)
 
     def covariance_root(self, hyperparameters: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy.special import betainc
 
 from urnbox.models.tasks.stopping import RED, Beliefs, StoppingTask, state_index
 from urnbox.models.tasks.words import stopping_words
@@ -39,6 +38,8 @@ def _majority_chances(
 @functools.lru_cache(maxsize=32)
 def majority_beliefs(size: int, g: float, k: float, told: int | None = None) -> Beliefs:
     """Boxes are Bernoulli(θ) with θ ~ Beta(g, k). With the shares told, only the colour is in doubt."""
+    from scipy.special import betainc  # Reading a file must not wait for SciPy.
+
     p_blue, p_red, p_next_red = _majority_chances(size, lambda i, red: (red + g) / (i + g + k), told)
     opened, red = np.tril_indices(size + 1)
     return Beliefs(p_blue, p_red, p_next_red, p_red if told else betainc(opened - red + k, red + g, 0.5))
