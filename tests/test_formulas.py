@@ -10,7 +10,6 @@ from urnbox import UrnboxError
 from urnbox.inference.kernels.likelihood import log_likelihood
 from urnbox.inference.mcmc.sampling import sample
 from urnbox.inference.posterior.quantities import flat
-from urnbox.report.findings import _of_contrasts
 
 STUDY = group_study()
 OPTIONS = {"formula": "gamma ~ group + score + session", "fix": "p0=0.4"}
@@ -63,10 +62,13 @@ def test_contrasts_follow_from_the_coefficients(fit):
         assert abs(found["median"][measure] - np.median(difference)) < 0.25 * difference.std()
 
 
-def test_the_report_calls_differences_at_95_per_cent_beside_the_observed_ones(fit):
-    sentences = list(_of_contrasts(fit.contrasts("patients - controls")))
-    assert "had a 95% interval that excludes zero" in sentences[0]
-    assert any("p_correct differs" in text and "observed difference is -" in text for text in sentences)
+def test_the_report_calls_differences_at_95_per_cent_beside_the_observed_ones(tmp_path):
+    analysis = urnbox.fit(STUDY, "weighting", out=tmp_path, **OPTIONS)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Brackets hold 95% intervals, and a difference is called clear" in page
+    row = analysis.fit.contrasts("patients - controls").set_index("quantity").loc["p_correct"]
+    assert row["level"] == 0.95 and row["upper"] < 0 and row["observed"] < 0
+    assert "observed" in page.partition("Contrasts on the natural scale")[2].partition("</tr>")[0]
 
 
 def test_a_stated_level_holds_for_effects_too():
