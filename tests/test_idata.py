@@ -26,7 +26,7 @@ def fitted(kind):
     return urnbox.fit(trials, kind, prior=prior, min_ess=50, max_iterations=500).fit
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["bayes", pytest.param(KINDS[1], marks=pytest.mark.slow), "loaded box"])
 def test_arviz_works_at_the_first_try(kind, tmp_path):
     fit = fitted(kind)
     idata = fit.idata

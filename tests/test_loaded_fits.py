@@ -23,6 +23,7 @@ QUICK = {"min_ess": 50, "max_iterations": 400}
 def pair(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pair")
     settings = {"by": "group", "contrast": "controls - patients", "rope": {"gamma": 0.1}}
+    settings["keep"] = urnbox.read(STUDY).covariates
     live = urnbox.analyze(STUDY, "weighting,weighting:unpooled,bayes", formula=FORMULAS, **settings, **QUICK)
     live.write(folder)
     assert "correlation" in live["weighting:hierarchical"].record.priors

@@ -29,6 +29,7 @@ from urnbox.words import NOT_ANALYSED, counted
 _JOINS = {"design": "trial", "participants": "participant"}
 
 
+@takes(ReadOptions)
 def read(source: Source, *, responses: bool = True, **options: Any) -> Study:
     """Read and check a table of trials.
 
