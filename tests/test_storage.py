@@ -38,6 +38,7 @@ def saved(tmp_path_factory):
     table = urn_study().replace({"participant": IDS}).assign(condition="a/b: c")
     table["dose (mg/day)"], table["row"] = [1.5, None] * 40, ["é", None] * 40
     options = {"prior": "slope=Normal(1, 2)", "fix": "p0=0.4", "min_ess": 50, "seed": 2**70}
+    options["keep"] = ["dose (mg/day)", "row"]
     return folder, urnbox.analyze(
         table, "bayes,weighting,own:pooled", model_file=folder / "own.py", out=folder / "out", **options
     )
