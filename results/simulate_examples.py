@@ -1,4 +1,4 @@
-"""Write the two simulated studies that ship with the package. Run it from the repository's root."""
+"""Write the simulated studies that ship with the package. Run it from the repository's root."""
 
 from pathlib import Path
 
@@ -8,6 +8,7 @@ import pandas as pd
 import urnbox
 from urnbox.inference.kernels.likelihood import simulate_trials
 from urnbox.models.spec import Spec
+from urnbox.models.tasks.beads_reports import BeadsReportsTask
 
 DATA = Path("urnbox/data")
 
@@ -68,6 +69,27 @@ def box_study(rng: np.random.Generator) -> pd.DataFrame:
     ]
 
 
+def reports_study(rng: np.random.Generator) -> pd.DataFrame:
+    """A usual clinical design: three sequences of ten beads. Patients weigh the newest bead more."""
+    people = pd.DataFrame({"participant": [f"sim{k:02}" for k in range(1, 31)]})
+    people["group"] = np.repeat(["controls", "patients"], 15)
+    sequences = {"trial": [1, 2, 3], "ratio": 0.7, "sequence": ["RRRBRRRRBR", "BRBBBRBBRB", "RRRRBBRBBB"]}
+    table = urnbox.read(
+        people.merge(pd.DataFrame(sequences), how="cross"), responses=False, scale="0,100"
+    ).table
+    is_patient = people["group"].eq("patients").to_numpy()
+    values = {
+        "prior_weight": rng.normal(0.88 - 0.18 * is_patient, 0.08),
+        "evidence_weight": rng.normal(0.7 + 0.5 * is_patient, 0.25),
+        "noise": rng.lognormal(-1.3, 0.4, 30),
+    }
+    logits = {"coarse": -3.5, "rounding": 0, "tens": -0.5, "stay": -2.5, "midpoint": 0, "lapse": -4}
+    values |= {name: 1 / (1 + np.exp(-rng.normal(mean, 1, 30))) for name, mean in logits.items()}
+    played = BeadsReportsTask.as_input(simulate("beads_reports", "weighted_bayes", table, values, rng))
+    return played[["participant", "group", "trial", "ratio", "sequence", "draws", "report"]]
+
+
 if __name__ == "__main__":
     urn_study(np.random.default_rng(1)).to_csv(DATA / "urn_simulated.csv", index=False)
     box_study(np.random.default_rng(2)).to_csv(DATA / "box_simulated.csv", index=False)
+    reports_study(np.random.default_rng(3)).to_csv(DATA / "beads_reports_simulated.csv", index=False)

@@ -10,7 +10,12 @@ from urnbox.models.errors import UrnboxError
 if TYPE_CHECKING:
     from urnbox.api import Analysis
 
-_FILES = {"urn": "urn_simulated.csv", "box": "box_simulated.csv", "box_design": "box_design.csv"}
+_FILES = {
+    "urn": "urn_simulated.csv",
+    "box": "box_simulated.csv",
+    "box_design": "box_design.csv",
+    "beads_reports": "beads_reports_simulated.csv",
+}
 _DEMO_MODELS = {"urn": None, "box": "random,softmax:pooled,softmax:hierarchical,urgency:hierarchical"}
 
 
@@ -23,11 +28,13 @@ def example(name: str) -> pd.DataFrame:
         ``"urn"``: 16 people simulated from ``weighting``, in the design of Boos et al. (2016).
         ``"box"``: 76 people simulated from ``urgency``, in the design of Skogvang (2021).
         ``"box_design"``: that design's nine trials, without people or responses.
+        ``"beads_reports"``: 30 people in two groups, simulated from ``weighted_bayes``, who report a
+        probability before and after each of ten beads, in three sequences.
     """
     if name not in _FILES:
         raise UrnboxError(f"There is no example {name!r}. Choose from {', '.join(_FILES)}.")
     table = pd.read_csv(Path(__file__).with_name("data") / _FILES[name])
-    return table.assign(simulated="example") if "choice" in table else table
+    return table.assign(simulated="example") if "participant" in table else table
 
 
 def demo(*, out: str | Path | None = None, **options: Any) -> dict[str, "Analysis"]:

@@ -29,7 +29,7 @@ def _weigh(prior_weight: Any, evidence_weight: Any, belief: Any, newest_evidence
     special_cases=("bayes",),
 )
 def weighted_bayes(belief: Any) -> Any:
-    """L ← prior_weight·L + evidence_weight·e, where e is the newest bead's log likelihood ratio."""
+    """L ← prior_weight·L + evidence_weight·e."""
     return belief
 
 

@@ -76,6 +76,7 @@ class BeadsReportsTask(ReportTask):
         shown="beads",
         answered="reports",
         compared="distance_from_bayes",
+        symbols={"L": "the believed log-odds of the red jar", "e": "the newest bead's log likelihood ratio"},
     )
     own_inputs: ClassVar[dict[str, Input]] = {
         **dict.fromkeys(("newest", "n_drawn", "n_red", "n_blue"), STEP),

@@ -29,7 +29,8 @@ PROCEDURE = (
     "Each report was modelled as the believed log-odds plus logistic noise, rounded to a point of the scale "
     "(on a percent scale to 1%, 5%, 10% or 50%), with a chance of repeating the previous report or leaving "
     "the slider in the middle, a chance of saying just 50% where that was the Bayesian posterior, and a "
-    "chance of a random answer. The ends of the scale were open intervals, so no report was dropped or clipped."
+    "chance of a random answer. The ends of the scale were open intervals, so no report was dropped "
+    "or clipped."
 )
 
 

@@ -20,6 +20,7 @@ from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
 from urnbox.results.display import Folder, progress_bar
 from urnbox.results.likelihood_tables import LikelihoodTables
+from urnbox.results.parts import with_parts
 from urnbox.signatures import takes
 
 COLUMNS = [
@@ -89,7 +90,8 @@ def _tabulate(
         global_maximum=np.full(loglik.size, fit.search.certified or not k),
         n_trials=n_trials,
     )
-    return table.reindex(columns=COLUMNS), kept.reindex(columns=REPLICATE_COLUMNS)
+    table = with_parts(table.reindex(columns=COLUMNS), table["parameter"], model.rule.free)
+    return table, kept.reindex(columns=REPLICATE_COLUMNS)
 
 
 def _interval_notes(table: pd.DataFrame, bootstrap: int, resample: str) -> list[str]:

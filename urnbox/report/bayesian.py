@@ -29,6 +29,7 @@ from urnbox.results.differences import differences, with_predictors
 from urnbox.results.findings import SMALL_DIFFERENCE, rankings, typical_values, winners
 from urnbox.results.fit import Fit
 from urnbox.results.meanings import meanings
+from urnbox.results.parts import by_part
 from urnbox.words import counted, listed, percent, task_title
 
 _MOST_DIFFERENCES = 16
@@ -206,9 +207,9 @@ def _parameters(analysis: Analysis) -> Iterator[Block]:
     titles = "The highest-scoring model with parameters" if others else "Estimates", "The other models"
     for title, fits in zip(titles, (best, others), strict=True):
         if fits:
-            rows = pd.concat(map(_without_effects, fits), ignore_index=True)
-            rows = _flagged(rows, ["parameter", "median", "lower", "upper"])
-            yield table(title, rows, "summary.csv", folded=fits is others)
+            for own, rows in by_part(title, pd.concat(map(_without_effects, fits), ignore_index=True)):
+                rows = _flagged(rows, ["parameter", "median", "lower", "upper"])
+                yield table(own, rows, "summary.csv", folded=fits is others)
     yield bullets(once_each(analysis, others, of_estimates))
     if varying := analysis.leading(lambda fit: len(people(fit))):
         caption = "Each participant's parameters, under the highest-scoring model that lets them differ."

@@ -23,6 +23,7 @@ from urnbox.results.descriptives import Descriptives
 from urnbox.results.display import Result
 from urnbox.results.fit import Fit
 from urnbox.results.participant_table import participant_table
+from urnbox.results.parts import by_part
 from urnbox.results.predictive_checks import PredictiveCheck, predictive_check
 from urnbox.results.storage import write_index
 from urnbox.words import counted, task_title
@@ -237,8 +238,10 @@ class Analysis(Result):
         level = f"{self.fits[0].record.level:.0%}"
         columns = ["condition", "model", "parameter", "median", "lower", "upper", "r_hat", "ess_bulk"]
         hidden = ["converged"] if self.converged else []
-        overview = _stack([fit.overview() for fit in self.fits])[[*columns, "converged", "at_bound"]]
-        shown = {f"Parameters: medians and {level} intervals": overview, "Contrasts": self.contrasts}
-        shown["Reliability"] = self.reliability
+        parts = by_part(
+            f"Parameters: medians and {level} intervals", _stack([f.overview() for f in self.fits])
+        )
+        shown = {title: rows[[*columns, "converged", "at_bound"]] for title, rows in parts}
+        shown |= {"Contrasts": self.contrasts, "Reliability": self.reliability}
         shown = {title: in_words(table).drop(columns=hidden) for title, table in shown.items() if len(table)}
         return (self.comparison.shown() if self.has_rivals else {}) | shown

@@ -1,7 +1,7 @@
 """What an analysis found, in plain and careful words: for the report, and cut to one screen."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import pandas as pd
 
@@ -89,10 +89,13 @@ def _winners_briefly(analysis: Analysis) -> list[str]:
     ]
 
 
-def _values(fit: Fit) -> str:
-    """Describe the population's centre, a pooled fit's parameters, or the spread of an unpooled one's."""
+def _values(fit: Fit, apart: Collection[str]) -> str:
+    """Describe the population's centre, a pooled fit's parameters, or the spread of an unpooled one's.
+
+    The parameters in ``apart`` are left out.
+    """
     if fit.record.pooling == "unpooled":
-        table = fit.stored_summary
+        table = fit.stored_summary[~fit.stored_summary["variable"].isin(apart)]
         medians = table["bound"].fillna(table["median"]).groupby(table["variable"], sort=False)
         spans = (f"{name} from {number(own.min())} to {number(own.max())}" for name, own in medians)
         return f"People's estimates run: {'; '.join(spans)}."
@@ -101,6 +104,7 @@ def _values(fit: Fit) -> str:
         if row["bound_of"]
         else f"{name} {number(row['median'])} ({number(row['lower'])} to {number(row['upper'])})"
         for name, row in typical_rows(fit).iterrows()
+        if name not in apart
     ]
     who = "For everyone" if fit.record.pooling == "pooled" else "Typically"
     return f"{who} ({percent(fit.record.level)} intervals): {'; '.join(parts)}."
@@ -111,11 +115,16 @@ def typical_values(analysis: Analysis) -> Iterator[str]:
     by_model: dict[str, list[Fit]] = {}
     for fit in analysis.leading(lambda fit: len(fit.stored_summary)):
         by_model.setdefault(marked(fit.name, fit.converged), []).append(fit)
-    for name, fits in by_model.items():
-        known = [f"{p} is {meaning}" for fit in fits for p, meaning in meanings(fit).items()]
-        lead = f"Under {name}, {listed(known)}." if known else f"Under {name}:"
-        values = [_where(analysis, [fit.condition]) + _values(fit) for fit in fits]
-        yield from [f"{lead} {values[0]}"] if len(fits) == 1 else [lead, *values]
+    free = [p for fits in by_model.values() for fit in fits if fit.has_model for p in fit.model.rule.free]
+    response, belief = ({p.name for p in free if p.of_response == side} for side in (True, False))
+    for opening, apart in [("Under", response), *[("In using the scale, under", belief)] * bool(response)]:
+        for name, fits in by_model.items():
+            if set(fits[0].stored_summary["variable"]) & (response | belief) <= apart and apart:
+                continue  # The rule has no parameters of its own.
+            known = [f"{p} is {text}" for fit in fits for p, text in meanings(fit).items() if p not in apart]
+            lead = f"{opening} {name}, {listed(known)}." if known else f"{opening} {name}:"
+            values = [_where(analysis, [fit.condition]) + _values(fit, apart) for fit in fits]
+            yield from [f"{lead} {values[0]}"] if len(fits) == 1 else [lead, *values]
 
 
 def data_notes(analysis: Analysis) -> list[str]:

@@ -40,6 +40,7 @@ from urnbox.results.at_bounds import (
 from urnbox.results.display import Result, progress_bar
 from urnbox.results.effect_tables import contrasts_table, correlations_table, effects_table, reliability_table
 from urnbox.results.new_trials import bound_for_prediction
+from urnbox.results.parts import by_part, with_parts
 from urnbox.results.record import Record
 from urnbox.results.storage import SavedFit, write_fit
 from urnbox.signatures import takes
@@ -167,6 +168,7 @@ class Fit(Result):
                 limits = describe(draws, level)
                 table.loc[rows, ["lower", "upper"]] = np.column_stack([limits["lower"], limits["upper"]])
         table = without_intervals(table, table["bound"].notna())
+        table = with_parts(table, table["variable"], self.model.rule.free if self.has_model else ())
         return self.labelled(table.drop(columns=["variable", "bound_of", "bound"]))
 
     def labelled(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -351,13 +353,16 @@ class Fit(Result):
         )
         # Where half of the people are at a bound, so is their median.
         overview = without_intervals(overview, groups["at_bound"].mean() >= 0.5)
-        overview.index = overview.index + " (across people)"
         columns = [*spread, "r_hat", "ess_bulk", "ess_tail", "converged", "at_bound"]
+        if "part" in table:
+            overview["part"], columns = groups["part"].first(), [*columns, "part"]
+        overview.index = overview.index + " (across people)"
         return self.labelled(overview[columns].reset_index())
 
     def shown(self) -> dict[str, pd.DataFrame]:
         columns = ["parameter", "median", "lower", "upper", "r_hat", "ess_bulk", "ess_tail", "note"]
-        return {f"Medians and {self.record.level:.0%} intervals": in_words(self.overview())[columns]}
+        parts = by_part(f"Medians and {self.record.level:.0%} intervals", self.overview())
+        return {title: in_words(rows)[columns] for title, rows in parts}
 
     def remarks(self) -> list[str]:
         return [*self.warnings, *self.record.notes]
