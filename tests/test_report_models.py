@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.special import expit, logit
+from small_studies import report_study
 
 import urnbox
+from urnbox import plots
 from urnbox.inference.kernels.likelihood import Predictor, log_likelihood
 from urnbox.models.model import Model
 from urnbox.models.responses.reports import logistic_interval
@@ -131,3 +133,64 @@ def test_measures_of_a_sequence():
     assert measures["disconfirming_change"] == pytest.approx(0.25)
     assert measures["share_unchanged"] == pytest.approx(1 / 6)
     assert measures["share_at_50"] == pytest.approx(1 / 7)
+
+
+def test_the_ends_do_not_bias_the_evidence_weight():
+    rng = np.random.default_rng(0)
+    blue = rng.integers(5, size=3000)
+    evidence = (2 * blue - 4) * logit(0.8)
+    report = expit(1.5 * evidence + rng.logistic(0, 0.5, blue.size)).round(2)
+    urns = {"participant": "a", "prior": 0.5, "p_h1": 0.8, "p_h2": 0.2, "n_balls": 4}
+    table = urnbox.mle(pd.DataFrame(urns | {"n_blue": blue, "report": report}), "grether:pooled").table
+    assert table.set_index("parameter")["estimate"]["evidence_weight"] == pytest.approx(1.5, abs=0.03)
+    assert table["part"].tolist() == ["belief"] * 2 + ["response"] * 7
+    assert np.polyfit(evidence, logit(report.clip(0.01, 0.99)), 1)[0] < 1.1
+
+
+def test_a_fit_is_saved_drawn_and_replayed(tmp_path):
+    data = report_study().drop(index=[2, 11]).assign(group=lambda d: d["participant"] == "p0")
+    analysis = urnbox.fit(data, "anchored:pooled", by="group", out=tmp_path, min_ess=50)
+    loaded = urnbox.load(tmp_path)
+    pd.testing.assert_frame_equal(loaded.summary, analysis.summary)
+    assert "how people use the scale" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    replayed = loaded.fit.predict(1)
+    assert replayed["draws"].tolist() == data["draws"].tolist()
+    assert urnbox.read(replayed).table["scale_points"].eq(7).all()
+    shares = analysis.checks.distribution.query("measure == 'reports' and group == 'True'")["observed"]
+    own = (6 * data.loc[data["group"], "report"]).round().astype(int)
+    np.testing.assert_allclose(shares, np.bincount(own, minlength=7) / len(own))
+    for draw in (plots.belief_by_bead, plots.reports_against_bayes, plots.report_histogram):
+        with_replays, alone = draw(analysis), draw(data, by="group")
+        for figure_axes in zip(with_replays.axes, alone.axes, strict=True):
+            points = [
+                next(x for x in ax.lines if x.get_label() == "observed").get_ydata() for ax in figure_axes
+            ]
+            np.testing.assert_allclose(*(np.asarray(y)[~np.isnan(y)] for y in points), rtol=1e-6)
+
+
+@pytest.mark.parametrize(("rule", "points"), [("anchored", 101), ("hgf", 6)])
+def test_the_graph_has_the_same_likelihood(rule, points):
+    from pytensor.compile.mode import Mode
+
+    top = points - 1
+    model = urnbox.build(sequences("RNB", [[0, None, top, top], [None, 3, 5, 0]], points), f"{rule}:pooled")
+    graph = model.graph
+    (logp,) = graph.logp(graph["outcome"], sum=False)
+    function = graph.compile_fn(
+        logp, inputs=graph.value_vars, mode=Mode("py", None), on_unused_input="ignore"
+    )
+    values = {p.link_name: value for p, (value,) in zip(model.rule.free, unconstrained(model), strict=True)}
+    np.testing.assert_allclose(function(values), by_trial(model), rtol=1e-10)
+
+
+@pytest.mark.slow
+def test_the_graph_replays_an_anchored_trial_from_its_own_reports():
+    import pymc as pm
+
+    every = list(itertools.product(range(3), repeat=3))
+    exact = np.exp(by_trial(urnbox.build(sequences("RB", every, 3), "anchored:pooled")))
+    model = urnbox.build(sequences("RB", [every[0]] * 2000, 3), "anchored:pooled")
+    values = {p.link_name: value for p, (value,) in zip(model.rule.free, unconstrained(model), strict=True)}
+    drawn = pm.draw(pm.do(model.graph, values)["outcome"], random_seed=1)
+    counts = np.bincount(np.ravel_multi_index(drawn.T, [3] * 3), minlength=27)
+    assert stats.chisquare(counts, 2000 * exact).pvalue > 0.001

@@ -36,23 +36,24 @@ def _panels(
     words = TASKS[study.task].words
     if curve not in words.axes:
         raise UrnboxError(f"This figure does not suit the {study.task} task. Use {words.figure}.")
-    by = by or (data.by if isinstance(data, Analysis) else None)
+    check = None
+    if isinstance(data, Analysis) and by in (None, data.by):
+        by, check = data.by, data.checks
+    elif fits:
+        check = predictive_check(fits, by=by, level=fits[0].record.level, seed=fits[0].record.seed)
     check_split(study.table, by)
-    check = (
-        predictive_check(fits, by=by, level=fits[0].record.level, seed=fits[0].record.seed) if fits else None
-    )
     tables: Any = [(fit.condition, fit.table) for fit in fits] or study.table.groupby("condition", sort=False)
     parts = [(c, group, own) for c, table in tables for group, own in table.groupby(group_labels(table, by))]
     (figure, axes), drawn = panels(len(parts)), []
     for ax, (condition, group, trials) in zip(axes, parts, strict=True):
         task, fit = make_task(study.task, trials), next((f for f in fits if f.condition == condition), None)
-        if check is None:
+        if check is None or fit is None:
             points = task.curves(task.draw_stimuli(np.random.default_rng(0)), task.outcome())[curve]
             dots(ax, points.values, points.heights(), color=INK, markersize=3, label="observed")
         else:
             rows: pd.DataFrame = check.distribution
             own = (rows["condition"] == condition) & (rows["group"] == group) & (rows["measure"] == curve)
-            draw_band(ax, rows[own], check.level)
+            draw_band(ax, rows[own & (rows["model"] == fit.name)], check.level)
         where = ": ".join(name for name in (condition, group) if name != "all")
         across, up = words.axes[curve]
         label(ax, where, fit.name if fit else "", x=across, y=up, converged=fit is None or fit.converged)
