@@ -74,5 +74,8 @@ def where(condition: Any, yes: Any, no: Any) -> Any:
 
 def log_softmax(first: Any, second: Any, third: Any) -> tuple[Any, Any, Any]:
     """Turn three logits into log-probabilities. Only the third may be masked by a huge negative value."""
+    gap = _inside(_inside(first, "neg"), "softplus")
+    if gap is not None and second is first + gap:  # The first two are already log-probabilities.
+        return first - softplus(third), second - softplus(third), -softplus(-third)
     a, b, c = (apply("log_softmax", own, first, second, third) for own in (first, second, third))
     return a, b, c

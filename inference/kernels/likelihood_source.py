@@ -12,6 +12,7 @@ import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from urnbox.inference.kernels.log_terms import print_sum, split
 from urnbox.inference.kernels.printing import Printer
 from urnbox.models.equations import PARAMETER, Equations
 from urnbox.models.expressions import Expression, parts_of, symbol, symbols_in
@@ -88,12 +89,17 @@ def by_cell_in_lanes(theta, entries, work, place, total):
     given, value, inputs = in_lanes(work.given), in_lanes(work.value), entries.inputs
     total[:] = 0.0
     for b, cell in enumerate(entries.block_cell):
-        own, setting, subtotal = in_lanes(theta)[cell], entries.block_setting[b], 0.0
+        own, setting, subtotal, product = in_lanes(theta)[cell], entries.block_setting[b], 0.0, 1.0
         {by_block}
         for e in range(np.uint64(entries.block_start[b]), np.uint64(entries.block_start[b + 1])):
             {by_entry}
-        in_lanes(total)[place[cell]] += subtotal
+            if e % np.uint64({most_factors}) == 0:
+                subtotal, product = subtotal - log(product), 1.0
+        in_lanes(total)[place[cell]] += subtotal - log(product)
 """
+
+_MOST_FACTORS = 64
+"""Each factor of a product of normalisers is at most 3⁷, so this many cannot overflow."""
 
 _FEWEST_FOR_LANES = 3
 """An induction in lanes costs about as much as this many plain ones."""
@@ -198,13 +204,16 @@ def _in_lanes(equations: Equations, inputs: list[Expression], of_parameters: lis
     for part, offset in ((_AFTER_BLUE, 0), (_AFTER_RED, 1)):
         printer.names[part] = f"value[np.uint64(entries.after_blue[e] + {offset})]"
     _remember(printer, equations)
-    printer.lines.append(f"subtotal += {printer(equations.log_likelihood)}")
-    return _IN_LANES.format(by_block=by_block, by_entry=printer.flush(3))
+    rest, weights = split(equations.log_likelihood, DATA)
+    print_sum(printer, rest, weights)
+    most_factors = max(1, _MOST_FACTORS // max(1, len(weights)))
+    return _IN_LANES.format(by_block=by_block, by_entry=printer.flush(3), most_factors=most_factors)
 
 
 @functools.lru_cache(maxsize=64)
 def write_source(equations: Equations) -> Source:
-    inputs = parts_of(equations.along_the_trial, DATA)
+    rest, weights = split(equations.log_likelihood, DATA)
+    inputs = parts_of([*equations.along_the_trial, rest, *weights, *weights.values()], DATA)
     of_parameters = parts_of(equations.along_the_trial, (PARAMETER,))
     code, tables, block_inputs = (
         ("", [], []) if equations.value is None else _induction(equations, equations.value)

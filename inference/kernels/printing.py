@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from types import ModuleType
 
 from urnbox.inference.kernels.jit import generated_module
-from urnbox.models.expressions import CONSTANT, Expression
+from urnbox.models.expressions import CONSTANT, Expression, apply
 from urnbox.models.functions import exp, log, maximum, minimum
 
 _HEADER = """import math
@@ -16,8 +16,11 @@ import numpy as np
 
 from urnbox.inference.kernels.jit import inner
 from urnbox.inference.kernels.lanes import LANES, in_lanes, where
-from urnbox.inference.kernels.vector_math import erfcx, exp, log, log1p, log_ndtr, sigmoid
+from urnbox.inference.kernels.vector_math import erfcx, exp, log, log1p, log_ndtr, sigmoid, times_power
 """
+LOG_NORMALISER = "log_normaliser"
+"""The log of a sum of exponentials whose greatest is 1."""
+
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/"}
 _COMPARISONS = {"lt": "<", "le": "<=", "eq": "==", "neq": "!="}
 _TEMPLATES = {
@@ -25,6 +28,7 @@ _TEMPLATES = {
     **{name: f"where({{0}} {sign} {{1}}, 1.0, 0.0)" for name, sign in _COMPARISONS.items()},
     **{name: f"{name}({{0}})" for name in ("abs", "exp", "log", "log1p", "sigmoid", "erfcx", "log_ndtr")},
     **{name: f"math.{name}({{0}})" for name in ("sqrt", "erf", "erfc", "expm1", "cos")},
+    LOG_NORMALISER: "log({0})",
     "gammaln": "math.lgamma({0})",
     "neg": "-{0}",
     "minimum": "where({0} < {1}, {0}, {1})",
@@ -37,13 +41,13 @@ def _log_softmax(own: Expression, a: Expression, b: Expression, c: Expression) -
     """Shifting by the greatest logit prevents overflow, and spares one of three exponentials."""
     low, high = minimum(a, b), maximum(a, b)
     middle, top = minimum(c, high), maximum(c, high)
-    return own - top - log(1 + exp(low - top) + exp(middle - top))
+    return own - top - apply(LOG_NORMALISER, 1 + exp(low - top) + exp(middle - top))
 
 
-_EXPANSIONS: dict[str, Callable[..., Expression]] = {
+EXPANSIONS: dict[str, Callable[..., Expression]] = {
     "log_softmax": _log_softmax,
     # In this form, softplus(x) and softplus(−x) share their costly part.
-    "softplus": lambda x: maximum(x, 0) + log(1 + exp(-abs(x))),
+    "softplus": lambda x: maximum(x, 0) + apply(LOG_NORMALISER, 1 + exp(-abs(x))),
     "pow": lambda base, power: exp(power * log(base)),
 }
 
@@ -72,8 +76,8 @@ class Printer:
             return self.names[expression]
         if expression.operation == CONSTANT:
             return f"({expression.name})"
-        if expression.operation in _EXPANSIONS:
-            return self(_EXPANSIONS[expression.operation](*expression.arguments))
+        if expression.operation in EXPANSIONS:
+            return self(EXPANSIONS[expression.operation](*expression.arguments))
         if expression.operation not in _TEMPLATES:
             raise NotCompilable(expression.operation)
         return self.define(

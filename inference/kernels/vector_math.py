@@ -70,6 +70,17 @@ def constrain(x: float, lower: float, upper: float) -> float:
 
 
 @inline
+def times_power(product: float, total: float, x: float, power: float) -> tuple[float, float]:
+    """Take power·log(x) from ``total − log(product)``. A small whole power needs no logarithm."""
+    whole = int(power)
+    if whole != power or not 0 < whole < 8:
+        return product, total - power * log(x)
+    square = x * x
+    product *= where(whole & 1 > 0, x, 1.0) * where(whole & 2 > 0, square, 1.0)
+    return product * where(whole > 3, square * square, 1.0), total
+
+
+@inline
 def erfcx(x: float) -> float:
     """exp(x²)·erfc(x), which PyMC's truncated densities need."""
     if x < 25.0:
