@@ -3,10 +3,14 @@
 import sys
 
 import pytest
-from numba import types
 from numba.core.codegen import CPUCodegen
 
+import urnbox
 from urnbox.inference.kernels import jit
+from urnbox.inference.kernels.arrays import signature_of
+from urnbox.inference.kernels.aside import compile_aside
+from urnbox.inference.kernels.likelihood import fill_theta
+from urnbox.inference.mcmc.blocked.sweep import advance
 
 SOURCE = "from urnbox.inference.kernels.jit import jit\n"
 SOURCE += "@jit\ndef double(x):\n    return 2 * x\ndef idle(x):\n    pass\n"
@@ -24,7 +28,7 @@ def session(tmp_path, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setitem(sys.modules, module.__name__, module)
             assert (module.double(2), module.double(0.25)) == (4, 0.5)
-            assert jit.address(module.idle, types.void(types.int64))
+            assert jit.address(module.idle, int)
         return len(written), module.double.stats.cache_misses.total()
 
     return run
@@ -59,3 +63,18 @@ def test_processors_keep_their_code_apart(session, monkeypatch):
         patch.setattr(CPUCodegen, "magic_tuple", lambda _: ("another", "processor", ""))
         assert session() == (0, 2)
     assert session() == (0, 0)
+
+
+def test_the_samplers_loop_is_annotated_with_the_types_that_it_gets():
+    """Otherwise a first run would compile it twice."""
+    urnbox.fit(urnbox.example("urn").query("condition == 'PuLu'"), "weighting", max_iterations=40)
+    assert advance.signatures == [signature_of(advance.py_func)]
+
+
+def test_a_second_process_fills_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(jit, "CACHE", tmp_path)
+    monkeypatch.setenv("URNBOX_CORES", "2")
+    signature = signature_of(fill_theta.py_func)
+    assert jit.awaits_caching(fill_theta, signature)
+    assert compile_aside(fill_theta).wait() == 0
+    assert not jit.awaits_caching(fill_theta, signature)

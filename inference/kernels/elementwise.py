@@ -4,9 +4,8 @@ import contextlib
 import functools
 from typing import Any
 
-from numba import types
-
-from urnbox.inference.kernels.jit import MATRIX, VECTOR, address
+from urnbox.inference.kernels.arrays import Matrix, Vector
+from urnbox.inference.kernels.jit import address
 from urnbox.inference.kernels.printing import NotCompilable, Printer, load
 from urnbox.models.expressions import Expression, as_expression, parts_of, symbol
 from urnbox.models.populations.densities import ARGUMENT, VALUE, argument_symbols
@@ -47,7 +46,7 @@ def _density_address(log_density: Expression, count: int) -> int:
     printer.define(VALUE, "values[i]")
     printer.lines.append(f"total[i] += {printer(log_density)}")
     module = load(_DENSITY.format(constants=constants, by_value=printer.flush(2)))
-    return address(module.density, types.void(VECTOR, VECTOR, VECTOR))
+    return address(module.density, Vector, Vector, Vector)
 
 
 def density_address(prior: Prior) -> int:
@@ -63,7 +62,7 @@ def _moments_address(moments: Any, count: int) -> int:
     printer = _with_arguments(count)
     for k, moment in enumerate(moments(*argument_symbols(count))):
         printer.assign(f"out[{k}]", as_expression(moment))
-    return address(load(_MOMENTS.format(lines=printer.flush(1))).moments, types.void(VECTOR, VECTOR))
+    return address(load(_MOMENTS.format(lines=printer.flush(1))).moments, Vector, Vector)
 
 
 def moments_address(family: Family) -> int:
@@ -80,4 +79,4 @@ def move_address(move: Move) -> int:
         printer.define(argument, place)
     for place, result in zip([*places, "log_jacobian[i]"], move.propose(*arguments), strict=True):
         printer.assign(place, as_expression(result))
-    return address(load(_MOVE.format(lines=printer.flush(2))).propose, types.void(MATRIX, VECTOR, VECTOR))
+    return address(load(_MOVE.format(lines=printer.flush(2))).propose, Matrix, Vector, Vector)

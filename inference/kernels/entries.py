@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from urnbox.inference.kernels.arrays import Cube, Indices, Matrix
 from urnbox.inference.kernels.lanes import LANES
 from urnbox.inference.kernels.likelihood_source import DATA, write_source
 from urnbox.models.expressions import Expression, evaluate, symbols_in
@@ -16,15 +17,15 @@ from urnbox.models.trials import Trials, up_to_last
 class Entries(NamedTuple):
     """A block holds the entries that share their parameters and their backward induction."""
 
-    block_cell: np.ndarray
-    block_setting: np.ndarray
-    block_start: np.ndarray  # block b holds the entries from block_start[b] up to block_start[b + 1]
-    block_inputs: np.ndarray  # block × the columns of the trials that the induction reads
-    size: np.ndarray  # by setting: the most that can be drawn
-    tables: np.ndarray  # setting × column × state, for the induction
-    step: np.ndarray  # by entry
-    after_blue: np.ndarray  # by entry: the state that a blue draw leads to. A red one leads to the next
-    inputs: np.ndarray  # row × entry, padded to whole lanes
+    block_cell: Indices
+    block_setting: Indices
+    block_start: Indices  # block b holds the entries from block_start[b] up to block_start[b + 1]
+    block_inputs: Matrix  # block × the columns of the trials that the induction reads
+    size: Indices  # by setting: the most that can be drawn
+    tables: Cube  # setting × column × state, for the induction
+    step: Indices  # by entry
+    after_blue: Indices  # by entry: the state that a blue draw leads to. A red one leads to the next
+    inputs: Matrix  # row × entry, padded to whole lanes
 
 
 class Layout(NamedTuple):

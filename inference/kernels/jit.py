@@ -28,11 +28,9 @@ from numba.core.compiler import CompileResult
 from numba.extending import intrinsic
 
 from urnbox.inference.kernels import lanes, pipeline
+from urnbox.inference.kernels.arrays import numba_types
 
 CACHE = Path(os.environ.get("URNBOX_CACHE") or platformdirs.user_cache_dir("urnbox"))
-VECTOR = types.float64[::1]
-MATRIX = types.float64[:, ::1]
-INDICES = types.int64[::1]
 
 _numba: Any = numba  # Its type stubs leave out options that are used here.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
@@ -139,6 +137,14 @@ def _cache_for(function: Callable[..., Any]) -> NullCache:
     return NullCache() if fingerprint is None else _CompiledCode(function, fingerprint)
 
 
+def awaits_caching(function: Any, signature: tuple[Any, ...]) -> bool:
+    """Tell whether a compiled function's machine code is missing from the cache, and could be kept there."""
+    if not isinstance(function._cache, _CompiledCode):
+        return False
+    path = function._cache._path(signature, function.targetctx.codegen())
+    return not path.exists() and _store(path.with_name("writable"), b"")
+
+
 def _compiler(**extra: Any) -> Callable[[Callable[..., Any]], Any]:
     def decorate(function: Callable[..., Any]) -> Any:
         dispatcher = _numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS | extra)(function)
@@ -180,10 +186,10 @@ def _callback(function: Callable[..., Any], signature: Any) -> Any:
     return callback
 
 
-def address(function: Callable[..., Any], signature: Any) -> int:
+def address(function: Callable[..., Any], *annotations: Any) -> int:
     """Compile a function that returns nothing, and give its address in this process, for ``call``."""
     with _lock:
-        return int(_callback(function, signature).address)
+        return int(_callback(function, types.void(*numba_types(*annotations))).address)
 
 
 def _call(_: Any, target: Any, arguments: Any) -> Any:

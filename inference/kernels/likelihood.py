@@ -4,12 +4,11 @@ import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
-from numba import types
 
+from urnbox.inference.kernels.arrays import Indices, Matrix, Vector
 from urnbox.inference.kernels.entries import Entries, Layout, lay_out, lay_out_observed
-from urnbox.inference.kernels.jit import INDICES, MATRIX, VECTOR, address, call, kernel
+from urnbox.inference.kernels.jit import address, call, kernel
 from urnbox.inference.kernels.lanes import LANES
 from urnbox.inference.kernels.likelihood_source import write_source
 from urnbox.inference.kernels.printing import load
@@ -23,33 +22,26 @@ class Compiled(NamedTuple):
     """A model's equations as compiled code sees them. The address holds in this process only."""
 
     by_entry: int
-    fixed_values: np.ndarray  # by parameter
-    free: np.ndarray  # the positions of the free parameters
-    lower: np.ndarray  # by free parameter: the link that leads to the scale of theta
-    upper: np.ndarray
+    fixed_values: Vector  # by parameter
+    free: Indices  # the positions of the free parameters
+    lower: Vector  # by free parameter: the link that leads to the scale of theta
+    upper: Vector
 
 
 class Work(NamedTuple):
     """Scratch space, one for each thread."""
 
-    given: np.ndarray  # one backward induction's parameters and inputs, in lanes
-    value: np.ndarray  # its value of each state, in lanes
-    rows: np.ndarray  # row × entry: what each entry takes from its block
-    out: np.ndarray  # (the log-likelihood, then each of the response's predictions) × entry
-
-
-@functools.cache
-def _argument_types() -> tuple[Any, ...]:
-    index, matrix = np.zeros(0, np.int64), np.zeros((0, 0))
-    entries = Entries(index, index, index, matrix, index, np.zeros((0, 0, 0)), index, index, matrix)
-    return MATRIX, numba.typeof(entries), types.NamedTuple((VECTOR, VECTOR, MATRIX, MATRIX), Work)
+    given: Vector  # one backward induction's parameters and inputs, in lanes
+    value: Vector  # its value of each state, in lanes
+    rows: Matrix  # row × entry: what each entry takes from its block
+    out: Matrix  # (the log-likelihood, then each of the response's predictions) × entry
 
 
 def compiled(model: Model) -> Compiled:
     rule, module = model.rule, load(write_source(model.equations).code)
     links = [IDENTITY if p.stays_unconstrained else p.link for p in rule.free]
     return Compiled(
-        address(module.by_entry, types.void(*_argument_types())),
+        address(module.by_entry, Matrix, Entries, Work),
         rule.fixed_values,
         np.flatnonzero([p.fixed is None for p in rule.parameters]),
         np.array([link.lower for link in links], dtype=float),
@@ -63,7 +55,7 @@ def compiled_in_lanes(model: Model) -> int:
     Its arguments are ``(theta, entries, work, place, total)``.
     """
     module = load(write_source(model.equations).code)
-    return address(module.by_cell_in_lanes, types.void(*_argument_types(), INDICES, VECTOR))
+    return address(module.by_cell_in_lanes, Matrix, Entries, Work, Indices, Vector)
 
 
 def workspace(model: Model, entries: Entries) -> Work:
@@ -77,7 +69,7 @@ def workspace(model: Model, entries: Entries) -> Work:
 
 
 @kernel
-def fill_theta(rule: Compiled, unconstrained: np.ndarray, theta: np.ndarray) -> None:
+def fill_theta(rule: Compiled, unconstrained: Matrix, theta: Matrix) -> None:
     """``Rule.theta`` for compiled code, which may be in lanes."""
     for p in range(rule.fixed_values.size):
         for c in range(theta.shape[0]):

@@ -7,6 +7,7 @@ into which it is inlined.
 from types import SimpleNamespace
 from typing import Any
 
+from llvmlite import binding as llvm
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
@@ -46,8 +47,11 @@ class _OptimisedOnce(JITCodeLibrary):
     _optimize_functions = _Inlined._optimize_functions
 
     def _optimize_final_module(self) -> None:
-        passes, builder = self._codegen._module_pass_manager()
-        passes.run(self._final_module, builder)
+        options = llvm.create_pipeline_tuning_options(speed_level=3)
+        options.loop_vectorization, options.slp_vectorization = True, False
+        options.loop_unrolling = False  # It takes a third of the time, and the code runs no faster.
+        builder = llvm.create_pass_builder(self._codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
 def _pipeline(library: type[JITCodeLibrary]) -> type[Compiler]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from urnbox.inference.kernels.arrays import Cube, FlagMatrix, Indices, Matrix, Vector
 from urnbox.inference.kernels.elementwise import density_address, moments_address
 from urnbox.inference.kernels.jit import call, inner, jit, subroutine
 from urnbox.inference.kernels.vector_math import constrain
@@ -26,26 +27,26 @@ class Density(NamedTuple):
     partial correlations (shifted to lie between 0 and 1), and the families describe the whitened residuals.
     """
 
-    lower: np.ndarray  # by hyperparameter: its link
-    upper: np.ndarray
-    prior: np.ndarray  # by hyperparameter: the address of its density
-    prior_arguments: np.ndarray
-    family: np.ndarray  # by effect: the address of its density
-    family_arguments: np.ndarray
-    family_start: np.ndarray  # effect d's first arguments are shared[family_start[d]:family_start[d + 1]]
-    moments: np.ndarray  # by effect: the address of its family's moments, or 0
-    fixed_moments: np.ndarray  # effect × (centre, spread), where there is no such address
-    weights: np.ndarray  # coefficient × effect × participant; empty without a regression
-    bears_on: np.ndarray  # coefficient × effect: whether any of those weights is not zero
+    lower: Vector  # by hyperparameter: its link
+    upper: Vector
+    prior: Indices  # by hyperparameter: the address of its density
+    prior_arguments: Matrix
+    family: Indices  # by effect: the address of its density
+    family_arguments: Matrix
+    family_start: Indices  # effect d's first arguments are shared[family_start[d]:family_start[d + 1]]
+    moments: Indices  # by effect: the address of its family's moments, or 0
+    fixed_moments: Matrix  # effect × (centre, spread), where there is no such address
+    weights: Cube  # coefficient × effect × participant; empty without a regression
+    bears_on: FlagMatrix  # coefficient × effect: whether any of those weights is not zero
 
 
 class Location(NamedTuple):
     """The population at one value of the hyperparameters. Outside a regression, its moments are rough."""
 
-    arguments: np.ndarray  # effect × argument
-    mean: np.ndarray  # effect × participant
-    root: np.ndarray  # the lower Cholesky factor of the covariance
-    pair: np.ndarray  # scratch
+    arguments: Matrix  # effect × argument
+    mean: Matrix  # effect × participant
+    root: Matrix  # the lower Cholesky factor of the covariance
+    pair: Vector  # scratch
 
 
 def _padded(priors: list[Prior]) -> np.ndarray:

@@ -106,6 +106,7 @@ def progress_bar(title: str, progress: bool | None) -> Iterator[Tick]:
 
     ``None`` shows a bar in a terminal or notebook. ``True`` also prints a line where no bar can be shown.
     """
+    from numba.core import event
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -120,4 +121,14 @@ def progress_bar(title: str, progress: bool | None) -> Iterator[Tick]:
         label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), console=console, transient=True
     ) as bar:
         task = bar.add_task(title, total=None)
-        yield lambda done, planned: bar.update(task, completed=done, total=max(done, planned))
+
+        class Compiling(event.Listener):
+            def on_start(self, _: object) -> None:
+                bar.update(task, description=f"{title} (compiling, on first use only)")
+
+            on_end = on_start
+
+        with event.install_listener("numba:compile", Compiling()):
+            yield lambda done, planned: bar.update(
+                task, completed=done, total=max(done, planned), description=title
+            )

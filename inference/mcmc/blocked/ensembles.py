@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from urnbox.inference.kernels.arrays import Cube, Matrix, Vector
 from urnbox.inference.kernels.jit import call, inner
 from urnbox.inference.kernels.lanes import LANES, in_lanes, lane_sum, where
 from urnbox.inference.kernels.population_density import locate, log_density
@@ -34,18 +35,18 @@ _WIDTH = 0.8
 class Ensemble(NamedTuple):
     """One chain's nodes, in layers. A layer has ``LANES`` of each participant, on its last axis."""
 
-    lattice: np.ndarray  # layer × effect × lane, in the unit cube; the first node is the origin
-    z: np.ndarray  # layer × effect × node: standardised
-    random_effects: np.ndarray  # likewise, on the link scale
-    offset: np.ndarray  # layer × node: log |dz/du|, the Jacobian from the unit cube
-    log_likelihood: np.ndarray  # likewise
-    weight: np.ndarray  # likewise
-    total: np.ndarray  # by participant: the sum of her weights
-    score: np.ndarray  # the log of the product of those, under the current population
-    guiding: np.ndarray  # the hyperparameters that moving nodes follow; scratch, as are the rest
-    white: np.ndarray
-    unconstrained: np.ndarray
-    theta: np.ndarray
+    lattice: Cube  # layer × effect × lane, in the unit cube; the first node is the origin
+    z: Cube  # layer × effect × node: standardised
+    random_effects: Cube  # likewise, on the link scale
+    offset: Matrix  # layer × node: log |dz/du|, the Jacobian from the unit cube
+    log_likelihood: Matrix  # likewise
+    weight: Matrix  # likewise
+    total: Vector  # by participant: the sum of her weights
+    score: Vector  # the log of the product of those, under the current population
+    guiding: Vector  # the hyperparameters that moving nodes follow; scratch, as are the rest
+    white: Matrix
+    unconstrained: Matrix
+    theta: Matrix
 
 
 def _lattice(size: int, layers: int) -> np.ndarray:

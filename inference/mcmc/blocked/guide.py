@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from urnbox.inference.kernels.arrays import Cube, Matrix
 from urnbox.inference.kernels.jit import inner, subroutine
 from urnbox.inference.kernels.population_density import Location
 from urnbox.inference.kernels.vector_math import log
@@ -25,17 +26,17 @@ _NARROWING = 1.2  # A Student t whose scale is this much smaller has about the G
 class Quadratic(NamedTuple):
     """log-likelihood ≈ shift·x − x·precision·x/2, with the participant on the last axis."""
 
-    precision: np.ndarray
-    shift: np.ndarray
+    precision: Cube
+    shift: Matrix
 
 
 class Guide(NamedTuple):
     """z = rootᵀ·x − offset is about standard normal. The participant is on the last axis."""
 
-    root: np.ndarray  # the lower Cholesky factor of the precision
-    inverse_diagonal: np.ndarray
-    offset: np.ndarray
-    inverse: np.ndarray  # scratch: the inverse of the population's Cholesky factor
+    root: Cube  # the lower Cholesky factor of the precision
+    inverse_diagonal: Matrix
+    offset: Matrix
+    inverse: Matrix  # scratch: the inverse of the population's Cholesky factor
 
 
 def make_guide(size: int, participants: int) -> Guide:

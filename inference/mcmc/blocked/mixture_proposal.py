@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from urnbox.inference.kernels.arrays import Vector
 from urnbox.inference.kernels.jit import inner
 from urnbox.inference.mcmc.blocked.guide import Guide, fit_whole_and_parts, unstandardise
 from urnbox.inference.mcmc.blocked.participant_moves import add_student, crank_nicolson
@@ -24,9 +25,9 @@ _SHORT_SHARE, _SHORT_STEP = 0.2, 0.4
 class MixtureProposal(NamedTuple):
     """exp(power·(hyperparameters − centre)) is about an equal mixture of Student t's."""
 
-    power: np.ndarray
-    centre: np.ndarray
-    reach: np.ndarray  # how far from the centre these proposals go
+    power: Vector
+    centre: Vector
+    reach: Vector  # how far from the centre these proposals go
     components: Guide  # with the component where guides have the participant
 
 

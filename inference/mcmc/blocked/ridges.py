@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from urnbox.inference.kernels.arrays import Cube, Indices, Matrix
 from urnbox.inference.kernels.jit import inner, subroutine
 from urnbox.inference.kernels.vector_math import exp, log
 from urnbox.inference.mcmc.blocked.guide import Guide, standardise, unstandardise
@@ -23,11 +24,11 @@ _SHRINKAGE = 0.01  # The ridge penalty of the regression on standardised product
 class Ridges(NamedTuple):
     """A product is exp(powers·x). The rule's last product has an absorber at each of its levels."""
 
-    powers: np.ndarray  # product × effect
-    absorber: np.ndarray  # effects
-    absorber_powers: np.ndarray  # absorber × effect: its own product; zeros if that is the effect itself
-    directions: np.ndarray  # direction × effect: to step in
-    slopes: np.ndarray  # absorber × product × participant
+    powers: Matrix  # product × effect
+    absorber: Indices  # effects
+    absorber_powers: Matrix  # absorber × effect: its own product; zeros if that is the effect itself
+    directions: Matrix  # direction × effect: to step in
+    slopes: Cube  # absorber × product × participant
 
 
 def declared_ridges(model: Model) -> Ridges:

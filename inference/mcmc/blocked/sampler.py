@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from urnbox.inference.kernels.aside import compile_aside
 from urnbox.inference.mcmc.blocked.ensembles import make_ensemble
 from urnbox.inference.mcmc.blocked.guide import make_guide
 from urnbox.inference.mcmc.blocked.move_plan import first_plan
@@ -21,6 +22,7 @@ from urnbox.inference.mcmc.blocked.sweep import (
     Plan,
     advance,
 )
+from urnbox.inference.mcmc.diagnostics import diagnose
 from urnbox.inference.parallel import thread_map
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
@@ -53,6 +55,7 @@ class BlockedSampler:
     def __init__(self, model: Model, rng: np.random.Generator, tick: Callable[[int], None]) -> None:
         self.model, self.tick, self.sweeps = model, tick, 0
         self.restarts = 0  # How often a chain was moved out of a minor mode.
+        compiling = compile_aside(advance)
         self.target = make_target(model)
         self.rngs, self.rate = rng.spawn(CHAINS), 1.0
         population = model.population
@@ -63,6 +66,9 @@ class BlockedSampler:
         starts = [self._start(rng, wide=c < WIDE) for c, rng in enumerate(self.rngs)]
         self.plan = first_plan(model, starts[0][1])
         self.chains = [self._chain(hyperparameters, people[0]) for hyperparameters, people in starts]
+        if compiling is not None and compiling.poll() is None:
+            diagnose(np.arange(8.0 * CHAINS).reshape(CHAINS, -1, 1))  # Compile it in the meantime.
+            compiling.wait()
 
     def without(self, participant: int, rng: np.random.Generator) -> "BlockedSampler":
         """Give a copy that is blind to one participant, and carries on from here with the same tuning."""
@@ -134,8 +140,8 @@ class BlockedSampler:
         for start in range(0, draws, stride):
 
             def work(c: int, rows: slice = slice(start, start + stride)) -> None:
-                own = Draws(*(values[c, rows] for values in result))
-                advance(self.target, self.plan, self.chains[c], thin, gain, own, self.rngs[c])
+                own = (values[c, rows] for values in result)
+                advance(self.target, self.plan, self.chains[c], thin, gain, *own, self.rngs[c])
 
             thread_map(work, range(CHAINS))
             self.sweeps += min(stride, draws - start) * thin

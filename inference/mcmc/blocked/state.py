@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from urnbox.inference.kernels.arrays import Flags, Indices, Matrix, Vector
 from urnbox.inference.kernels.entries import Entries, lay_out_observed
 from urnbox.inference.kernels.jit import inner, kernel, subroutine
 from urnbox.inference.kernels.likelihood import (
@@ -35,30 +36,30 @@ class Target(NamedTuple):
     rule: Compiled
     rule_in_lanes: int  # the address of the likelihood in lanes
     entries: Entries
-    hard: np.ndarray  # by participant: whether she mixes so slowly that she gets extra moves
+    hard: Flags  # by participant: whether she mixes so slowly that she gets extra moves
     hard_entries: Entries  # of those participants alone
     density: Density
-    participant_of_cell: np.ndarray
-    loading: np.ndarray
-    parameter_of_effect: np.ndarray
+    participant_of_cell: Indices
+    loading: Matrix
+    parameter_of_effect: Indices
 
 
 class Point(NamedTuple):
     """A value of the unknowns, with each participant's log-likelihood and log population density."""
 
-    hyperparameters: np.ndarray
-    random_effects: np.ndarray
-    log_likelihood: np.ndarray
-    log_density: np.ndarray
+    hyperparameters: Vector
+    random_effects: Matrix
+    log_likelihood: Vector
+    log_density: Vector
 
 
 class MixtureScratch(NamedTuple):
     """Work arrays of the mixture proposal."""
 
-    transformed: np.ndarray  # hyperparameter × component
-    z: np.ndarray  # likewise, standardised by each component
-    density: np.ndarray  # by component
-    spare: np.ndarray  # likewise
+    transformed: Matrix  # hyperparameter × component
+    z: Matrix  # likewise, standardised by each component
+    density: Vector  # by component
+    spare: Vector  # likewise
 
 
 class Scratch(NamedTuple):
@@ -66,12 +67,12 @@ class Scratch(NamedTuple):
 
     work: Work
     at: Location  # the population that was last located
-    log_ratio: np.ndarray  # by participant: the proposal's part of the log acceptance ratio
-    unconstrained: np.ndarray  # free parameter × cell
-    theta: np.ndarray  # cell × parameter
-    z: np.ndarray  # effect × participant: standardised random effects
-    candidate: np.ndarray  # effect × participant
-    spare: np.ndarray  # 3 × participant; each function names the rows that it uses
+    log_ratio: Vector  # by participant: the proposal's part of the log acceptance ratio
+    unconstrained: Matrix  # free parameter × cell
+    theta: Matrix  # cell × parameter
+    z: Matrix  # effect × participant: standardised random effects
+    candidate: Matrix  # effect × participant
+    spare: Matrix  # 3 × participant; each function names the rows that it uses
     mixture: MixtureScratch
 
 

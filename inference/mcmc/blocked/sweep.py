@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from urnbox.inference.kernels.arrays import Cube, FlagMatrix, Flags, IndexMatrix, Indices, Matrix, Vector
 from urnbox.inference.kernels.jit import inline, kernel
 from urnbox.inference.kernels.population_density import locate
 from urnbox.inference.mcmc.blocked.ensembles import Ensemble, move_over_nodes
@@ -50,14 +51,14 @@ _LONGEST_STEP_OVER_NODES = 2.0
 class Plan(NamedTuple):
     """The moves on offer, and their order. Chains share it."""
 
-    kind: np.ndarray  # by move
-    subject: np.ndarray  # by move: its effect or hyperparameter, or a declared move's address
-    effects: np.ndarray  # move × effect: those that a declared move takes, padded with -1
-    guided: np.ndarray  # by move: whether participants or nodes follow guides that use the quadratics
-    direction: np.ndarray  # move × hyperparameter: the direction of a non-centred update
-    exponentiated: np.ndarray  # move × hyperparameter: whether that is straight in exp(hyperparameter)
-    typical: np.ndarray  # (centre, spread) × hyperparameter, for measuring jump distances
-    frozen: np.ndarray  # by hyperparameter: the value at which moving nodes' guides fix it, or NaN
+    kind: Indices  # by move
+    subject: Indices  # by move: its effect or hyperparameter, or a declared move's address
+    effects: IndexMatrix  # move × effect: those that a declared move takes, padded with -1
+    guided: Flags  # by move: whether participants or nodes follow guides that use the quadratics
+    direction: Matrix  # move × hyperparameter: the direction of a non-centred update
+    exponentiated: FlagMatrix  # move × hyperparameter: whether that is straight in exp(hyperparameter)
+    typical: Matrix  # (centre, spread) × hyperparameter, for measuring jump distances
+    frozen: Vector  # by hyperparameter: the value at which moving nodes' guides fix it, or NaN
     mixture: MixtureProposal
     quadratic: Quadratic
     anchor: Guide  # fitted to each participant's draws under a wide population: where her own data point
@@ -65,7 +66,7 @@ class Plan(NamedTuple):
     core: Guide  # with ``tail``, a mixture of two fitted to the same draws
     tail: Guide
     ridges: Ridges
-    schedule: np.ndarray  # moves, to be made over and over
+    schedule: Indices  # moves, to be made over and over
 
 
 class Chain(NamedTuple):
@@ -73,10 +74,10 @@ class Chain(NamedTuple):
 
     now: Point
     new: Point  # the proposal
-    step: np.ndarray  # move × participant; a move of the population uses the first column
-    heading: np.ndarray  # by move: 1 or -1, the sign of a non-centred update's next step
-    squared_jumps: np.ndarray  # move × (tries, the sum of squared jumps), for moves of the population
-    clock: np.ndarray  # its place in the schedule
+    step: Matrix  # move × participant; a move of the population uses the first column
+    heading: Vector  # by move: 1 or -1, the sign of a non-centred update's next step
+    squared_jumps: Matrix  # move × (tries, the sum of squared jumps), for moves of the population
+    clock: Indices  # its place in the schedule
     guide: Guide  # from the population and the quadratics
     population_guide: Guide  # from the population alone
     ensemble: Ensemble
@@ -99,20 +100,27 @@ def _rank(typical: np.ndarray, k: int, value: float) -> float:
 
 @kernel
 def advance(
-    target: Target, plan: Plan, chain: Chain, thin: int, gain: float, draws: Draws, rng: np.random.Generator
+    target: Target,
+    plan: Plan,
+    chain: Chain,
+    thin: int,
+    gain: float,
+    hyperparameters: Matrix,
+    random_effects: Cube,
+    rng: np.random.Generator,
 ) -> None:
-    """Fill ``draws``, with ``thin`` sweeps for each. Step sizes adapt unless ``gain`` is zero."""
+    """Fill the arrays of draws, with ``thin`` sweeps for each. Steps adapt unless ``gain`` is zero."""
     now, new, steps, heading, squared_jumps, clock, guide, population_guide, ensemble, scratch = chain
     located = False  # Whether ``scratch.at`` and ``guide`` are those of the current hyperparameters.
     focused, sweeps = False, 0
-    while sweeps < draws.random_effects.shape[0] * thin:
+    while sweeps < random_effects.shape[0] * thin:
         move = plan.schedule[clock[0]]
         clock[0] = (clock[0] + 1) % plan.schedule.size
         kind, subject, guided, step = plan.kind[move], plan.subject[move], plan.guided[move], steps[move]
         if kind == END:
             if sweeps % thin == thin - 1:
-                copy(now.hyperparameters, draws.hyperparameters[sweeps // thin])
-                copy(now.random_effects, draws.random_effects[sweeps // thin])
+                copy(now.hyperparameters, hyperparameters[sweeps // thin])
+                copy(now.random_effects, random_effects[sweeps // thin])
             focused, sweeps = False, sweeps + 1
         elif kind == FOCUS:
             focused = True

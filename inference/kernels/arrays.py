@@ -1,0 +1,35 @@
+"""Annotations for the arrays that compiled code takes, from which a kernel's signature can be read."""
+
+from typing import Annotated, Any, get_type_hints
+
+import numba
+import numpy as np
+from numba import types
+
+Vector = Annotated[np.ndarray, types.float64[::1]]
+Matrix = Annotated[np.ndarray, types.float64[:, ::1]]
+Cube = Annotated[np.ndarray, types.float64[:, :, ::1]]
+Indices = Annotated[np.ndarray, types.int64[::1]]
+IndexMatrix = Annotated[np.ndarray, types.int64[:, ::1]]
+Flags = Annotated[np.ndarray, types.boolean[::1]]
+FlagMatrix = Annotated[np.ndarray, types.boolean[:, ::1]]
+
+_PLAIN = {int: types.int64, float: types.float64, np.random.Generator: numba.typeof(np.random.default_rng(0))}
+
+
+def numba_types(*annotations: Any) -> tuple[Any, ...]:
+    """Translate annotations: those above, numbers, a random generator, and named tuples of them."""
+    return tuple(
+        _PLAIN[kind]
+        if kind in _PLAIN
+        else types.BaseTuple.from_types(signature_of(kind), kind)
+        if isinstance(kind, type)
+        else kind.__metadata__[0]
+        for kind in annotations
+    )
+
+
+def signature_of(annotated: Any) -> tuple[Any, ...]:
+    """Give the types of a function's arguments, or of a named tuple's fields."""
+    hints = get_type_hints(annotated, include_extras=True)
+    return numba_types(*(kind for name, kind in hints.items() if name != "return"))
