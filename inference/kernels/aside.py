@@ -4,7 +4,6 @@ That process only fills the cache. If it fails, the kernel is compiled at its fi
 """
 
 import atexit
-import importlib
 import os
 import subprocess
 import sys
@@ -15,6 +14,14 @@ from urnbox.inference.kernels import jit
 from urnbox.inference.kernels.arrays import signature_of
 from urnbox.inference.parallel import core_count
 
+_PROGRAM = """
+import os
+from {0.__module__} import {0.__name__} as kernel
+from urnbox.inference.kernels.arrays import signature_of
+
+kernel.compile(signature_of(kernel.py_func))
+os._exit(0)  # Tearing LLVM down would keep the first process waiting.
+"""
 _lock = threading.Lock()
 _processes: dict[Any, subprocess.Popen[bytes] | None] = {}
 
@@ -26,7 +33,7 @@ def compile_aside(kernel: Any) -> subprocess.Popen[bytes] | None:
             _processes[kernel] = None
             if core_count() > 1 and jit.awaits_caching(kernel, signature_of(kernel.py_func)):
                 _processes[kernel] = process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", __name__, kernel.__module__, kernel.__name__],
+                    [sys.executable, "-P", "-c", _PROGRAM.format(kernel)],
                     env=os.environ | {"URNBOX_CACHE": str(jit.CACHE)},
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
@@ -34,9 +41,3 @@ def compile_aside(kernel: Any) -> subprocess.Popen[bytes] | None:
                 )
                 atexit.register(process.kill)
         return _processes[kernel]
-
-
-if __name__ == "__main__":
-    wanted = getattr(importlib.import_module(sys.argv[1]), sys.argv[2])
-    wanted.compile(signature_of(wanted.py_func))
-    os._exit(0)  # Tearing LLVM down would keep the first process waiting.

@@ -33,7 +33,7 @@ class Density(NamedTuple):
     prior_arguments: Matrix
     family: Indices  # by effect: the address of its density
     family_arguments: Matrix
-    family_start: Indices  # effect d's first arguments are shared[family_start[d]:family_start[d + 1]]
+    family_start: Indices  # by effect: where its family's arguments start among the hyperparameters
     moments: Indices  # by effect: the address of its family's moments, or 0
     fixed_moments: Matrix  # effect × (centre, spread), where there is no such address
     weights: Cube  # coefficient × effect × participant; empty without a regression
