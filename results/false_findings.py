@@ -78,10 +78,10 @@ def kept_replicate(case: Case, seed: int, folder: Path) -> pd.DataFrame:
     return pd.read_csv(path).assign(study=case.study, differs=case.differs, effect=case.effect)
 
 
-def code_version() -> str:
-    """Fingerprint this script and the package, so that no replicate of other code is reused."""
+def code_version(script: Path) -> str:
+    """Fingerprint a script and the package, so that no replicate of other code is reused."""
     folders = {Path(package.__path__[0]) for package in (urnbox, inference, models)}
-    files = [Path(__file__), *sorted({file for folder in folders for file in folder.rglob("*.py")})]
+    files = [script, *sorted({file for folder in folders for file in folder.rglob("*.py")})]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 
@@ -113,7 +113,7 @@ def main() -> None:
     given = parser.parse_args()
     if given.replicates < 1:
         parser.error("--replicates must be at least 1.")
-    folder, parts = WORK / code_version(), []
+    folder, parts = WORK / code_version(Path(__file__)), []
     for seed in range(given.replicates):
         parts += [kept_replicate(case, seed, folder) for case in CASES if case.study in given.only]
         print(f"{seed + 1} of {given.replicates} replicates", file=sys.stderr, flush=True)

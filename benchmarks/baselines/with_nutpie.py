@@ -119,8 +119,12 @@ def box_model(data: dict[str, Any], centred: bool) -> pm.Model:
 
 
 def prepare(task: str, data: dict[str, Any], centred: bool) -> Callable[..., tuple[dict[str, Any], int]]:
+    return sampler_of({"urn": urn_model, "box": box_model}[task](data, centred))
+
+
+def sampler_of(model: pm.Model) -> Callable[..., tuple[dict[str, Any], int]]:
     """Compile, and give a function that samples four chains: their draws by name, and the divergences."""
-    compiled = nutpie.compile_pymc_model({"urn": urn_model, "box": box_model}[task](data, centred))
+    compiled = nutpie.compile_pymc_model(model)
 
     def sample(seed: int, draws: int, target_accept: float) -> tuple[dict[str, Any], int]:
         trace = nutpie.sample(

@@ -11,9 +11,8 @@ from urnbox.models.functions import log, maximum, minimum, sigmoid, where
 from urnbox.models.parameters import Parameter
 from urnbox.models.responses.choices import LAPSE
 from urnbox.models.rules.observer import loss_of_drawing, noisy_value, relative_weight
-from urnbox.models.rules.rule import Logits, Rule, rule
+from urnbox.models.rules.rule import Logits, rule
 from urnbox.models.rules.softmax import BETA, COST, ETA, fix_beta_if_never_stopped
-from urnbox.models.tasks.task import Task
 
 _POSITIVE_ETA = replace(ETA, any_sign_in_mle=False)
 
@@ -44,22 +43,17 @@ def costed_bayes(
     return Logits(blue=-eta * loss_blue, red=-eta * loss_red, draw=-eta * loss_drawing, value=value)
 
 
-def _adapt_impatience(planner: Rule, task: Task) -> Rule:
-    bounded = planner.changing("patience", link=(0, task.tables["max_draws"].max()))
-    return fix_beta_if_never_stopped(bounded, task)
-
-
 @rule(
-    scale=Parameter("log", "Normal(-3, 1)", "the cost of a draw once patience has run out"),
-    slope=Parameter("log", "Normal(0, 1)", "how abruptly patience runs out"),
-    patience=Parameter((0, 100), "Normal(0, 1.5)", "the number of draws at which patience runs out"),
+    scale=Parameter("log", "Normal(-3, 1)", "the cost of a draw once patience has run out", fixed=0.05),
+    slope=Parameter("log", "Normal(0, 1)", "how abruptly patience runs out", fixed=10.0),
+    patience=Parameter("log", "Normal(2.5, 1)", "the number of draws at which patience runs out"),
     beta=BETA,
     eta=_POSITIVE_ETA,
     lapse=LAPSE,
     description="is a Bayesian planner whose cost for a draw rises along a logistic curve, who chooses by a "
     "softmax of her expected losses with inverse temperature eta and a lapse rate, and expects her later "
     "choices to be as noisy (Hauser et al. 2017)",
-    adapt=_adapt_impatience,
+    adapt=fix_beta_if_never_stopped,
 )
 def impatience(
     scale: Any,
@@ -78,7 +72,8 @@ def impatience(
 ) -> Logits:
     """``costed_bayes`` with the cost scale·logistic(slope·(i − patience)), and a lapse that she foresees.
 
-    On a board she judges whether θ > ½, and not which colour has the majority.
+    On a board she judges whether θ > ½, and not which colour has the majority. ``scale`` and ``slope``
+    are fixed as in Hauser's toolbox: left free, they trade off against ``patience``.
     """
     stake = loss_if_wrong - loss_if_right
     loss_blue, loss_red = loss_if_right + stake * p_theta_red, loss_if_wrong - stake * p_theta_red
