@@ -6,6 +6,10 @@ from workspace import Workspace, population
 from urnbox import plots
 
 FOLDER, FILES, CREDIT = "box25", ["box_eisenberg2019.csv"], "Data: Eisenberg et al. (2019)"
+MODELS = (
+    "random,softmax:pooled,softmax:unpooled,softmax,net_cost,costed_bayes,impatience,urgency,"
+    "threshold,leaky_threshold,fixed_sample,collapsing"
+)
 
 
 def distances(distribution: pd.DataFrame) -> pd.DataFrame:
@@ -16,7 +20,7 @@ def distances(distribution: pd.DataFrame) -> pd.DataFrame:
 
 
 def rebuild(space: Workspace) -> None:
-    analysis = space.fitted("box25", space.data / FILES[0])
+    analysis = space.fitted("box25", space.data / FILES[0], MODELS)
     space.table("comparison", analysis.comparison.table)
     space.figure("comparison", plots.comparison(analysis))
     space.table("frequencies", analysis.comparison.frequencies)

@@ -199,6 +199,5 @@ def test_the_correlation_between_tasks_is_recovered(correlation, tmp_path):
     files, out = [str(tmp_path / f"{name}.csv") for name in tasks], tmp_path / "out"
     assert main(["fit", *files, "--model", "softmax", "--formula", "alpha ~ task", "--out", str(out)]) == 0
     found = pd.read_csv(out / "reliability.csv").set_index("parameter").loc["log_alpha"]
-    print(found, np.corrcoef(z.T)[0, 1])
-    assert found["between"] == "beads & box" and found["converged"]
+    assert found["between"] == "task=beads & task=box" and found["converged"]
     assert found["lower"] < np.corrcoef(z.T)[0, 1] < found["upper"] < found["lower"] + 0.45

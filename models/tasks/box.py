@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from urnbox.models.tasks.stopping import RED, Beliefs, StoppingTask, state_index
+from urnbox.models.tasks.stopping import RED, THESIS_MODELS, Beliefs, StoppingTask, state_index
 from urnbox.models.tasks.words import stopping_words
 from urnbox.models.trials import Outcome, Stimuli
 
@@ -48,6 +48,11 @@ def majority_beliefs(size: int, g: float, k: float, told: int | None = None) -> 
 class BoxTask(StoppingTask):
     name = "box"
     size_column = "n_boxes"
+    default_models: ClassVar[tuple[str, ...]] = (
+        *THESIS_MODELS,
+        *("costed_bayes:hierarchical", "impatience:hierarchical"),
+        *("urgency:hierarchical", "collapsing:hierarchical"),
+    )
     words = stopping_words(
         (
             "In the box task (Skogvang 2021), participants opened the boxes of a board one at a time, each "

@@ -13,6 +13,7 @@ class BoxAndBeadsTask(BoxTask):
     """A board's ``max_draws`` is its ``n_boxes``. The columns of boards are empty in the trials of beads."""
 
     name = "box and beads"
+    default_models = BeadsTask.default_models
     size_column = "max_draws"
     belief_columns = ("task", *BoxTask.belief_columns, *BeadsTask.belief_columns)
     words = stopping_words(

@@ -21,6 +21,7 @@ from urnbox.models.tasks.task import AHEAD, COUNT, STATE, STEP, Input, Task, Tas
 from urnbox.models.trials import CONTINUE, DECIDED, UNANSWERED, Outcome, Stimuli
 
 BLUE, RED = 0, 1
+THESIS_MODELS = ("random", "softmax:pooled", "softmax:unpooled", "softmax:hierarchical")
 
 
 def state_index(drawn: Any, red: Any) -> Any:
@@ -65,14 +66,10 @@ class StoppingTask(Task):
         **dict.fromkeys(("value_after_blue", "value_after_red"), AHEAD),
         "expected_value": expected_value,
     }
-    default_models = (
-        *("random", "softmax:pooled", "softmax:unpooled", "softmax:hierarchical"),
-        *(
-            "urgency:hierarchical",
-            "threshold:hierarchical",
-            "fixed_sample:hierarchical",
-            "collapsing:hierarchical",
-        ),
+    default_models: ClassVar[tuple[str, ...]] = (
+        *THESIS_MODELS,
+        *("net_cost:hierarchical", "costed_bayes:hierarchical"),
+        *("urgency:hierarchical", "collapsing:hierarchical"),
     )
     version_columns = (
         *("task", "ratio", "ratio_blue", "prior", "max_draws", "n_boxes", "told_majority", "limited"),
