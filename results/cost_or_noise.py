@@ -25,8 +25,7 @@ JARS = pd.DataFrame({"ratio": [0.85, 0.6], "max_draws": 20})
 PEOPLE = pd.DataFrame({"participant": range(50), "group": ["controls", "patients"] * 25})
 CONTROLS, PATIENTS = {"cost": 0.01, "eta": 50}, {"cost": 0.025, "eta": 18}
 SD_COST, SD_LOG_ETA = 0.005, 0.4
-SAMPLING = {"min_ess": 100, "max_iterations": 600}
-"""Short chains, which are enough for the groups' effects. The table gives the populations' largest R-hat."""
+MIN_ESS = 100
 
 
 class Case(NamedTuple):
@@ -58,11 +57,12 @@ def replicate(case: Case, seed: int) -> pd.DataFrame:
     study, rows = simulated_study(case, seed), []
     draws = study.groupby("group")["draws"].mean().add_prefix("draws_").to_dict()
     for model in MODELS:
-        fit = urnbox.fit(study, model, formula="cost ~ group", seed=seed, progress=False, **SAMPLING).fit
+        fit = urnbox.fit(study, model, formula="cost ~ group", seed=seed, min_ess=MIN_ESS, progress=False).fit
         effects = fit.effects.query("term != 'Intercept'").set_index("parameter")
         called = ((effects["lower"] > 0) | (effects["upper"] < 0)).add_prefix("calls_").to_dict()
-        r_hat = fit.summary.query("participant == ''")["r_hat"].max()
-        rows.append({"model": model, "lopo": fit.score().elpd, "r_hat": r_hat} | called | draws)
+        estimates = effects["mean"].add_prefix("effect_").to_dict()
+        scores = {"lopo": fit.score().elpd, "converged": fit.converged}
+        rows.append({"model": model} | scores | called | estimates | draws)
     return pd.DataFrame(rows)
 
 
@@ -85,8 +85,8 @@ def tabulate(fits: pd.DataFrame) -> pd.DataFrame:
     found = fits["calls_cost"].where(by_cost, fits["calls_eta"])
     false = fits["calls_eta"].where(by_cost, fits["calls_cost"])
     groups = fits.assign(found=found, false=false, right=found & ~false).groupby([*keys, "model"], sort=False)
-    table = groups[["draws_controls", "draws_patients"]].mean()
-    table = table.assign(studies=groups.size(), max_r_hat=groups["r_hat"].max())
+    means = ["draws_controls", "draws_patients", "effect_cost", "effect_eta", "converged"]
+    table = groups[means].mean().assign(studies=groups.size())
     for name in ("true_model", "found", "false", "right"):
         rate = table[name] = groups[name].mean()
         table[f"{name}_se"] = np.sqrt(rate * (1 - rate) / table["studies"])
