@@ -1,6 +1,6 @@
 """Effective draws a CPU second: costed_bayes against hand-written nutpie, and net_cost against softmax.
 
-    python benchmarks/noisy_planner.py [--data box_eisenberg2019.csv] [--people 60] [--seeds 3]
+    python benchmarks/noisy_planner.py [--data box_eisenberg2019.csv] [--people 40] [--seeds 3]
 
 Compiling is left out and warm-up is counted. The ESS is the least bulk ESS of the population's parameters.
 """
@@ -20,6 +20,7 @@ import urnbox
 from urnbox.inference.kernels.likelihood import log_likelihood
 from urnbox.inference.mcmc.diagnostics import diagnose
 
+SECONDS_FOR_AN_ENGINE = 40
 POPULATION = {"mu_cost": -0.07, "sigma_cost": 0.03, "median_eta": 7, "sigma_log_eta": 0.5}
 """For simulated people: about that of the real 25-box study, where draws are free."""
 
@@ -49,7 +50,11 @@ def check_baseline(table: pd.DataFrame, counts: dict[str, Any]) -> None:
 
 
 def rates(sample: Callable[[int], tuple[Any, int]], seeds: int) -> Iterator[dict[str, float]]:
+    """An engine that has used up its seconds gets no further seeds."""
+    last_start = time.process_time() + SECONDS_FOR_AN_ENGINE
     for seed in range(1, seeds + 1):
+        if time.process_time() > last_start:
+            return
         start = time.process_time()
         posterior, divergences = sample(seed)
         seconds = time.process_time() - start
@@ -82,7 +87,7 @@ def with_nutpie(counts: dict[str, Any], centred: bool, draws: int) -> Callable[[
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time the stopping models that look ahead.")
     parser.add_argument("--data", type=Path, help="the real 25-box study; by default, people are simulated")
-    parser.add_argument("--people", type=int, default=60)
+    parser.add_argument("--people", type=int, default=40)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--draws", type=int, default=1000, help="of each of nutpie's four chains")
     given = parser.parse_args()

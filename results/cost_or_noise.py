@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from false_findings import code_version
+from scipy import stats
 
 import urnbox
 from urnbox.inference.kernels.jit import CACHE
@@ -76,7 +77,7 @@ def kept_replicate(case: Case, seed: int, folder: Path) -> pd.DataFrame:
 
 
 def tabulate(fits: pd.DataFrame) -> pd.DataFrame:
-    """Give the rates for each model, and for the one that ``lopo`` prefers, with their binomial errors."""
+    """Give the rates for each model, and for the one that ``lopo`` prefers, with exact 95% binomial intervals."""
     keys = list(Case._fields)
     fits = fits.assign(true_model=fits["model"] == fits["truth"])
     preferred = fits.loc[fits.groupby([*keys, "seed"])["lopo"].idxmax()].assign(model="preferred")
@@ -88,8 +89,10 @@ def tabulate(fits: pd.DataFrame) -> pd.DataFrame:
     means = ["draws_controls", "draws_patients", "effect_cost", "effect_eta", "converged"]
     table = groups[means].mean().assign(studies=groups.size())
     for name in ("true_model", "found", "false", "right"):
-        rate = table[name] = groups[name].mean()
-        table[f"{name}_se"] = np.sqrt(rate * (1 - rate) / table["studies"])
+        hits, studies = groups[name].sum(), table["studies"]
+        table[name] = hits / studies
+        table[f"{name}_lower"] = np.nan_to_num(stats.beta.ppf(0.025, hits, studies - hits + 1), nan=0)
+        table[f"{name}_upper"] = np.nan_to_num(stats.beta.ppf(0.975, hits + 1, studies - hits), nan=1)
     return table.reset_index().sort_values(keys, kind="stable")
 
 

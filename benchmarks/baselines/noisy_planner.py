@@ -52,7 +52,7 @@ def planner_kernel(theta: Any, wrong: Any, counts: Any) -> Any:
                 by_eta = value[u, 2] + chance * (value[other, 2] - value[u, 2])
                 worse = math.exp(-eta * gap)
                 logit = min(-eta * extra, 200.0)
-                drawing = math.exp(logit) if i < N else 0.0
+                drawing = math.exp(logit) * (i < N)
                 share = 1 / (1 + worse + drawing)
                 worse, drawing = worse * share, drawing * share
                 mean = worse * gap + drawing * extra
@@ -61,7 +61,8 @@ def planner_kernel(theta: Any, wrong: Any, counts: Any) -> Any:
                 value[u, 0], value[u, 1] = best + mean, through_draw * by_cost
                 value[u, 2] = through_draw * by_eta - variance
                 erred, drew = counts[p, i, u, 1], counts[p, i, u, 2]
-                if visits := counts[p, i, u, 0] + erred + drew:
+                visits = counts[p, i, u, 0] + erred + drew
+                if visits > 0:
                     total += visits * math.log(share) - erred * eta * gap + drew * logit
                     residual = drew - visits * drawing
                     gradient[0, p] -= residual * eta * by_cost
