@@ -77,7 +77,7 @@ def kept_replicate(case: Case, seed: int, folder: Path) -> pd.DataFrame:
 
 
 def tabulate(fits: pd.DataFrame) -> pd.DataFrame:
-    """Give the rates for each model, and for the one that ``lopo`` prefers, with exact 95% binomial intervals."""
+    """Give the rates of each model and of the one that ``lopo`` prefers, with exact 95% intervals."""
     keys = list(Case._fields)
     fits = fits.assign(true_model=fits["model"] == fits["truth"])
     preferred = fits.loc[fits.groupby([*keys, "seed"])["lopo"].idxmax()].assign(model="preferred")

@@ -96,7 +96,7 @@ class ImpatientPlanner(Planner):
         return super().naming(i, u, None if is_exact else beta_distribution.sf(0.5, 1 + u, 1 + i - u))
 
     def cost(self, i):
-        return self.v["scale"] * expit(self.v["slope"] * (i - self.v["patience"]))
+        return self.v.get("scale", 0.05) * expit(self.v.get("slope", 10) * (i - self.v["patience"]))
 
     def chances(self, i, u):
         intended = super().chances(i, u)

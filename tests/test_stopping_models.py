@@ -86,7 +86,8 @@ def test_every_design_in_one_table_equals_the_slow_version(rule):
     values |= {"lapse": 0.1, "bound": 0.8, "sharpness": 9, "leak": 0.3}
     values = {p.name: values[p.name] for p in RULES[rule].parameters}
     slow = [slow_models.log_likelihood(rule, values, row) for row in designs().to_dict("records")]
-    np.testing.assert_allclose(by_trial(designs(), rule, values), slow, rtol=1e-9)
+    curve = {name: values[name] for name in ("scale", "slope") if name in values}
+    np.testing.assert_allclose(by_trial(designs(), rule, values, fix=curve), slow, rtol=1e-9)
 
 
 def test_without_a_leak_the_order_does_not_matter():
