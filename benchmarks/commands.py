@@ -11,9 +11,8 @@ from studies import box_study, clinical_study, urn_study
 FOUR_MODELS = "random,softmax:pooled,softmax:unpooled,softmax:hierarchical"
 MODELS = {
     urn_study: ("weighting", "grether"),
-    box_study: ("softmax", "urgency", "threshold", "fixed_sample", "collapsing"),
+    box_study: ("softmax", "net_cost", "costed_bayes", "impatience", "urgency", "collapsing", "leaky_threshold"),
 }
-_MOST_TO_REPLICATE = 240  # Beyond this many people, a replicate costs what the fit does.
 type Row = dict[str, object]
 
 
@@ -39,74 +38,54 @@ def _arguments(
     ]
 
 
-def _time(case: str, folder: Path, command: str, data: Path | None, routes: str, **options: Any) -> Row:
-    """``routes`` names some of cold, Python and command. Cold is the command with an empty cache."""
-    row: Row = {"case": case}
-    for route in ("cold", "Python", "command"):
-        row |= {f"{route} s": None, f"{route} MB": None}
-        if route in routes:
-            env = {"URNBOX_CACHE": str(folder / "caches" / case)} if route == "cold" else None
-            run = run_python(*_arguments(route, command, data, options, folder / route / case), env=env)
-            row |= {f"{route} s": run.seconds if run.finished else math.inf, f"{route} MB": run.megabytes}
-            row["case"] = case + ", NOT CONVERGED" * ("NOT CONVERGE" in run.output)
-    return row
+def _time(case: str, folder: Path, command: str, data: Path | None, route: str, **options: Any) -> Row:
+    """``route`` is cold, Python or command. Cold is the command with an empty cache."""
+    env = {"URNBOX_CACHE": str(folder / "caches" / case)} if route == "cold" else None
+    run = run_python(*_arguments(route, command, data, options, folder / route / case), env=env)
+    seconds = run.seconds if run.finished else math.inf
+    return {"case": case, "route": route, "seconds": seconds, "MB": run.megabytes}
 
 
 def commands(folder: Path, sizes: tuple[int, ...]) -> Iterator[Row]:
-    """Time each command on the box task. Compiling does not depend on the size, so cold is at the first."""
-    softmax, every = {"model": "softmax"}, "cold Python command"
-    helped = run_python("-m", "urnbox", "--help")
-    yield _time("--help", folder, "", None, "") | {
-        "command s": helped.seconds,
-        "command MB": helped.megabytes,
-    }
-    yield _time("observer", folder, "observer", None, every, n_boxes=12, alpha=0.01)
-    yield _time("demo", folder, "demo", None, every)
+    """Time commands on the box task. Compiling does not depend on the size, so cold is at the first."""
+    softmax = {"model": "softmax"}
+    for route in ("cold", "Python", "command"):
+        yield _time("demo", folder, "demo", None, route)
     for people in sizes:
-        path, routes = box_study(people, folder), every if people == sizes[0] else "Python command"
-        cases: dict[str, tuple[Path, dict[str, Any]]] = {
-            "check": (path, {}),
-            "simulate": (path, softmax),
-            "analyze": (path, {"models": FOUR_MODELS}),
-            "compare": (folder / "command" / f"analyze {people}", {}),
-            "mle": (path, softmax | {"bootstrap": 200}),
-            "likelihood-ratio": (path, softmax | {"null": "alpha=0", "bootstrap": 100}),
-            "colour-sensitivity": (path, {}),
+        path = box_study(people, folder)
+        design = softmax | {"replicates": 2, "n_participants": people, "source": "typical"}
+        cases = {
+            "check": {},
+            "fit": softmax,
+            "analyze": {"models": FOUR_MODELS},
+            "mle": softmax | {"bootstrap": 200},
+            "power": design | {"effect": "alpha=0.5"},
         }
-        if people <= _MOST_TO_REPLICATE:
-            design = softmax | {"replicates": 8 if people == sizes[0] else 2, "n_participants": people}
-            cases["recover"] = path, design | {"source": "typical"}
-            cases["power"] = path, design | {"source": "typical", "effect": "alpha=0.5"}
-            cases["calibrate"] = path, design
-        for command, (data, options) in cases.items():
-            yield _time(f"{command} {people}", folder, command, data, routes, **options)
-    formulas = ["alpha ~ group + score + session", "eta ~ session"]
-    yield _time(
-        "fit with formulas 240",
-        folder,
-        "fit",
-        clinical_study(240, folder),
-        "command",
-        **softmax,
-        formula=formulas,
-        joint=True,
-    )
+        for command, options in cases.items():
+            for route in ["cold"] * (people == sizes[0]) + ["Python", "command"]:
+                yield _time(f"{command} {people}", folder, command, path, route, **options)
 
 
 def models(folder: Path, sizes: tuple[int, ...]) -> Iterator[Row]:
     """Time each hierarchical model from a file to a converged fit."""
     for study, names in MODELS.items():
-        for people in sizes:
-            path = study(people, folder)
-            for name in names:
-                routes = (
-                    "cold " * (people == sizes[0] and name == names[0])
-                    + "Python"
-                    + " command" * (people <= _MOST_TO_REPLICATE)
-                )
-                yield _time(f"{name} {people}", folder, "fit", path, routes, model=name)
+        paths = {people: study(people, folder) for people in sizes}
+        for name in names:
+            _time(
+                name, folder, "fit", paths[sizes[0]], "Python", model=name, max_iterations=100
+            )  # Compile it.
+            for people, path in paths.items():
+                yield _time(f"{name} {people}", folder, "fit", path, "Python", model=name)
+    formulas = {"formula": ["alpha ~ group + score + session", "eta ~ session"], "joint": True}
+    yield _time(
+        "formulas 240", folder, "fit", clinical_study(240, folder), "Python", model="softmax", **formulas
+    )
 
 
 def real_files(folder: Path, data: Path) -> Iterator[Row]:
-    for name in ("urn_boos2016", "box_eisenberg2019"):
-        yield _time(f"analyze {name}", folder, "analyze", data / f"{name}.csv", "command")
+    for name, options in {
+        "urn_boos2016": {},
+        "ratings_pin2025": {"by": "group"},
+        "box_eisenberg2019": {},
+    }.items():
+        yield _time(f"analyze {name}", folder, "analyze", data / f"{name}.csv", "command", **options)

@@ -7,23 +7,25 @@ from pathlib import Path
 import bootstrap
 import commands
 import pandas as pd
+import same_models
 import samplers
 import scaling
 
 from urnbox.results.display import readable
 
-PARTS = ("samplers", "commands", "models", "growth", "lopo", "bootstrap", "real")
+PARTS = ("samplers", "cold", "commands", "models", "growth", "lopo", "bootstrap", "real")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--data", type=Path, help="a folder with urn_boos2016.csv and box_eisenberg2019.csv")
+    parser.add_argument("--data", type=Path, help="the folder of the real data files")
     parser.add_argument(
-        "--cap", type=float, default=600, help="seconds after which a baseline's run is stopped"
+        "--cap", type=float, default=60, help="seconds after which a baseline's run is stopped"
     )
+    parser.add_argument("--sizes", nargs="+", type=int, default=(16, 240), help="for commands and models")
     parser.add_argument(
-        "--sizes", nargs="+", type=int, default=(16, 240, 2400), help="for commands and models"
+        "--cases", nargs="+", choices=samplers.CASES, default=samplers.CASES, help="for samplers"
     )
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the studies and results")
     options = parser.parse_args()
@@ -31,7 +33,9 @@ def main() -> None:
         folder = options.keep or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
         parts = {
-            "samplers": samplers.measure(folder, options.data, options.cap),
+            "samplers": samplers.measure(folder, options.cap, options.cases),
+            "cold": samplers.cold(folder),
+            "bootstrap": bootstrap.measure(),
             "commands": commands.commands(folder, options.sizes),
             "models": commands.models(folder, options.sizes),
             "growth": scaling.growth(folder),
@@ -40,9 +44,8 @@ def main() -> None:
         }
         for name in options.only:
             print(f"\n{name}", flush=True)
-            if name == "bootstrap":
-                bootstrap.main()
-                continue
+            if name == "samplers":
+                same_models.check(folder)
             for k, row in enumerate(parts[name]):
                 print(
                     readable(pd.DataFrame([row]).map(lambda v: "-" if pd.isna(v) else v)).to_csv(

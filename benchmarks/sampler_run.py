@@ -1,70 +1,97 @@
 """One engine on one file, in a process of its own. ``samplers.py`` starts it and reads its lines of JSON."""
 
 import importlib
-import itertools
 import json
 import sys
 import time
 from collections.abc import Callable
 from typing import Any
 
-POPULATION = {
-    "urn": ["mu_gamma", "sigma_gamma", "phi", "lambda"],
-    "box": [f"{kind}_log_{name}" for name in ("alpha", "beta", "eta") for kind in ("mu", "sigma")],
+MODELS: dict[str, dict[str, Any]] = {
+    "urn": {"model": "weighting", "prior": "paper"},
+    "box": {"model": "softmax"},
+    "noisy_planner": {"model": "costed_bayes"},
+    "reports": {"model": "weighted_bayes", "scale": "0,1"},
 }
-PEOPLE = {"urn": ["gamma", "logit_p0"], "box": ["alpha", "beta", "eta"]}
+"""By baseline: the same model in urnbox."""
+_PEOPLE = {
+    "gamma",
+    "logit_p0",
+    "alpha",
+    "beta",
+    "eta",
+    "cost",
+    "prior_weight",
+    "evidence_weight",
+    "log_noise",
+}
+_TARGET_ACCEPT, _SEEDS_OF_OURS = 0.9, 5
+
+type Sample = Callable[[int, int, float], tuple[Any, int, float]]
 
 
-def prepare(engine: str, task: str, path: str) -> Callable[..., tuple[Any, int]]:
+def _with_urnbox(case: str, path: str) -> Sample:
+    import urnbox
+
+    def sample(seed: int, *_: float) -> tuple[Any, int, float]:
+        start = time.perf_counter()
+        fit = urnbox.fit(path, seed=seed, **MODELS[case]).fit
+        return fit.tree["posterior"].data_vars, 0, time.perf_counter() - start
+
+    return sample
+
+
+def prepare(engine: str, case: str, path: str) -> Sample:
+    """``engine`` is urnbox, or a program and a form, such as ``nutpie:low_rank centred``."""
     if engine == "urnbox":
-        import urnbox
+        return _with_urnbox(case, path)
+    name, form = engine.split()
+    program, _, adaptation = name.partition(":")
+    written, runner = (importlib.import_module(f"baselines.{m}") for m in (case, f"with_{program}"))
+    data, centred = written.read(path), form == "centred"
+    if program == "stan":
+        return runner.prepare(case, data, centred)
+    if program == "numpyro":
+        return runner.prepare(written.build(data, centred, **{"for_jax": True} if case == "box" else {}))
+    return runner.prepare(written.build(data, centred), adaptation or "diag")
 
-        study, model = urnbox.read(path), {"urn": "weighting", "box": "softmax"}[task]
-        prior = ["paper"] if task == "urn" else []  # As in the baselines.
-        return lambda seed, *_: (urnbox.fit(study, model, prior=prior, seed=seed).fit.tree["posterior"], 0)
-    from baselines.counts import COUNTS
 
-    program, form = engine.split()
-    return importlib.import_module(f"baselines.with_{program}").prepare(
-        task, COUNTS[task](path), form == "centred"
-    )
-
-
-def judge(task: str, posterior: Any) -> dict[str, Any]:
+def judge(posterior: Any, divergences: int, seconds: float) -> dict[str, Any]:
     """Diagnose every engine's draws by the same code."""
     import numpy as np
 
     from urnbox.inference.mcmc.diagnostics import diagnose
 
-    columns = [np.atleast_3d(np.asarray(posterior[name])) for name in POPULATION[task] + PEOPLE[task]]
-    found = diagnose(np.concatenate(columns, axis=2))
-    ess = found.ess_bulk[: len(POPULATION[task])].min()
-    return {"ess": ess, "r_hat": found.r_hat.max(), "converged": bool(found.met(400).all())}
+    def diagnosed(wanted: Callable[[str], bool]) -> Any:
+        names = [name for name in posterior if wanted(name) and not name.endswith("__")]
+        return diagnose(
+            np.concatenate([np.atleast_3d(np.asarray(posterior[name])) for name in names], axis=2)
+        )
+
+    population = diagnosed(lambda name: name.startswith(("mu_", "sigma_")) or name in ("phi", "lambda"))
+    people = diagnosed(_PEOPLE.__contains__)
+    return {
+        "ess_per_second": population.ess_bulk.min() / seconds,
+        "r_hat": max(population.r_hat.max(), people.r_hat.max()),
+        "divergences": divergences,
+        "converged": bool(population.met(400).all() and people.met(400).all()),
+    }
 
 
-def main(mode: str, engine: str, task: str, path: str, seeds: str, cap: str) -> None:
-    began = time.perf_counter()
-    sample = prepare(engine, task, path)
-    if mode == "rate":
-        if engine == "urnbox":
-            sample(0)  # Loading compiled code is left out, as the baselines' compiling is.
-        for seed in range(1, int(seeds) + 1):
-            start = time.perf_counter()
-            posterior, divergences = sample(seed, 1000, 0.8)
-            result = {"seconds": time.perf_counter() - start, "divergences": divergences}
-            print(json.dumps(result | judge(task, posterior)), flush=True)
-            if time.perf_counter() - began > float(cap) / 6:
-                break  # A baseline this slow is not the best, and gets fewer seeds.
-        return
-    # What a careful user does: small steps, and four times the draws until the diagnostics pass.
-    for draws in (1000 * 4**k for k in itertools.count()):
-        start = time.perf_counter()
-        if judge(task, sample(int(seeds), draws, 0.95)[0])["converged"]:
-            print(json.dumps({"draws": draws}))
-            return
-        # With its warm-up, the next run takes at least three times as long.
-        if time.perf_counter() - began + 3 * (time.perf_counter() - start) > float(cap):
-            return
+def main(mode: str, engine: str, case: str, path: str) -> None:
+    sample = prepare(engine, case, path)
+    if mode == "once":
+        sample(1, 1000, 0.8)
+    elif engine == "urnbox":
+        sample(0, 0, 0)  # Loading compiled code is left out, as the baselines' compiling is.
+        for seed in range(1, _SEEDS_OF_OURS + 1):
+            print(json.dumps(judge(*sample(seed, 0, 0))), flush=True)
+    else:
+        for draws in (2000, 8000, 32_000, 128_000):  # A careful user lengthens the chains until they pass.
+            result = judge(*sample(1, draws, _TARGET_ACCEPT))
+            print(json.dumps(result | {"draws": draws}), flush=True)
+            if result["converged"]:
+                return
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The default sampler against hand-written models in PyMC + nutpie and in Stan."""
+"""The default sampler against hand-written models for nutpie, NumPyro and Stan."""
 
 import importlib.util
 import json
@@ -7,44 +7,50 @@ from pathlib import Path
 
 import pandas as pd
 from processes import run_python
-from studies import urn_study
+from studies import box_study, planner_study, reports_study, urn_study
 
-import urnbox
-
-HERE = Path(__file__).parent
-
-
-def _files(folder: Path, data: Path | None) -> Iterator[tuple[str, str, Path]]:
-    urns = pd.read_csv(data / "urn_boos2016.csv") if data else urnbox.example("urn")
-    for condition, trials in urnbox.read(urns).table.groupby("condition"):
-        trials.to_csv(folder / f"{condition}.csv", index=False)
-        yield "urn", f"16, {condition}", folder / f"{condition}.csv"
-    yield "urn", "76", urn_study(76, folder)
-    boxes = pd.read_csv(HERE / "box_softmax_simulated.csv").query("limited == 1")
-    for people in (16, 76):
-        boxes[boxes["participant"] <= people].to_csv(folder / f"limited_{people}.csv", index=False)
-        yield "box", str(people), folder / f"limited_{people}.csv"
-
-
-def _rate(engine: str, task: str, path: Path, seeds: int, cap: float) -> dict[str, object]:
-    """Give medians over the seeds that finish within the cap."""
-    run = run_python(HERE / "sampler_run.py", "rate", engine, task, path, seeds, cap, cap=cap)
-    rows = pd.DataFrame(
-        map(json.loads, run.output.splitlines()), columns=["ess", "seconds", "r_hat", "divergences"]
-    )
-    rows["ess_per_second"] = rows["ess"] / rows["seconds"]
-    return {"engine": engine, "seeds": len(rows)} | rows.astype(float).median().to_dict()
+RUN = Path(__file__).with_name("sampler_run.py")
+PEOPLE = 30
+_NUTPIE = ("nutpie", "nutpie:low_rank")
+_OTHERS = [
+    name
+    for name, module in (("numpyro", "numpyro"), ("stan", "cmdstanpy"))
+    if importlib.util.find_spec(module)
+]
+CASES = {
+    "urn": (urn_study, (*_NUTPIE, *_OTHERS)),
+    "box": (box_study, (*_NUTPIE, *_OTHERS)),
+    "noisy_planner": (planner_study, _NUTPIE),
+    "reports": (reports_study, _NUTPIE),
+}
 
 
-def measure(folder: Path, data: Path | None, cap: float, seeds: int = 5) -> Iterator[dict[str, object]]:
-    """Time both forms of each baseline, then the better one as a whole process until it converges."""
-    programs = ["nutpie", *(["stan"] if importlib.util.find_spec("cmdstanpy") else [])]
-    for task, study, path in _files(folder, data):
-        for engines in (["urnbox"], *([f"{name} centred", f"{name} offset"] for name in programs)):
-            rates = [_rate(engine, task, path, seeds, cap) for engine in engines]
-            best = pd.DataFrame(rates).sort_values("ess_per_second", ascending=False).iloc[0].to_dict()
-            whole = run_python(
-                HERE / "sampler_run.py", "converge", best["engine"], task, path, 1, cap, cap=cap
-            )
-            converged_after = whole.seconds if whole.output.strip() else float("inf")
-            yield {"task": task, "study": study} | best | {"converged_after": converged_after}
+def measure(folder: Path, cap: float, cases: list[str]) -> Iterator[dict[str, object]]:
+    """Give urnbox's median over seeds, and each baseline's last run: the one that converged, if any did."""
+    for case in cases:
+        study, programs = CASES[case]
+        path = study(PEOPLE, folder)
+        for engine in ["urnbox", *(f"{name} {form}" for name in programs for form in ("centred", "offset"))]:
+            output = run_python(RUN, "rate", engine, case, path, cap=cap).output
+            runs = pd.DataFrame(
+                [json.loads(line) for line in output.splitlines() if line.startswith("{")],
+                columns=["ess_per_second", "r_hat", "divergences", "converged", "draws"],
+            ).astype(float)
+            yield {"case": case, "engine": engine} | (
+                runs if engine == "urnbox" else runs[-1:]
+            ).median().to_dict()
+
+
+def cold(folder: Path, repeats: int = 3) -> Iterator[dict[str, object]]:
+    """Time a first urn fit as a process with empty caches. nutpie takes 1,000 draws, converged or not."""
+    path, seconds = urn_study(16, folder), {"urnbox": list[float](), "nutpie offset": list[float]()}
+    for repeat in range(repeats):
+        for engine, times in seconds.items():
+            empty = str(folder / "caches" / f"{engine.split()[0]}_{repeat}")
+            env = {
+                "URNBOX_CACHE": empty,
+                "NUMBA_CACHE_DIR": empty,
+                "PYTENSOR_FLAGS": f"base_compiledir={empty}",
+            }
+            times.append(run_python(RUN, "once", engine, "urn", path, env=env).seconds)
+    yield pd.DataFrame(seconds).median().to_dict()

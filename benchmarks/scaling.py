@@ -1,7 +1,6 @@
 """How the cost grows with the participants, and what ``lopo`` saves over refitting."""
 
 import time
-import tracemalloc
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,21 +15,14 @@ CASES = ((urn_study, "weighting"), (box_study, "softmax"))
 
 
 def growth(folder: Path) -> Iterator[dict[str, object]]:
-    """Time fits at three sizes, as medians of three seeds. Memory is the peak of a fit's allocations."""
+    """Time fits at two sizes."""
     for study, name in CASES:
         urnbox.fit(study(8, folder), name)
-        for people in (24, 240, 2400):
-            trials, costs = urnbox.read(study(people, folder)), []
-            for seed in range(3):
-                tracemalloc.start()
-                start = time.perf_counter()
-                summary = urnbox.fit(trials, name, seed=seed).summary
-                seconds, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
-                tracemalloc.stop()
-                ess = summary.loc[summary["participant"] == "", "ess_bulk"].min()
-                costs.append((seconds, 1000 * seconds / ess, peak / 2**20))
-            medians = zip(("seconds", "ms_per_ess", "megabytes"), np.median(costs, axis=0), strict=True)
-            yield {"model": name, "participants": people} | dict(medians)
+        for people in (240, 2400):
+            trials, start = urnbox.read(study(people, folder)), time.perf_counter()
+            summary = urnbox.fit(trials, name).summary
+            seconds, ess = time.perf_counter() - start, summary.query("participant == ''")["ess_bulk"].min()
+            yield {"model": name, "people": people, "seconds": seconds, "ms_per_ess": 1000 * seconds / ess}
 
 
 def lopo(folder: Path, people: int = 76, timed_refits: int = 4) -> Iterator[dict[str, object]]:

@@ -10,6 +10,7 @@ import urnbox
 _URN = {"mu_gamma": 0.9, "sigma_gamma": 0.7, "phi": 0.45, "lambda": 3}
 _BOX = {"mu_log_alpha": -4.2, "sigma_log_alpha": 0.7, "mu_log_eta": 3.2, "sigma_log_eta": 0.5}
 _BETA = {"mu_log_beta": -1.0, "sigma_log_beta": 0.5}
+_PLANNER = {"mu_cost": -0.07, "sigma_cost": 0.03, "median_eta": 7, "sigma_log_eta": 0.5}
 
 
 def urn_study(people: int, folder: Path) -> Path:
@@ -30,6 +31,22 @@ def box_study(people: int, folder: Path) -> Path:
     )
     study.data.to_csv(folder / f"box_{people}.csv", index=False)
     return folder / f"box_{people}.csv"
+
+
+def planner_study(people: int, folder: Path) -> Path:
+    """Ten trials on 25 boxes, from about the population of the real 25-box study."""
+    design = pd.DataFrame({"n_boxes": [25], "count": 10})
+    study = urnbox.simulate(design, "costed_bayes", set=_PLANNER, n_participants=people, seed=people)
+    study.data.to_csv(folder / f"planner_{people}.csv", index=False)
+    return folder / f"planner_{people}.csv"
+
+
+def reports_study(people: int, folder: Path) -> Path:
+    """The first people of the example of probability reports, which has 60."""
+    reports = urnbox.example("beads_reports")
+    first = reports[reports["participant"].isin(reports["participant"].unique()[:people])]
+    first.to_csv(folder / f"reports_{people}.csv", index=False)
+    return folder / f"reports_{people}.csv"
 
 
 def clinical_study(people: int, folder: Path) -> Path:

@@ -5,7 +5,6 @@ halves the induction, and takes two exponentials in each state.
 """
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -13,16 +12,13 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
-from baselines.with_nutpie import sampler_of
-from pytensor.gradient import disconnected_type
-from pytensor.graph import Apply, Op
-from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
+from baselines.fused import fused
 from scipy.stats import betabinom
 
 N = 25
 
 
-def planner_counts(path: str) -> dict[str, Any]:
+def read(path: str) -> dict[str, Any]:
     """Unlimited trials on a board of 25 with free draws. A state is (opened, the lesser colour's count)."""
     opened, fewer = np.indices((N + 1, N // 2 + 2))
     wrong = np.nan_to_num(betabinom.sf(N // 2 - fewer, N - opened, fewer + 1, opened - fewer + 1))
@@ -70,32 +66,7 @@ def planner_kernel(theta: Any, wrong: Any, counts: Any) -> Any:
     return np.full(1, total), gradient
 
 
-class PlannerLikelihood(Op):
-    __props__ = ()
-
-    def make_node(self, *inputs: Any) -> Apply:
-        return Apply(self, [pt.as_tensor(v) for v in inputs], [pt.dvector(), pt.dmatrix()])
-
-    def perform(self, node: Apply, inputs: Any, out: Any) -> None:
-        out[0][0], out[1][0] = planner_kernel(*inputs)
-
-    def connection_pattern(self, node: Apply) -> list[list[bool]]:
-        return [[k == 0, False] for k in range(3)]
-
-    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
-        return [cotangents[0][0] * outputs[1], disconnected_type(), disconnected_type()]
-
-
-@register_funcify_default_op_cache_key(PlannerLikelihood)
-def _compile(op: Op, node: Apply, **_: Any) -> tuple[Any, int]:
-    @numba_njit
-    def evaluate(theta: Any, wrong: Any, counts: Any) -> Any:
-        return planner_kernel(theta, wrong, counts)
-
-    return evaluate, 1
-
-
-def prepare(data: dict[str, Any], centred: bool) -> Callable[..., tuple[dict[str, Any], int]]:
+def build(data: dict[str, Any], centred: bool) -> pm.Model:
     """Costs are sampled in units of their prior's scale, so that nutpie's first points are plausible."""
     with pm.Model() as model:
         means = pm.StudentT("mu", nu=3, mu=0, sigma=1), pm.Normal("mu_log_eta", 3, 1.5)
@@ -108,8 +79,6 @@ def prepare(data: dict[str, Any], centred: bool) -> Callable[..., tuple[dict[str
         )
         pm.Deterministic("mu_cost", 0.05 * means[0])
         pm.Deterministic("sigma_cost", 0.05 * sds[0])
-        theta = pt.stack(
-            [pm.Deterministic("cost", 0.05 * scaled_cost), pm.Deterministic("eta", pt.exp(log_eta))]
-        )
-        pm.Potential("choices", PlannerLikelihood()(theta, data["wrong"], data["counts"])[0])
-    return sampler_of(model)
+        rows = [pm.Deterministic("cost", 0.05 * scaled_cost), pm.Deterministic("eta", pt.exp(log_eta))]
+        pm.Potential("choices", fused(planner_kernel, rows, data["wrong"], data["counts"]))
+    return model

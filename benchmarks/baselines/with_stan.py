@@ -1,9 +1,10 @@
-"""The same two models in Stan. This needs cmdstanpy, and CMDSTAN set to an installation."""
+"""The urn and box models in Stan. This needs cmdstanpy, and CMDSTAN set to an installation."""
 
 import logging
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,10 @@ import cmdstanpy
 BUILD = Path(tempfile.gettempdir(), "urnbox-stan-baselines")
 
 
-def prepare(task: str, data: dict[str, Any], centred: bool) -> Callable[..., tuple[dict[str, Any], int]]:
-    """Compile unless that has been done, and give a function that samples four chains."""
+def prepare(
+    task: str, data: dict[str, Any], centred: bool
+) -> Callable[..., tuple[dict[str, Any], int, float]]:
+    """As ``with_nutpie.prepare``. The compiled program is kept."""
     logging.getLogger("cmdstanpy").disabled = True
     BUILD.mkdir(exist_ok=True)
     source = shutil.copy2(Path(__file__).with_name(f"{task}.stan"), BUILD)
@@ -24,7 +27,8 @@ def prepare(task: str, data: dict[str, Any], centred: bool) -> Callable[..., tup
     )
     starts = {"sigma_gamma": 1, "mu_gamma": 1, "mu_log_alpha": -4, "mu_log_beta": -1, "mu_log_eta": 3}
 
-    def sample(seed: int, draws: int, target_accept: float) -> tuple[dict[str, Any], int]:
+    def sample(seed: int, draws: int, target_accept: float) -> tuple[dict[str, Any], int, float]:
+        start = time.perf_counter()
         fit = model.sample(
             data,
             chains=4,
@@ -36,7 +40,8 @@ def prepare(task: str, data: dict[str, Any], centred: bool) -> Callable[..., tup
             inits=starts,
             show_progress=False,
         )
+        seconds = time.perf_counter() - start
         posterior = {name: v.reshape(4, draws, *v.shape[1:]) for name, v in fit.stan_variables().items()}
-        return posterior, int(fit.divergences.sum())
+        return posterior, int(fit.divergences.sum()), seconds
 
     return sample

@@ -22,6 +22,10 @@ _CENTRED = ("prior_weight", "evidence_weight", "log_noise")
 """A person's reports say much about these, and little about the rest, which are offsets."""
 
 
+def read(path: str) -> pd.DataFrame:
+    return pd.read_csv(path)
+
+
 def log_probabilities(data: pd.DataFrame, linked: dict[str, pt.TensorVariable]) -> pt.TensorVariable:
     """Give each report's, from a sorted table in which every trial has all of its reports."""
     steps = data["draws"].max() + 1
@@ -52,12 +56,12 @@ def log_probabilities(data: pd.DataFrame, linked: dict[str, pt.TensorVariable]) 
     return pt.log(lapse[who] / 101 + (1 - lapse[who]) * (midpoint * (point == 50) + (1 - midpoint) * graded))
 
 
-def reports_model(data: pd.DataFrame) -> pm.Model:
+def build(data: pd.DataFrame, centred: bool) -> pm.Model:
     people, linked = data["participant"].nunique(), {}
     with pm.Model() as model:
         for name, (mean, sd, scale) in PRIORS.items():
             mu, sigma = pm.Normal(f"mu_{name}", mean, sd), pm.HalfNormal(f"sigma_{name}", scale)
-            if name in _CENTRED:
+            if centred and name in _CENTRED:
                 linked[name] = pm.Normal(name, mu, sigma, shape=people)
             else:
                 linked[name] = pm.Deterministic(name, mu + sigma * pm.Normal(f"offset_{name}", shape=people))
