@@ -32,7 +32,12 @@ class Fused(Op):
 @register_funcify_default_op_cache_key(Fused)
 def _compile(op: Fused, node: Apply, **_: Any) -> tuple[Any, int]:
     kernel = _KERNELS[op.kernel]
-    return numba_njit(lambda *inputs: kernel(*inputs)), 1
+
+    @numba_njit
+    def evaluate(*inputs: Any) -> Any:
+        return kernel(*inputs)
+
+    return evaluate, 1
 
 
 def fused(kernel: Any, parameters: list[Any], *tables: Any) -> Any:
