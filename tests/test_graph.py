@@ -74,7 +74,7 @@ def scans(graph):
     return [v for v in ancestors([graph.logp()]) if v.owner and isinstance(v.owner.op, Scan)]
 
 
-@pytest.mark.parametrize("name", RULES)
+@each_rule
 def test_every_rule_has_one_density_in_the_graph_and_the_sampler(name):
     assert_one_density(urnbox.build(study_for(name), name))
 
@@ -264,6 +264,7 @@ def test_every_edit_is_noticed(edit):
     assert not is_as_built(graph)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("table", "name"), [(urn_study(), "weighting"), (stopping_study(), "softmax:pooled")]
 )

@@ -13,10 +13,12 @@ from urnbox.inference.kernels.likelihood import log_likelihood
 from urnbox.inference.marginal import Marginal
 from urnbox.inference.mcmc.blocked.sampler import BlockedSampler
 from urnbox.inference.mcmc.diagnostics import Diagnostics
+from urnbox.inference.mcmc.samplers import kernels_serve
 from urnbox.inference.mcmc.sampling import REFIT_R_HAT, Posterior, sample, sample_without
 from urnbox.inference.parallel import Tick, no_tick, stream, thread_map
 from urnbox.inference.posterior.quantities import flat, spaced
 from urnbox.inference.scoring.psis import good_k, log_sum_exp, smooth
+from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 
 _NEGLIGIBLE_WEIGHT = 0.02
@@ -125,6 +127,8 @@ def lopo_scores(
     tick: Tick = no_tick,
 ) -> dict[str, np.ndarray]:
     """Score each participant of a pooled or hierarchical model, and each trial as ``lopo_by_choice``."""
+    if not kernels_serve(model):
+        raise UrnboxError(f"Only fit can score {model.name} under these priors. Choose more common families.")
     count = len(model.participants)
     # One person moves the population less the more there are, so fewer draws will do.
     size = int(np.clip(4000 * max(1, posterior.min_ess / 2000) / count, 50, 500))
