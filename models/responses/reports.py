@@ -21,7 +21,7 @@ SKIPPED = 3
 """This is added to the state of a step that has no report. The states below it are the task's own."""
 
 _OPEN_END = 1e100  # The outer bound of the scale's first and last intervals, in log-odds.
-_FARTHEST = 300.0  # A bound counts as at most this many noise scales away, so that no product overflows.
+_FARTHEST = 170.0  # A bound counts as at most this many noise scales away, so that no Hessian overflows.
 _LEAST_PROBABILITY = 1e-300
 _TRIALS_FOR_MEANS = 500
 
@@ -60,7 +60,7 @@ def latest_step(reported: np.ndarray) -> np.ndarray:
 def logistic_interval(lower: Any, upper: Any) -> Any:
     """Give logistic(upper) − logistic(lower), in a form that keeps its digits in both tails."""
     below, above = (exp(minimum(maximum(bound, -_FARTHEST), _FARTHEST)) for bound in (lower, upper))
-    return (above - below) / ((1 + above) * (1 + below))
+    return (above - below) / (1 + above) / (1 + below)
 
 
 class ProbabilityReport(Response):
