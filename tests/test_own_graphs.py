@@ -283,7 +283,7 @@ def test_people_who_depend_on_each_other_are_not_integrated_apart():
         with pm.Model(coords={"participant": IDS}) as graph:
             z = pm.Normal("z", dims="participant")
             pm.Normal("symptom", z, observed=np.zeros(4), dims="participant")
-            urnbox.likelihood("weighting", URN, log_gamma=z - centred * z.mean(), p0=0.5)
+            urnbox.likelihood("weighting", URN, log_gamma=z - z.mean() if centred else z, p0=0.5)
         terms = GraphTerms(freeze_dims_and_data(graph), "outcome", WHO)
         assert (graph_lopo.Integrals(terms, values).nodes == 1) == centred
 

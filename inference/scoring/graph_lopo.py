@@ -22,8 +22,9 @@ from urnbox.inference.scoring.lopo import Estimate, batches, gather_estimates
 from urnbox.inference.scoring.psis import log_sum_exp
 
 _NODES, _TAILS = 24, 4
-_BATCH_SIZE = 125
-_REFIT_TUNE, _REFIT_DRAWS = 400, 250
+_REFIT_TUNE = 400
+_BATCH_WITH_NODES, _BATCH_WITHOUT = 125, 500
+"""The draws that are used of each half chain. Without nodes each is noisier, and far cheaper."""
 
 
 class Integrals:
@@ -40,6 +41,7 @@ class Integrals:
             self.student = multivariate_t(np.zeros(own.shape[2]), df=_TAILS)
             if self._are_apart(next(each_point(values)), own[-1]):
                 self.nodes = _NODES
+        self.batch_size = _BATCH_WITH_NODES if self.nodes > 1 else _BATCH_WITHOUT
 
     def _stack(self, point: Values) -> np.ndarray:
         """Give the people's variables as participant × element."""
@@ -105,7 +107,7 @@ class Integrals:
 
     def __call__(self, values: Values, rng: np.random.Generator) -> np.ndarray:
         """Give log-probabilities as batch × draw × (each participant's trials together, then each trial)."""
-        thinned = {name: batches(draws, _BATCH_SIZE) for name, draws in values.items()}
+        thinned = {name: batches(draws, self.batch_size) for name, draws in values.items()}
         shape = next(iter(thinned.values())).shape[:2]
         return np.reshape([self._integrate(point, rng) for point in each_point(thinned)], (*shape, -1))
 
@@ -124,7 +126,8 @@ def graph_lopo_scores(
         person.weigh(whole[..., hers])
         if not person.reliable:
             rng = stream(seed, "lopo", who)
-            refit = nuts.run(rng, _REFIT_TUNE, _REFIT_DRAWS, _REFIT_DRAWS, left_out=who).values
+            length = 2 * integrals.batch_size
+            refit = nuts.run(rng, _REFIT_TUNE, length, length, left_out=who).values
             without = integrals(refit, rng)[:, : whole.shape[1], hers]
             moved = np.concatenate([draws.reshape(*draws.shape[:2], -1) for draws in refit.values()], axis=2)
             person.bridge(np.concatenate([whole[..., hers], without], axis=1), diagnose(moved))
