@@ -117,7 +117,9 @@ class Component:
         return by_state.take(state_index(self.step[:, None], np.minimum(self.step, self.step[:, None])), axis)
 
     def _table(self, name: str) -> Any:
-        return add_data(name, self._square(self.task.tables[name], 1), "setting", "step", "red")
+        """The shape is stated, since a scan cannot be rebuilt if freezing the data reveals an axis of one."""
+        values = self._square(self.task.tables[name], 1)
+        return pt.specify_shape(add_data(name, values, "setting", "step", "red"), values.shape)
 
     @functools.cached_property
     def setting(self) -> Any:

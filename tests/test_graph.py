@@ -230,6 +230,15 @@ def test_set_data_gives_the_model_of_other_trials(old, new, name):
     assert pm.draw(model.graph["outcome"], mode=PYTHON).shape == (len(new),)
 
 
+@pytest.mark.parametrize("name", ["net_cost:pooled", "net_cost", "leaky_threshold:pooled"])
+def test_a_graph_with_a_scan_can_be_frozen_as_the_samplers_do(name):
+    model = urnbox.build(stopping_study(), name)
+    hyperparameters, x = model.draw_prior(np.random.default_rng(0), 1)
+    frozen = pm.model.transform.optimization.freeze_dims_and_data(model.graph)
+    (point,) = points(model, hyperparameters, x)
+    np.testing.assert_allclose(by_trial(frozen, point), log_likelihood(model, x)[0], rtol=1e-8, atol=1e-15)
+
+
 def test_the_picture_names_the_design():
     box = urnbox.build(urnbox.example("box").head(18), "softmax", joint=True).graph
     assert box.coords["condition"] == ("unlimited", "limited")
