@@ -42,7 +42,7 @@ def planner_study(people: int, folder: Path) -> Path:
 
 
 def reports_study(people: int, folder: Path) -> Path:
-    """The first people of the example of probability reports, which has 60."""
+    """The first people of the example of probability reports, which has 30."""
     reports = urnbox.example("beads_reports")
     first = reports[reports["participant"].isin(reports["participant"].unique()[:people])]
     first.to_csv(folder / f"reports_{people}.csv", index=False)
