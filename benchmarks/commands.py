@@ -11,7 +11,15 @@ from studies import box_study, clinical_study, urn_study
 FOUR_MODELS = "random,softmax:pooled,softmax:unpooled,softmax:hierarchical"
 MODELS = {
     urn_study: ("weighting", "grether"),
-    box_study: ("softmax", "net_cost", "costed_bayes", "impatience", "urgency", "collapsing", "leaky_threshold"),
+    box_study: (
+        "softmax",
+        "net_cost",
+        "costed_bayes",
+        "impatience",
+        "urgency",
+        "collapsing",
+        "leaky_threshold",
+    ),
 }
 type Row = dict[str, object]
 

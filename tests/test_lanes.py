@@ -91,3 +91,22 @@ def test_functions_agree_at_their_edges_too(name):
     apply(values, out := np.empty(LANES))
     np.testing.assert_allclose(out, list(map(function, values)), rtol=1e-15)
     assert apply(2.0 ** np.arange(LANES), out) == 2**LANES - 1
+
+
+@pytest.mark.parametrize(
+    ("design", "options", "symmetric"),
+    [
+        ({"n_boxes": [12]}, {}, True),
+        ({"n_boxes": [25]}, {}, True),
+        ({"n_boxes": [12]}, {"colour_prior": (2, 1)}, False),
+        ({"ratio": [0.85], "max_draws": 20}, {}, True),
+        ({"ratio": [0.85], "max_draws": 20, "prior": 0.6}, {}, False),
+    ],
+)
+def test_half_of_an_induction_is_mirrored_only_where_the_colours_are_alike(design, options, symmetric):
+    trials = urnbox.simulate(pd.DataFrame(design), "random", n_participants=1).data
+    for name in ("softmax", "costed_bayes", "impatience"):
+        model = urnbox.build(trials, name, **options)
+        assert model.task.symmetric(model.equations.value).tolist() == [symmetric]
+    for favouring_red in ("p_red", "value_after_red"):
+        assert not model.task.symmetric(model.equations.value + model.task.input(favouring_red)).any()

@@ -1,16 +1,18 @@
 """Lay out trials for the compiled likelihood. Steps that must have the same result become one entry."""
 
+import functools
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from urnbox.inference.kernels.arrays import Cube, Indices, Matrix
+from urnbox.inference.kernels.arrays import Cube, Flags, Indices, Matrix
 from urnbox.inference.kernels.lanes import LANES
 from urnbox.inference.kernels.likelihood_source import DATA, write_source
+from urnbox.models.equations import Equations
 from urnbox.models.expressions import Expression, evaluate, symbols_in
 from urnbox.models.model import Model
-from urnbox.models.tasks.task import OBSERVED, STEP, TRIAL
+from urnbox.models.tasks.task import OBSERVED, STEP, TRIAL, Task
 from urnbox.models.trials import Trials, up_to_last
 
 
@@ -23,6 +25,7 @@ class Entries(NamedTuple):
     block_inputs: Matrix  # block × the columns of the trials that the induction reads
     size: Indices  # by setting: the most that can be drawn
     tables: Cube  # setting × column × state, for the induction
+    symmetric: Flags  # by setting: whether swapping the colours leaves every value as it is
     step: Indices  # by entry
     after_blue: Indices  # by entry: the state that a blue draw leads to. A red one leads to the next
     inputs: Matrix  # row × entry, padded to whole lanes
@@ -45,14 +48,15 @@ def _changes(columns: list[np.ndarray], order: np.ndarray) -> np.ndarray:
     return changes
 
 
-def _induction_tables(model: Model) -> tuple[np.ndarray, np.ndarray]:
-    columns, tables = write_source(model.equations).tables, model.task.tables
-    if model.equations.value is None:
-        return np.zeros(0, np.int64), np.zeros((0, 0, 0))
-    values = np.empty((len(tables["max_draws"]), len(columns), model.task.n_states))
+@functools.lru_cache(maxsize=4)
+def _induction_tables(equations: Equations, task: Task) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    columns, tables = write_source(equations).tables, task.tables
+    if equations.value is None:
+        return np.zeros(0, np.int64), np.zeros((0, 0, 0)), np.zeros(0, bool)
+    values = np.empty((len(tables["max_draws"]), len(columns), task.n_states))
     for k, column in enumerate(evaluate(columns, lambda symbol: tables[symbol.name])):
         values[:, k] = column
-    return tables["max_draws"][:, 0].astype(np.int64), values
+    return tables["max_draws"][:, 0].astype(np.int64), values, task.symmetric(equations.value)
 
 
 def lay_out(
@@ -101,7 +105,7 @@ def lay_out(
         setting[heads].astype(np.int64),
         np.append(entry[heads], first.size),
         block_inputs.reshape(len(source.block_inputs), heads.size).T.copy(),
-        *_induction_tables(model),
+        *_induction_tables(equations, task),
         step[first],
         task.state_after_blue(setting[first], state[first]),
         inputs,

@@ -23,7 +23,8 @@ _AFTER_BLUE, _AFTER_RED = symbol(AHEAD, "value_after_blue"), symbol(AHEAD, "valu
 
 _INDUCTION = """
 @inner
-def backward_induction(given, size, table, value):
+def backward_induction(given, entries, setting, value):
+    size, table = entries.size[setting], entries.tables[setting]
     {by_block}
     one, here = np.uint64(1), np.uint64((size + 1) * (size + 2) // 2)
     for s in range(here, here + np.uint64(size + 2)):
@@ -32,9 +33,12 @@ def backward_induction(given, size, table, value):
         width, after_red = np.uint64(drawn + 1), value[here]
         here -= width
         {by_count}
-        for s in range(here, here + width):
+        mirrored = width >> one if entries.symmetric[setting] else np.uint64(0)
+        for s in range(here, here + width - mirrored):
             after_blue, after_red = after_red, value[s + width + one]
             {by_state}
+        for k in range(mirrored):
+            value[here + width - one - k] = value[here + k]
 
 
 @inner
@@ -56,13 +60,13 @@ def look_ahead(theta, entries, work):
         if count < {fewest_for_lanes}:
             count, stride = 1, np.uint64(1)
             fill_given(theta, entries, b, work.given)
-            backward_induction(work.given, entries.size[setting], entries.tables[setting], work.value)
+            backward_induction(work.given, entries, setting, work.value)
         else:
             stride = np.uint64(LANES)
             for lane in range(LANES):
                 fill_given(theta, entries, b + min(lane, count - 1), work.given[lane::LANES])
             given, value = in_lanes(work.given), in_lanes(work.value)
-            backward_induction(given, entries.size[setting], entries.tables[setting], value)
+            backward_induction(given, entries, setting, value)
         for lane in range(count):
             for e in range(np.uint64(entries.block_start[b + lane]), np.uint64(entries.block_start[b + lane +
             1])):
@@ -197,9 +201,7 @@ def _in_lanes(equations: Equations, inputs: list[Expression], of_parameters: lis
     printer = _start_block(equations, inputs, of_parameters)
     if equations.value is not None:
         printer.lines.append("fill_given(in_lanes(theta), entries, b, given)")
-        printer.lines.append(
-            "backward_induction(given, entries.size[setting], entries.tables[setting], value)"
-        )
+        printer.lines.append("backward_induction(given, entries, setting, value)")
     by_block = printer.flush(2)
     for part, offset in ((_AFTER_BLUE, 0), (_AFTER_RED, 1)):
         printer.names[part] = f"value[np.uint64(entries.after_blue[e] + {offset})]"

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
+from urnbox.models.expressions import Expression, evaluate, parts_of
 from urnbox.models.functions import log, maximum, minimum
 from urnbox.models.responses.choices import Stopping
 from urnbox.models.responses.response import Response
@@ -22,6 +23,8 @@ from urnbox.models.trials import CONTINUE, DECIDED, UNANSWERED, Outcome, Stimuli
 
 BLUE, RED = 0, 1
 THESIS_MODELS = ("random", "softmax:pooled", "softmax:unpooled", "softmax:hierarchical")
+
+_ROUNDING = 1e-13
 
 
 def state_index(drawn: Any, red: Any) -> Any:
@@ -163,6 +166,18 @@ class StoppingTask(Task):
 
     def state_after_blue(self, setting: np.ndarray, state: np.ndarray) -> np.ndarray:
         return state + self.tables["n_drawn"][setting, state].astype(np.int64) + 1
+
+    def symmetric(self, value: Expression) -> np.ndarray:
+        """It does if it looks ahead by ``expected_value`` alone, and all else that it reads is mirrored."""
+        ahead, tables = [self.input("expected_value")], self.tables
+        drawn, red = np.tril_indices(int(tables["max_draws"].max()) + 1)
+        mirror, next_red = state_index(drawn, drawn - red), tables["p_next_red"]
+        alike = (abs(next_red + next_red[:, mirror] - 1) < _ROUNDING) | (tables["can_draw"] == 0)
+        parts = parts_of([value], (COUNT, STATE), leave=ahead)
+        for column in evaluate(parts, lambda symbol: tables[symbol.name]):
+            alike &= abs(column - column[:, mirror]) < _ROUNDING
+        alike |= drawn > tables["max_draws"]
+        return alike.all(axis=1) & (not parts_of([value], (AHEAD,), leave=ahead))
 
     def letters(self, name: str, width: int = 1) -> np.ndarray:
         """Give a column of colours as trial × position: RED, BLUE, DECIDED for ?, or -1 for none."""

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.expressions import call_by_name, evaluate, symbol
+from urnbox.models.expressions import Expression, call_by_name, evaluate, symbol
 from urnbox.models.responses.response import Response
 from urnbox.models.tasks.curves import Curve
 from urnbox.models.tasks.words import Words
@@ -134,6 +134,10 @@ class Task(ABC):
     def along(self, stimuli: Stimuli) -> dict[str, np.ndarray]:
         """Give the inputs that depend on the order of the draws, as trial × step."""
         return {}
+
+    def symmetric(self, value: Expression) -> np.ndarray:
+        """Tell, by setting, whether a rule's value of each state stays the same with the colours swapped."""
+        raise NotImplementedError
 
     def state_after_blue(self, setting: np.ndarray, state: np.ndarray) -> np.ndarray:
         """Give the state that a blue draw leads to. A red one leads to the next."""
