@@ -199,6 +199,8 @@ def _by_entry(
 
 def _in_lanes(equations: Equations, inputs: list[Expression], of_parameters: list[Expression]) -> str:
     printer = _start_block(equations, inputs, of_parameters)
+    # A memory must start in lanes, or numba cannot type a comparison with it. The first step replaces it.
+    printer.lines += [f"memory{k} = own[0]" for k in range(len(equations.start)) if equations.parameters]
     if equations.value is not None:
         printer.lines.append("fill_given(in_lanes(theta), entries, b, given)")
         printer.lines.append("backward_induction(given, entries, setting, value)")
