@@ -1,6 +1,6 @@
-"""Rebuild the tables and figures of the published studies. results/README.md describes them.
+"""Rebuild the published studies' tables and figures, the README's picture and the notebooks.
 
-python results/rebuild.py DATA_FOLDER [--only urn thesis box25 retest reports] [--fits FOLDER]
+python results/rebuild.py DATA_FOLDER [--only urn thesis box25 retest reports readme notebooks] [--fits FOLDER]
 """
 
 import argparse
@@ -9,10 +9,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import box25_study
+import nbformat
+import readme_figure
 import reports_study
 import retest_study
 import thesis_study
 import urn_study
+from nbclient import NotebookClient
 from workspace import Workspace
 
 from urnbox import UrnboxError
@@ -26,24 +29,42 @@ STUDIES = {
 }
 
 
+def run_notebooks() -> None:
+    for path in sorted(Path(__file__).parents[1].glob("notebooks/*.ipynb")):
+        notebook = nbformat.read(path, as_version=4)
+        with TemporaryDirectory() as scratch:
+            NotebookClient(notebook, record_timing=False).execute(cwd=scratch)
+        notebook.metadata.pop("widgets", None)
+        nbformat.write(notebook, path)
+        print(f"{path.name}: run", flush=True)
+
+
+DOCS = {"readme": readme_figure.main, "notebooks": run_notebooks}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Rebuild the tables and figures of the published studies.")
     parser.add_argument("data", type=Path, help="the folder of the real data files")
-    parser.add_argument("--only", nargs="+", choices=STUDIES, default=list(STUDIES), help="by default, all")
+    parts = [*STUDIES, *DOCS]
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="by default, all")
     parser.add_argument("--fits", type=Path, help="a folder outside the repository that keeps fits for reuse")
     parser.add_argument("--out", type=Path, default=Path(__file__).parent, help="by default, results/")
     parser.add_argument("--max-iterations", type=int, help="each new fit's budget, for a quick trial")
     given = parser.parse_args()
-    needed = {given.data / file for name in given.only for file in STUDIES[name].FILES}
+    studies = [name for name in given.only if name in STUDIES]
+    needed = {given.data / file for name in studies for file in STUDIES[name].FILES}
     if missing := sorted(str(path) for path in needed if not path.is_file()):
         parser.error(f"cannot find {', '.join(missing)}. results/README.md says where the data can be had.")
     with TemporaryDirectory() as scratch:
         fits = given.fits or Path(scratch)
-        for name in given.only:
+        for name in studies:
             study = STUDIES[name]
             out = given.out / study.FOLDER
             study.rebuild(Workspace(given.data, fits, out, study.CREDIT, given.max_iterations))
             print(f"{name}: written to {out}")
+    for name in given.only:
+        if name in DOCS:
+            DOCS[name]()
 
 
 if __name__ == "__main__":
