@@ -1,6 +1,6 @@
 """Rebuild the published studies' tables and figures, the README's picture and the notebooks.
 
-python results/rebuild.py DATA_FOLDER [--only urn thesis box25 retest reports readme notebooks] [--fits FOLDER]
+python results/rebuild.py DATA_FOLDER [--only PART ...] [--fits FOLDER]
 """
 
 import argparse
