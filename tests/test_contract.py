@@ -33,7 +33,9 @@ def assert_whole(fit):
                 fit.pointwise(criterion)
         else:
             assert -np.inf < fit.pointwise(criterion).elpd <= fit.scores()["lppd"].sum() + 0.1
-    assert len(urnbox.read(fit.predict(2)).table) == 2 * len(fit.table)
+    assert [len(urnbox.read(study).table) for _, study in fit.predict(2).groupby("draw")] == [
+        len(fit.table)
+    ] * 2
     assert fit.name in repr(fit)
 
 

@@ -74,7 +74,7 @@ def _is_weighting(spec: Spec) -> bool:
 
 def specs(models: ModelName | Iterable[ModelName], options: ModelOptions) -> list[Spec]:
     """Read model names and apply the options to each."""
-    rules, formulas = rules_in(options.model_file), options.formula
+    rules, formulas = rules_in(options.model_file), options.formula or ()
     parsed = [name if isinstance(name, Spec) else Spec.parse(name, rules) for name in each_model(models)]
     if not parsed:
         raise UrnboxError("The list of models is empty. Name at least one.")

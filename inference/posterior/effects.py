@@ -90,19 +90,19 @@ def typical_values(
 def observed(model: Model, contrast: Contrast) -> dict[str, float]:
     """Give the difference in the mean of people's means of each measure, with nothing else held equal.
 
-    For a number, it is read off the least-squares line.
+    For a number, it is read off the least-squares line through the trials, in which people weigh equally.
     """
     column = model.cells[contrast.column].to_numpy()[model.cell]
     by_level, differences = contrast.column in regression(model).factors, {}
     for name, values in model.task.measures(model.stimuli, model.task.outcome()).items():
-        means = pd.Series(values).groupby([column, model.participant]).mean().dropna()
-        x, y = means.index.get_level_values(0).to_numpy(), means.to_numpy()
+        known = ~np.isnan(values)
+        x, y, who = column[known], values[known], model.participant[known]
         if by_level:
-            high, low = y[x == contrast.high], y[x == contrast.low]
-            differences[name] = high.mean() - low.mean() if high.size and low.size else np.nan
+            means = pd.Series(y).groupby([x, who]).mean().groupby(level=0).mean()
+            differences[name] = means.get(contrast.high, np.nan) - means.get(contrast.low, np.nan)
         elif np.unique(x).size > 1:
-            x = x.astype(float) - x.mean()
-            differences[name] = x @ y / (x @ x) * (contrast.high - contrast.low)
+            slope = np.polyfit(x.astype(float), y, 1, w=np.bincount(who)[who] ** -0.5)[0]
+            differences[name] = slope * (contrast.high - contrast.low)
     return differences
 
 
