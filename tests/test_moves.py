@@ -8,15 +8,15 @@ from small_studies import stopping_study, urn_study
 
 import urnbox
 from urnbox.inference.mcmc import sampling
+from urnbox.inference.mcmc.blocked import laggards
 from urnbox.inference.mcmc.blocked.ensembles import make_ensemble
 from urnbox.inference.mcmc.blocked.sampler import BlockedSampler
-from urnbox.inference.mcmc.blocked.state import focused_on
 from urnbox.inference.mcmc.blocked.sweep import (
     CENTRED,
     END,
-    FOCUS,
     GUIDED,
     INDEPENDENCE,
+    LAGGARDS,
     LAY_NODES,
     NON_CENTRED,
     OVER_NODES,
@@ -104,16 +104,45 @@ def test_ensembles_agree_with_plain_moves_under_a_formula(guided):
     assert (abs(found - plain) < 4.5 * np.hypot(error, plain_error)).all()
 
 
-def test_focused_moves_leave_the_others_alone_and_keep_the_posterior():
-    sampler = tuned(urnbox.build(STUDY, "weighting:unpooled"))
-    usual, usual_error = means_and_errors(sampler.run(10_000).random_effects[..., 1])
-    sampler.target = focused_on(sampler.target, sampler.model, np.arange(5) == 1)
-    keep_only(sampler, INDEPENDENCE, FOCUS)
-    sampler.plan = sampler.plan._replace(schedule=sampler.plan.schedule[[1, 0, 0, 2]])
-    x = sampler.run(10_000).random_effects
-    assert np.ptp(np.delete(x, 1, axis=3), axis=1).max() == 0
-    found, error = means_and_errors(x[..., 1])
-    assert (abs(found - usual) < 4 * np.hypot(error, usual_error)).all()
+@pytest.fixture(params=[None, "gamma ~ half"])
+def with_usual_draws(request):
+    table = STUDY.assign(half=np.arange(len(STUDY)) % 2).sample(frac=1, random_state=0)
+    name = "weighting" if request.param else "weighting:unpooled"
+    sampler = tuned(urnbox.build(table, name, formula=request.param))
+    return sampler, sampler.run(6000)
+
+
+def assert_alike(found, usual):
+    (mean, error), (usual_mean, usual_error) = (
+        means_and_errors(np.concatenate([x, np.tanh(x) ** 2], axis=2).reshape(*x.shape[:2], -1))
+        for x in (found, usual)
+    )
+    assert (abs(mean - usual_mean) < 4 * np.hypot(error, usual_error)).all()
+
+
+def test_the_laggards_turn_keeps_the_posterior_where_they_make_no_other_move(with_usual_draws):
+    (sampler, usual), who = with_usual_draws, np.array([1, 3])
+    laggards.give_turns(sampler, who, usual, np.ones(5), np.ones(1))
+    keep_only(sampler, LAGGARDS)
+    found = sampler.run(6000)
+    assert np.ptp(np.delete(found.random_effects, who, axis=3), axis=1).max() == 0
+    assert found.random_effects[..., who].std(axis=1).min() > 0
+    if usual.hyperparameters.size:  # These stood still, so the draws were of a conditional posterior.
+        keep_only(sampler, INDEPENDENCE, GUIDED)
+        usual = sampler.run(6000)
+    for chain in range(4):
+        assert_alike(*(d.random_effects[chain].take(who, 2).reshape(4, 1500, -1, 2) for d in (found, usual)))
+
+
+def test_a_revisit_mends_the_draws_of_someone_who_was_stuck(with_usual_draws):
+    (sampler, usual), who = with_usual_draws, np.array([2])
+    stuck = usual._replace(random_effects=usual.random_effects.copy())
+    stuck.random_effects[0, :3000, :, 2] = usual.random_effects[0, 0, :, 2]
+    assert not laggards.revisit(sampler, who, stuck, affordable=1)
+    assert laggards.revisit(sampler, who, stuck, affordable=np.inf)
+    np.testing.assert_array_equal(*(np.delete(d.random_effects, 2, axis=3) for d in (stuck, usual)))
+    assert diagnose(stuck.random_effects[..., 2]).r_hat.max() < 1.01
+    assert_alike(stuck.random_effects[..., who], usual.random_effects[..., who])
 
 
 def test_no_jump_reaches_where_the_density_has_lost_its_digits():

@@ -14,7 +14,12 @@ IndexMatrix = Annotated[np.ndarray, types.int64[:, ::1]]
 Flags = Annotated[np.ndarray, types.boolean[::1]]
 FlagMatrix = Annotated[np.ndarray, types.boolean[:, ::1]]
 
-_PLAIN = {int: types.int64, float: types.float64, np.random.Generator: numba.typeof(np.random.default_rng(0))}
+_PLAIN = {
+    bool: types.boolean,
+    int: types.int64,
+    float: types.float64,
+    np.random.Generator: numba.typeof(np.random.default_rng(0)),
+}
 
 
 def numba_types(*annotations: Any) -> tuple[Any, ...]:

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from urnbox.inference.mcmc.blocked import laggards
 from urnbox.inference.mcmc.blocked.sampler import BlockedSampler
 from urnbox.inference.mcmc.blocked.sweep import Draws
 from urnbox.inference.mcmc.blocked.tuning import (
     DISAGREEMENT,
     SLOW_GAIN,
     WEIGHING_WINDOW,
+    diagnose_effects,
     retune,
     settle,
     warm_up,
@@ -31,6 +33,8 @@ _MARGIN, _GROWTH_LIMITS = 1.1, (1.3, 2)  # On the factor by which the chains gro
 _GROWTH_TO_RETUNE = (
     1.5  # Chains that fall so far short have seen corners of the posterior that warm-up missed.
 )
+
+_REVISIT_SHARE = 0.3  # Of the work of the chains so far.
 
 REFIT_R_HAT = 1.1
 _REFIT_ESS, _REFIT_LIMITS = 150, (200, 4000)
@@ -66,11 +70,21 @@ class Posterior:
         return bool(self.diagnostics.met(self.min_ess).all()) and not self.divergences
 
 
+def _shortfalls(diagnostics: Diagnostics, min_ess: float) -> np.ndarray:
+    ess = np.minimum(diagnostics.ess_bulk, diagnostics.ess_tail)
+    return np.nan_to_num(np.maximum(min_ess / ess, (diagnostics.r_hat - 1) / (R_HAT_LIMIT - 1)), nan=100.0)
+
+
 def shortfall(diagnostics: Diagnostics, min_ess: float) -> float:
     """Estimate by what factor the chains must grow. R-hat − 1 falls in proportion to their length."""
-    ess = np.minimum(diagnostics.ess_bulk, diagnostics.ess_tail)
-    factors = np.maximum(min_ess / ess, (diagnostics.r_hat - 1) / (R_HAT_LIMIT - 1))
-    return float(np.nan_to_num(factors, nan=100.0).max(initial=0))
+    return float(_shortfalls(diagnostics, min_ess).max(initial=0))
+
+
+def _hold_up(draws: Draws, min_ess: float) -> np.ndarray:
+    """Find the participants who need longer chains than the population does."""
+    needed = max(1, shortfall(diagnose(draws.hyperparameters), min_ess))
+    own = _shortfalls(diagnose_effects(draws), min_ess).reshape(draws.random_effects.shape[2:]).max(axis=0)
+    return np.flatnonzero(own > needed / _MARGIN) if own.max() > needed else np.zeros(0, np.int64)
 
 
 def _every_other(draws: Draws) -> Draws:
@@ -120,6 +134,11 @@ def sample(
             diagnostics = diagnose(draws.hyperparameters)
         else:
             diagnostics = diagnose_reported(model, *draws)
+            affordable = _REVISIT_SHARE * sampler.cost * length
+            if not diagnostics.met(min_ess).all() and laggards.revisit(
+                sampler, _hold_up(draws, min_ess), draws, affordable
+            ):
+                diagnostics = diagnose_reported(model, *draws)
         if diagnostics.met(min_ess).all() or budget - sampler.sweeps < _FEWEST_DRAWS * thin:
             return Posterior(
                 *draws, diagnostics, min_ess, sampler.sweeps, {}, sampler, sampler.restarts, dropped

@@ -17,7 +17,8 @@ from urnbox.inference.kernels.vector_math import log
 
 _LEAST_WEIGHT = 1e-3  # Of a draw in a fit, so that an empty component is defined.
 _RIDGE, _LEAST_VARIANCE = 0.01, 1e-8  # Added to each fitted variance: a share of it, and a floor.
-_MOST_DRAWS, _TAIL_ROUNDS = 600, 4  # For the EM of ``fit_core_and_tail``.
+_MOST_DRAWS, _MOST_FOR_MODES, _EM_ROUNDS = 600, 2000, 3  # For mixtures of two.
+_RAREST_MODE = 0.005  # As a share of the draws.
 _CORE_SHARE, _CORE_LOG_ODDS = 0.8, 0.5  # The share of draws that start in the core, and its prior log-odds.
 _OVERLAP = 0.02  # The weight that every draw has in every component, which keeps the components broad.
 _NARROWING = 1.2  # A Student t whose scale is this much smaller has about the Gaussian's variance.
@@ -73,15 +74,37 @@ def _energy(x: np.ndarray, mean: np.ndarray, root: np.ndarray) -> np.ndarray:
     return np.square(root.swapaxes(1, 2) @ (x - mean)).sum(axis=1) / 2 - log_height
 
 
+def _by_participant(x: np.ndarray, most: int) -> np.ndarray:
+    return np.ascontiguousarray(x[:: 1 + len(x) // most].T)
+
+
+def _in_second(x: np.ndarray, weights: np.ndarray, log_odds: float) -> tuple[np.ndarray, np.ndarray]:
+    """Take a step of EM for two Gaussians. Give each draw's weight in the second, and the log-likelihood."""
+    first, second = (-_energy(x, *_match_moments(x, own)) for own in (1 - weights, weights))
+    total = np.logaddexp(first + log_odds, second)
+    return np.exp(second - total), total.sum(axis=1)
+
+
+def _fit_two(x: np.ndarray, weights: np.ndarray, log_odds: float = 0.0) -> tuple[Guide, Guide]:
+    for _ in range(_EM_ROUNDS):
+        weights, _ = _in_second(x, weights, log_odds)
+    return _as_guide(*_match_moments(x, 1 - weights)), _as_guide(*_match_moments(x, weights))
+
+
 def fit_core_and_tail(x: np.ndarray) -> tuple[Guide, Guide]:
-    """Fit two Gaussians to each participant's draws by EM. They can follow a bend or a second mode."""
-    x = np.ascontiguousarray(x[:: 1 + len(x) // _MOST_DRAWS].T)
+    """Fit each participant's central draws, and her outlying ones. Together they can follow a bend."""
+    x = _by_participant(x, _MOST_DRAWS)
     far = _energy(x, *_match_moments(x, np.ones_like(x[:, 0])))
-    in_tail = 1.0 * (far > np.quantile(far, _CORE_SHARE, axis=1, keepdims=True))
-    for _ in range(_TAIL_ROUNDS):
-        core, tail = _match_moments(x, 1 - in_tail), _match_moments(x, in_tail)
-        in_tail = (1 + np.tanh((_energy(x, *core) - _energy(x, *tail) - _CORE_LOG_ODDS) / 2)) / 2
-    return _as_guide(*core), _as_guide(*tail)
+    return _fit_two(x, 1.0 * (far > np.quantile(far, _CORE_SHARE, axis=1, keepdims=True)), _CORE_LOG_ODDS)
+
+
+def fit_two_modes(x: np.ndarray) -> tuple[Guide, Guide]:
+    """Cut each participant's draws across the middle of the effect that parts them best; fit each part."""
+    x = _by_participant(x, _MOST_FOR_MODES)
+    middle = np.quantile(x, [_RAREST_MODE, 1 - _RAREST_MODE], axis=2, keepdims=True).mean(axis=0)
+    cuts = 1.0 * (x > middle)
+    best = np.argmax([_in_second(x, cuts[:, d], 0.0)[1] for d in range(x.shape[1])], axis=0)
+    return _fit_two(x, cuts[np.arange(len(x)), best])
 
 
 def fit_whole_and_parts(x: np.ndarray, parts: int, rounds: int) -> Guide:

@@ -97,7 +97,7 @@ def non_centred_update(
     unstandardise(guide, scratch.z, new.random_effects)
     ratio += log_volume(guide, scratch.spare[0])
     log_density(target.density, scratch.at, new.random_effects, scratch.z, new.log_density)
-    update_likelihood(target, target.entries, new, scratch)
+    update_likelihood(target, new, scratch)
     ratio += new.log_density.sum() - now.log_density.sum()
     if not ratio + new.log_likelihood.sum() - now.log_likelihood.sum() > -rng.standard_exponential():
         return False

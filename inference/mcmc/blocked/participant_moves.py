@@ -142,7 +142,6 @@ def propose_declared(
 @inner
 def accept_participants(
     target: Target,
-    focused: bool,
     now: Point,
     new: Point,
     step: np.ndarray,
@@ -150,23 +149,20 @@ def accept_participants(
     scratch: Scratch,
     rng: np.random.Generator,
 ) -> None:
-    """Accept or reject each participant's proposal, and adapt her step size at the rate ``gain``.
-
-    If ``focused``, only the hard participants' likelihoods are computed, and the others stay put.
-    """
+    """Accept or reject each participant's proposal, and adapt her step size at the rate ``gain``."""
     log_density(target.density, scratch.at, new.random_effects, scratch.z, new.log_density)
-    update_likelihood(target, target.hard_entries if focused else target.entries, new, scratch)
+    update_likelihood(target, new, scratch)
     chance, accepted = scratch.spare[0], scratch.spare[1]
     for i in range(step.size):
         change = new.log_likelihood[i] - now.log_likelihood[i] + new.log_density[i] - now.log_density[i]
         chance[i] = exp(scratch.log_ratio[i] + change)
     for i in range(step.size):
-        accepted[i] = (target.hard[i] or not focused) and rng.random() < chance[i]
+        accepted[i] = rng.random() < chance[i]
     _take(accepted, new.log_likelihood, now.log_likelihood)
     _take(accepted, new.log_density, now.log_density)
     for d in range(now.random_effects.shape[0]):
         _take(accepted, new.random_effects[d], now.random_effects[d])
-    for i in range(step.size if gain and not focused else 0):
+    for i in range(step.size if gain else 0):
         step[i] = min(step[i] * exp(gain * (accepted[i] - _ACCEPT)), _LONGEST_STEP)
 
 

@@ -9,16 +9,17 @@ from urnbox.inference.kernels.aside import compile_aside
 from urnbox.inference.mcmc.blocked.ensembles import make_ensemble
 from urnbox.inference.mcmc.blocked.guide import make_guide
 from urnbox.inference.mcmc.blocked.move_plan import first_plan
-from urnbox.inference.mcmc.blocked.state import focused_on, make_point, make_scratch, make_target
+from urnbox.inference.mcmc.blocked.schedule import ROUNDS
+from urnbox.inference.mcmc.blocked.state import Target, make_point, make_scratch, make_target
 from urnbox.inference.mcmc.blocked.sweep import (
     END,
-    FOCUS,
     LAY_NODES,
     NODE_MOVES,
     NON_CENTRED,
     PARTICIPANT_MOVES,
     Chain,
     Draws,
+    Laggards,
     Plan,
     advance,
 )
@@ -39,7 +40,6 @@ _FORGETTING = 3  # Jumps made under an earlier plan count this many times less.
 
 # The cost of things, in entries of the likelihood.
 _STATES_PER_ENTRY, _OVERHEAD = 3, 100
-_FOCUSED_COST = 0.2  # The share of a likelihood that a move of the hard participants takes.
 _LAYER_COST = 4  # Whole likelihoods, for one layer of nodes in vector lanes.
 _WEIGHING_COST = 20  # For one participant's layer of nodes.
 
@@ -59,13 +59,12 @@ class BlockedSampler:
         self.target = make_target(model)
         self.rngs, self.rate = rng.spawn(CHAINS), 1.0
         population = model.population
-        self.layers = (
-            1 + (population.n_participants >= MANY_PARTICIPANTS) if population.hyperparameters else 0
-        )
+        self.layers = 1 + (population.n_participants >= MANY_PARTICIPANTS) if self.target.rule_in_lanes else 0
         self.scales = np.array([h.link.name == "log" for h in population.hyperparameters], dtype=bool)
         starts = [self._start(rng, wide=c < WIDE) for c, rng in enumerate(self.rngs)]
         self.plan = first_plan(model, starts[0][1])
         self.chains = [self._chain(hyperparameters, people[0]) for hyperparameters, people in starts]
+        self.laggards = self._apart(np.zeros(0, np.int64), self.plan)
         if compiling is not None and compiling.poll() is None:
             diagnose(np.arange(8.0 * CHAINS).reshape(CHAINS, -1, 1))  # Compile it in the meantime.
             compiling.wait()
@@ -75,12 +74,44 @@ class BlockedSampler:
         blind = copy.copy(self)
         blind.model, blind.rngs = self.model.without(participant), rng.spawn(CHAINS)
         blind.tick = lambda _: None
-        blind.target = focused_on(make_target(blind.model), blind.model, self.target.hard)
+        blind.target = make_target(blind.model)
         blind.plan = copy.deepcopy(self.plan)
         for values in blind.plan.quadratic if self.model.pooling != "pooled" else ():
             values[..., participant] = 0
         blind.chains = [blind._chain(*c.now[:2])._replace(step=c.step.copy()) for c in self.chains]
+        blind.laggards = blind._apart(self.laggards[0].who, self.laggards[0].plan)
         return blind
+
+    def _apart(self, who: np.ndarray, plan: Plan) -> list[Laggards]:
+        """Give some participants chains of their own, under a plan for them alone."""
+        if not who.size:
+            return [Laggards(who, self.target, self.plan, chain) for chain in self.chains]
+        target, apart = make_target(self.model, who), []
+        for chain in self.chains:
+            own = self._chain(chain.now.hyperparameters, chain.now.random_effects[:, who], target)
+            own.step[:] = chain.step[:, who]
+            apart.append(Laggards(who, target, plan, own))
+        return apart
+
+    def set_laggards(self, who: np.ndarray, plan: Plan) -> None:
+        self.laggards = self._apart(who, plan)
+
+    def revisit(self, draws: Draws, who: np.ndarray, plan: Plan) -> None:
+        """Move some participants on from each of the draws, given that draw's hyperparameters."""
+        apart = self._apart(who, plan)
+        for rows in self._pieces(draws.random_effects.shape[1], self.round_cost(apart[0].target, plan)):
+
+            def work(c: int, rows: slice = rows) -> None:
+                own = draws.hyperparameters[c, rows].copy(), draws.random_effects[c, rows].take(who, axis=2)
+                advance(*apart[c][1:], apart[c], 1, 0.0, True, *own, self.rngs[c])
+                draws.random_effects[c, rows][..., who] = own[1]
+
+            thread_map(work, range(CHAINS))
+
+    @staticmethod
+    def _pieces(draws: int, cost_of_one: float) -> list[slice]:
+        stride = max(1, int(_ENTRIES_PER_CALL / cost_of_one))
+        return [slice(start, min(start + stride, draws)) for start in range(0, draws, stride)]
 
     def _start(self, rng: np.random.Generator, wide: bool) -> tuple[np.ndarray, np.ndarray]:
         """Pick a population, with its scales far up their priors if ``wide``, and draw people from it."""
@@ -94,9 +125,12 @@ class BlockedSampler:
         everyone = np.arange(population.n_participants)
         return start, population.draw(np.tile(start, (_PRIOR_DRAWS, 1)), everyone, rng)
 
-    def _chain(self, hyperparameters: np.ndarray, random_effects: np.ndarray) -> Chain:
-        scratch, moves = make_scratch(self.model, self.target), self.plan.kind.size
-        now, new = (make_point(self.target, hyperparameters, random_effects, scratch) for _ in range(2))
+    def _chain(
+        self, hyperparameters: np.ndarray, random_effects: np.ndarray, target: Target | None = None
+    ) -> Chain:
+        target = target or self.target
+        scratch, moves = make_scratch(self.model, target), self.plan.kind.size
+        now, new = (make_point(target, hyperparameters, random_effects, scratch) for _ in range(2))
         if not np.isfinite(now.log_likelihood + now.log_density).all():
             raise UrnboxError(
                 f"{self.model.name} has no finite density at values drawn from its priors. Check that the "
@@ -111,40 +145,55 @@ class BlockedSampler:
             clock=np.zeros(1, np.int64),
             guide=make_guide(*random_effects.shape),
             population_guide=make_guide(*random_effects.shape),
-            ensemble=make_ensemble(self.target, max(self.layers, 1)),
+            ensemble=make_ensemble(target, max(self.layers, 1)),
             scratch=scratch,
         )
 
-    @property
-    def entries(self) -> int:
-        """The work of one likelihood of the whole study."""
-        entries, induction = self.target.entries, self.model.task.n_states // _STATES_PER_ENTRY
+    def entries(self, target: Target) -> int:
+        """Give the work of one likelihood."""
+        entries, induction = target.entries, self.model.task.n_states // _STATES_PER_ENTRY
         return entries.step.size + induction * entries.block_cell.size + _OVERHEAD
+
+    def round_cost(self, target: Target, plan: Plan) -> float:
+        """Give the work of one round of a plan, without the laggards' turn."""
+        kind, guided, entries = plan.kind[plan.schedule], plan.guided[plan.schedule], self.entries(target)
+        plain = entries * np.isin(kind, (*PARTICIPANT_MOVES, NON_CENTRED)).sum()
+        likelihoods = _LAYER_COST * entries * (guided | (kind == LAY_NODES))
+        layer = likelihoods + _WEIGHING_COST * self.model.population.n_participants
+        return (plain + self.layers * layer[np.isin(kind, NODE_MOVES)].sum()) / ROUNDS
+
+    @property
+    def rounds_per_sweep(self) -> float:
+        return ROUNDS / np.sum(self.plan.kind[self.plan.schedule] == END)
 
     @property
     def cost(self) -> int:
         """The work of one sweep, in likelihood entries. Budgets use it because seconds do not reproduce."""
-        kind, guided = self.plan.kind[self.plan.schedule], self.plan.guided[self.plan.schedule]
-        marks = np.where(np.isin(kind, (FOCUS, END)), np.arange(kind.size), 0)
-        focused = kind[np.maximum.accumulate(marks)] == FOCUS
-        plain = np.where(focused, _FOCUSED_COST, 1)[np.isin(kind, (*PARTICIPANT_MOVES, NON_CENTRED))].sum()
-        likelihoods = _LAYER_COST * self.entries * (guided | (kind == LAY_NODES))
-        layer = likelihoods + _WEIGHING_COST * self.model.population.n_participants
-        over_nodes = self.layers * layer[np.isin(kind, NODE_MOVES)].sum()
-        return int((plain * self.entries + over_nodes) / np.sum(kind == END))
+        few = self.laggards[0]
+        turn = self.round_cost(few.target, few.plan) if few.who.size else 0
+        return int((self.round_cost(self.target, self.plan) + turn) * self.rounds_per_sweep)
 
     def run(self, draws: int, thin: int = 1, gain: float = 0.0) -> Draws:
         """Advance every chain, and give the draws as chain × draw."""
         result = Draws(*(np.empty((CHAINS, draws, *values.shape)) for values in self.chains[0].now[:2]))
-        stride = max(1, int(_ENTRIES_PER_CALL / self.cost / thin))
-        for start in range(0, draws, stride):
+        for rows in self._pieces(draws, self.cost * thin):
 
-            def work(c: int, rows: slice = slice(start, start + stride)) -> None:
+            def work(c: int, rows: slice = rows) -> None:
                 own = (values[c, rows] for values in result)
-                advance(self.target, self.plan, self.chains[c], thin, gain, *own, self.rngs[c])
+                advance(
+                    self.target,
+                    self.plan,
+                    self.chains[c],
+                    self.laggards[c],
+                    thin,
+                    gain,
+                    False,
+                    *own,
+                    self.rngs[c],
+                )
 
             thread_map(work, range(CHAINS))
-            self.sweeps += min(stride, draws - start) * thin
+            self.sweeps += (rows.stop - rows.start) * thin
             self.tick(self.sweeps)
         return result
 

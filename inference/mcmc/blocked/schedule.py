@@ -1,7 +1,7 @@
 """How often the sampler makes each move, and in what order. Nothing here can change what is sampled.
 
 A schedule is a number of rounds. A round has moves of the participants and of single hyperparameters, then
-further moves of the hard participants alone, then sweeps of moves over nodes. Its constants are empirical.
+the laggards' turn, then sweeps of moves over nodes. Its constants are empirical.
 """
 
 from typing import NamedTuple
@@ -12,9 +12,9 @@ from urnbox.inference.mcmc.blocked.sweep import (
     CENTRED,
     DECLARED,
     END,
-    FOCUS,
     GUIDED,
     INDEPENDENCE,
+    LAGGARDS,
     LAY_NODES,
     NON_CENTRED,
     OVER_NODES,
@@ -24,7 +24,7 @@ from urnbox.inference.mcmc.blocked.sweep import (
     Plan,
 )
 
-_ROUNDS = 16
+ROUNDS = 16
 _PER_ROUND = {
     GUIDED: 1.5,
     WALK: 0.5,
@@ -32,7 +32,7 @@ _PER_ROUND = {
     SLIDE: 1,
     DECLARED: 1,
     CENTRED: 6,
-    NON_CENTRED: 1 / _ROUNDS,
+    NON_CENTRED: 1 / ROUNDS,
 }
 """How often a round makes each move, before warm-up has shown which are needed most."""
 _GOLDEN_RATIO = 0.618034  # Its multiples, modulo 1, are spread evenly.
@@ -45,10 +45,10 @@ _WANTED_ESS = 0.7  # Of each hyperparameter in a round, where the moves over nod
 _MOST_OF_ONE, _MOST_OF_ALL = 0.5, 0.7  # The shares of a round's cost that non-centred updates may take.
 _ESS_PER_SQUARED_JUMP = 2
 
-_HARD_SHARE, _HARD_ESS = 0.1, 0.6  # Hard participants are this share at most, under this share of the median.
-_FEWEST_ENTRIES_TO_FOCUS = 30  # With fewer, proposing for everyone costs more than the likelihoods saved.
-_ENTRIES_PER_FOCUS, _MOST_FOCUS = 40, 2.5
-_FOCUSED_INDEPENDENCE, _FOCUSED_OTHERS = 2, 0.5  # Multiples of the usual rates.
+_GUIDED_WITHOUT_NODES, _CENTRED_WITHOUT_NODES = 4, 3  # Turns in a round.
+_NON_CENTRED_WITHOUT_NODES, _MOST_WITHOUT_NODES = 12, 3  # Turns to share out, and the most for one.
+
+_LAGGARDS_INDEPENDENCE = 3  # A multiple of the usual rate, since only that move crosses between modes.
 _SLOWEST_SHARE = 0.01  # The quantile of participants' ESS that is matched with the hyperparameters'.
 _EFFORT_LIMITS = 0.5, 3  # On the factor by which that changes the rates of participant moves.
 
@@ -62,7 +62,7 @@ _FIXED_TRIES = 3, 8  # The least and most in a sweep. Costlier likelihoods make 
 class Extras(NamedTuple):
     """What follows a round's plain moves. Without sweeps over fixed nodes, the round is one sweep."""
 
-    focus: float = 0  # how often the hard participants make their usual moves again
+    laggards: bool = False
     fixed_sweeps: int = 0
     fixed_tries: int = 0  # in each sweep
     moving_sweeps: int = 0
@@ -75,7 +75,7 @@ class Performance(NamedTuple):
     sweeps: int  # of all chains together
     passes: float  # the cost of a sweep, in likelihoods of the whole study
     hyperparameter_ess: np.ndarray
-    participant_ess: np.ndarray  # each participant's least
+    participant_ess: np.ndarray  # each participant's least, but for the laggards
     squared_jumps: np.ndarray  # as in ``Chain``, summed over chains
 
 
@@ -91,18 +91,33 @@ def usual_rates(kind: np.ndarray) -> np.ndarray:
     return rates
 
 
+def _variants(plan: Plan, record: Performance) -> tuple[np.ndarray, np.ndarray]:
+    """Give each non-centred update's hyperparameter, and its share of that one's turns, by its jumps."""
+    non_centred = plan.kind == NON_CENTRED
+    subject, (tries, jumps) = plan.subject[non_centred], record.squared_jumps[non_centred].T
+    merit = ((jumps + _PRIOR_JUMP_NON_CENTRED) / (tries + 1)) ** 2
+    return subject, merit / np.bincount(subject, merit)[subject]
+
+
+def _rates_without_nodes(plan: Plan, record: Performance) -> np.ndarray:
+    """Alternate between participants and hyperparameters. The slowest of those get the costly updates."""
+    rates, (subject, share) = usual_rates(plan.kind), _variants(plan, record)
+    rates[plan.kind == GUIDED], rates[plan.kind == CENTRED] = _GUIDED_WITHOUT_NODES, _CENTRED_WITHOUT_NODES
+    need = record.hyperparameter_ess**-2
+    turns = _NON_CENTRED_WITHOUT_NODES * need / need.sum()
+    rates[plan.kind == NON_CENTRED] = share * turns.clip(_LEAST_NON_CENTRED, _MOST_WITHOUT_NODES)[subject]
+    return rates
+
+
 def _non_centred_rates(plan: Plan, record: Performance, target: float) -> np.ndarray:
     """Give each hyperparameter the updates that it needs for ``target`` effective draws in a round.
 
-    It gets them only if they yield at least half as much for their cost as the round does. Its variants share
-    them by the square of their mean squared jump.
+    It gets them only if they yield at least half as much for their cost as the round does.
     """
     non_centred = plan.kind == NON_CENTRED
-    turns = np.bincount(plan.schedule, minlength=plan.kind.size) / _ROUNDS
+    turns = np.bincount(plan.schedule, minlength=plan.kind.size) / ROUNDS
     sweeps_per_round = turns[_find(plan, END)]
-    subject, (tries, jumps) = plan.subject[non_centred], record.squared_jumps[non_centred].T
-    merit = ((jumps + _PRIOR_JUMP_NON_CENTRED) / (tries + 1)) ** 2
-    share = merit / np.bincount(subject, merit)[subject]
+    (subject, share), (tries, jumps) = _variants(plan, record), record.squared_jumps[non_centred].T
     ess_per_move = _ESS_PER_SQUARED_JUMP * np.bincount(subject, share * jumps / (tries + 1))
     ess_per_round = record.hyperparameter_ess / record.sweeps * sweeps_per_round
     passes = record.passes * sweeps_per_round
@@ -112,12 +127,6 @@ def _non_centred_rates(plan: Plan, record: Performance, target: float) -> np.nda
     return share * wanted.clip(_LEAST_NON_CENTRED)[subject]
 
 
-def hardest(participant_ess: np.ndarray, entries: float) -> np.ndarray:
-    """Tell which participants lag far behind the others. ``entries`` is the size of one's likelihood."""
-    limit = min(np.quantile(participant_ess, _HARD_SHARE), _HARD_ESS * np.median(participant_ess))
-    return (participant_ess < limit) & (entries > _FEWEST_ENTRIES_TO_FOCUS)
-
-
 def _moving_sweeps(fixed: float, moving: float) -> int:
     """Moving nodes cost a likelihood at each try, so they get sweeps only where fixed ones fall short."""
     if moving < _MOVING_USEFUL or fixed > _FIXED_ENOUGH:
@@ -125,26 +134,28 @@ def _moving_sweeps(fixed: float, moving: float) -> int:
     return 1 if moving < _MOVING_GOOD or fixed > _FIXED_GOOD else 2
 
 
-def learnt(plan: Plan, record: Performance, layers: int, entries: float, exploring: bool) -> np.ndarray:
+def learnt(
+    plan: Plan, record: Performance, layers: int, entries: float, exploring: bool, laggards: bool
+) -> np.ndarray:
     """Give a better schedule. ``entries`` is the size of one participant's likelihood.
 
     While ``exploring``, every kind of move still gets a turn.
     """
     rates, non_centred = usual_rates(plan.kind), plan.kind == NON_CENTRED
-    focus = min(entries / _ENTRIES_PER_FOCUS, _MOST_FOCUS) * hardest(record.participant_ess, entries).any()
     if not layers:
-        return arrange(plan, rates, Extras(focus))
+        rates = _rates_without_nodes(plan, record) if non_centred.any() else rates
+        return arrange(plan, rates, Extras(laggards))
     tries, jumps = record.squared_jumps[[_find(plan, OVER_NODES, guided) for guided in (False, True)]].T
     fixed, moving = (jumps + _PRIOR_JUMP_OVER_NODES) / (tries + 1)
     target = 0 if moving > _MOVING_GOOD or fixed > _FIXED_FAIR else _WANTED_ESS
     rates[non_centred] = np.maximum(_non_centred_rates(plan, record, target), rates[non_centred] * exploring)
     rates[plan.kind == CENTRED] *= _CENTRED_BESIDE_NODES
     # Effort goes to whichever mixes more slowly: the hyperparameters, or the random effects.
-    lagging = np.quantile(record.participant_ess, _HARD_SHARE if focus else _SLOWEST_SHARE)
+    lagging = np.quantile(record.participant_ess, _SLOWEST_SHARE)
     effort = np.clip(record.hyperparameter_ess.min() / lagging, *_EFFORT_LIMITS)
     rates[np.isin(plan.kind, PARTICIPANT_MOVES)] *= effort
     extras = Extras(
-        focus,
+        laggards,
         fixed_sweeps=1 + layers if fixed > _FIXED_USEFUL else 1,
         fixed_tries=int(np.clip(entries**0.5, *_FIXED_TRIES)) if fixed > _FIXED_USEFUL else min(_FIXED_TRIES),
         moving_sweeps=max(_moving_sweeps(fixed, moving), exploring),
@@ -154,9 +165,9 @@ def learnt(plan: Plan, record: Performance, layers: int, entries: float, explori
 
 def _rounds(rates: np.ndarray) -> list[np.ndarray]:
     """Order the moves so that each one's repeats are far apart."""
-    times = np.round(rates * _ROUNDS).astype(int)
+    times = np.round(rates * ROUNDS).astype(int)
     when = np.concatenate([(np.arange(n) + m * _GOLDEN_RATIO % 1) / max(n, 1) for m, n in enumerate(times)])
-    return np.array_split(np.repeat(np.arange(times.size), times)[np.argsort(when, kind="stable")], _ROUNDS)
+    return np.array_split(np.repeat(np.arange(times.size), times)[np.argsort(when, kind="stable")], ROUNDS)
 
 
 def _over_nodes(plan: Plan, moving: bool, sweeps: int, tries: int) -> list[int]:
@@ -168,7 +179,12 @@ def arrange(plan: Plan, rates: np.ndarray, extras: Extras = Extras()) -> np.ndar
     """Write out a schedule, given each move's turns in a round."""
     sweeps = _over_nodes(plan, False, extras.fixed_sweeps, extras.fixed_tries) or [_find(plan, END)]
     sweeps += _over_nodes(plan, True, extras.moving_sweeps, extras.moving_tries)
-    factor = np.where(plan.kind == INDEPENDENCE, _FOCUSED_INDEPENDENCE, _FOCUSED_OTHERS)
-    again = usual_rates(plan.kind) * factor * np.isin(plan.kind, PARTICIPANT_MOVES) * extras.focus
-    rounds, focus = zip(_rounds(rates), _rounds(again), strict=True), _find(plan, FOCUS)
-    return np.concatenate([part for plain, focused in rounds for part in (plain, [focus], focused, sweeps)])
+    sweeps = [_find(plan, LAGGARDS)] * extras.laggards + sweeps
+    return np.concatenate([part for plain in _rounds(rates) for part in (plain, sweeps)])
+
+
+def of_laggards(plan: Plan, moves: float) -> np.ndarray:
+    """Write out the laggards' schedule, with so many moves in each turn."""
+    rates = usual_rates(plan.kind) * np.isin(plan.kind, PARTICIPANT_MOVES)
+    rates[plan.kind == INDEPENDENCE] *= _LAGGARDS_INDEPENDENCE
+    return arrange(plan, rates * moves / rates.sum())

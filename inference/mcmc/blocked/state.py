@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from urnbox.inference.kernels.arrays import Flags, Indices, Matrix, Vector
+from urnbox.inference.kernels.arrays import Indices, Matrix, Vector
 from urnbox.inference.kernels.entries import Entries, lay_out_observed
 from urnbox.inference.kernels.jit import inner, kernel, subroutine
 from urnbox.inference.kernels.likelihood import (
@@ -29,15 +29,15 @@ from urnbox.models.model import Model
 MIXTURE_COMPONENTS = 4
 """Of the mixture proposal: one is fitted to all draws, and the others to a part of them each."""
 
+_MOST_EFFECTS_FOR_NODES = 4  # A few dozen nodes cannot cover more dimensions.
+
 
 class Target(NamedTuple):
     """The posterior. The last three fields are those of ``Population``."""
 
     rule: Compiled
-    rule_in_lanes: int  # the address of the likelihood in lanes
+    rule_in_lanes: int  # the address of the likelihood in lanes, or 0 if there is no move over nodes
     entries: Entries
-    hard: Flags  # by participant: whether she mixes so slowly that she gets extra moves
-    hard_entries: Entries  # of those participants alone
     density: Density
     participant_of_cell: Indices
     loading: Matrix
@@ -76,25 +76,23 @@ class Scratch(NamedTuple):
     mixture: MixtureScratch
 
 
-def make_target(model: Model) -> Target:
+def make_target(model: Model, who: np.ndarray | None = None) -> Target:
+    """Describe the posterior, or that of the participants at the rising positions ``who``."""
     population = model.population
+    few_effects = len(population.effects) <= _MOST_EFFECTS_FOR_NODES
+    who = np.arange(population.n_participants) if who is None else who
+    wanted = np.isin(population.participant_of_cell, who)
+    rows = wanted[model.trials.cell]
+    trials = model.trials.select(rows, (np.cumsum(wanted) - 1)[model.trials.cell[rows]])
     return Target(
         compiled(model),
-        compiled_in_lanes(model) if population.hyperparameters else 0,
-        lay_out_observed(model, model.trials).entries,
-        np.zeros(population.n_participants, bool),
-        lay_out_observed(model, model.trials.select(slice(0))).entries,
-        compiled_density(population),
-        population.participant_of_cell,
-        np.ascontiguousarray(population.loading),
+        compiled_in_lanes(model) if population.hyperparameters and few_effects else 0,
+        lay_out_observed(model, trials).entries,
+        compiled_density(population, who),
+        np.searchsorted(who, population.participant_of_cell[wanted]),
+        np.ascontiguousarray(population.loading[:, wanted]),
         population.parameter_of_effect,
     )
-
-
-def focused_on(target: Target, model: Model, hard: np.ndarray) -> Target:
-    """Mark the participants who get extra moves."""
-    trials = model.trials.select(hard[target.participant_of_cell[model.trials.cell]])
-    return target._replace(hard=hard, hard_entries=lay_out_observed(model, trials).entries)
 
 
 def make_scratch(model: Model, target: Target) -> Scratch:
@@ -141,18 +139,22 @@ def effects_to_theta(
 
 
 @inner
-def update_likelihood(target: Target, entries: Entries, point: Point, scratch: Scratch) -> None:
+def update_likelihood(target: Target, point: Point, scratch: Scratch) -> None:
     effects_to_theta(target, point.random_effects, scratch.unconstrained, scratch.theta)
-    by_cell(
-        target.rule, entries, scratch.theta, scratch.work, target.participant_of_cell, point.log_likelihood
-    )
+    place = target.participant_of_cell
+    by_cell(target.rule, target.entries, scratch.theta, scratch.work, place, point.log_likelihood)
+
+
+@inner
+def evaluate(target: Target, point: Point, scratch: Scratch) -> None:
+    locate(target.density, point.hyperparameters, scratch.at)
+    log_density(target.density, scratch.at, point.random_effects, scratch.z, point.log_density)
+    update_likelihood(target, point, scratch)
 
 
 @kernel
 def _evaluate(target: Target, point: Point, scratch: Scratch) -> None:
-    locate(target.density, point.hyperparameters, scratch.at)
-    log_density(target.density, scratch.at, point.random_effects, scratch.z, point.log_density)
-    update_likelihood(target, target.entries, point, scratch)
+    evaluate(target, point, scratch)
 
 
 @subroutine

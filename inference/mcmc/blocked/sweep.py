@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from urnbox.inference.kernels.arrays import Cube, FlagMatrix, Flags, IndexMatrix, Indices, Matrix, Vector
-from urnbox.inference.kernels.jit import inline, kernel
+from urnbox.inference.kernels.jit import inline, inner, kernel, subroutine
 from urnbox.inference.kernels.population_density import locate
 from urnbox.inference.mcmc.blocked.ensembles import Ensemble, move_over_nodes
 from urnbox.inference.mcmc.blocked.guide import Guide, Quadratic, update_guide
@@ -29,7 +29,7 @@ from urnbox.inference.mcmc.blocked.participant_moves import (
     propose_walk,
 )
 from urnbox.inference.mcmc.blocked.ridges import Ridges, propose_slide
-from urnbox.inference.mcmc.blocked.state import Point, Scratch, Target, copy
+from urnbox.inference.mcmc.blocked.state import Point, Scratch, Target, copy, evaluate
 
 # The kinds of move. Their numbers only tell them apart.
 GUIDED, WALK, INDEPENDENCE, SLIDE, DECLARED = PARTICIPANT_MOVES = 0, 1, 2, 3, 4
@@ -39,8 +39,8 @@ CENTRED, NON_CENTRED = HYPERPARAMETER_MOVES = 5, 6
 LAY_NODES, OVER_NODES = NODE_MOVES = 7, 8
 """The first lays nodes through the current random effects. The second proposes all hyperparameters, and is
 valid only if no other kind of move has been made since the nodes were laid with the same ``guided``."""
-FOCUS, END = 9, 10
-"""Markers. ``FOCUS`` limits a sweep's further participant moves to the hard participants; ``END`` ends it."""
+LAGGARDS, END = MARKERS = 9, 10
+"""The first gives the laggards their turn, and the second ends a sweep."""
 
 # The acceptance rates towards which warm-up adapts the step sizes.
 _ACCEPT_OVER_NODES, _ACCEPT_CENTRED, _ACCEPT_NON_CENTRED = 0.28, 0.35, 0.5
@@ -84,6 +84,15 @@ class Chain(NamedTuple):
     scratch: Scratch
 
 
+class Laggards(NamedTuple):
+    """The participants who get extra moves, as a study of their own (``laggards.py``)."""
+
+    who: Indices
+    target: Target
+    plan: Plan
+    chain: Chain
+
+
 class Draws(NamedTuple):
     """Link-scale draws, on leading axes of draws or of chains and draws."""
 
@@ -98,33 +107,18 @@ def _rank(typical: np.ndarray, k: int, value: float) -> float:
     return z / math.sqrt(3 + z * z)
 
 
-@kernel
-def advance(
-    target: Target,
-    plan: Plan,
-    chain: Chain,
-    thin: int,
-    gain: float,
-    hyperparameters: Matrix,
-    random_effects: Cube,
-    rng: np.random.Generator,
-) -> None:
-    """Fill the arrays of draws, with ``thin`` sweeps for each. Steps adapt unless ``gain`` is zero."""
+@subroutine
+def _move(target: Target, plan: Plan, chain: Chain, gain: float, rng: np.random.Generator) -> int:
+    """Follow the schedule up to its next marker, and give that."""
     now, new, steps, heading, squared_jumps, clock, guide, population_guide, ensemble, scratch = chain
     located = False  # Whether ``scratch.at`` and ``guide`` are those of the current hyperparameters.
-    focused, sweeps = False, 0
-    while sweeps < random_effects.shape[0] * thin:
+    while True:
         move = plan.schedule[clock[0]]
         clock[0] = (clock[0] + 1) % plan.schedule.size
         kind, subject, guided, step = plan.kind[move], plan.subject[move], plan.guided[move], steps[move]
-        if kind == END:
-            if sweeps % thin == thin - 1:
-                copy(now.hyperparameters, hyperparameters[sweeps // thin])
-                copy(now.random_effects, random_effects[sweeps // thin])
-            focused, sweeps = False, sweeps + 1
-        elif kind == FOCUS:
-            focused = True
-        elif kind in NODE_MOVES:
+        if kind in MARKERS:
+            return kind
+        if kind in NODE_MOVES:
             located, ratio = False, 0.0
             copy(now.hyperparameters, new.hyperparameters)
             if kind == OVER_NODES:
@@ -184,4 +178,48 @@ def advance(
                 for effect in plan.effects[move]:
                     count += effect >= 0
                 propose_declared(subject, plan.effects[move, :count], now, new, step, scratch, rng)
-            accept_participants(target, focused, now, new, step, gain, scratch, rng)
+            accept_participants(target, now, new, step, gain, scratch, rng)
+
+
+@inner
+def _exchange(now: Point, few: Point, who: np.ndarray, back: bool) -> None:
+    """Copy the laggards' values out of the whole study's, or ``back``."""
+    for k, i in enumerate(who):
+        source, j, destination, to = (few, k, now, i) if back else (now, i, few, k)
+        destination.log_likelihood[to] = source.log_likelihood[j]
+        destination.log_density[to] = source.log_density[j]
+        for d in range(now.random_effects.shape[0]):
+            destination.random_effects[d, to] = source.random_effects[d, j]
+
+
+@kernel
+def advance(
+    target: Target,
+    plan: Plan,
+    chain: Chain,
+    laggards: Laggards,
+    thin: int,
+    gain: float,
+    revisit: bool,
+    hyperparameters: Matrix,
+    random_effects: Cube,
+    rng: np.random.Generator,
+) -> None:
+    """Fill the arrays of draws, with ``thin`` sweeps for each. Steps adapt unless ``gain`` is zero.
+
+    To ``revisit`` is to start each draw from what the arrays already hold.
+    """
+    now, few = chain.now, laggards.chain.now
+    for draw in range(random_effects.shape[0]):
+        if revisit:
+            copy(hyperparameters[draw], now.hyperparameters)
+            copy(random_effects[draw], now.random_effects)
+            evaluate(target, now, chain.scratch)
+        for _ in range(thin):
+            while _move(target, plan, chain, gain, rng) == LAGGARDS:
+                copy(now.hyperparameters, few.hyperparameters)
+                _exchange(now, few, laggards.who, False)
+                _move(laggards.target, laggards.plan, laggards.chain, gain, rng)
+                _exchange(now, few, laggards.who, True)
+        copy(now.hyperparameters, hyperparameters[draw])
+        copy(now.random_effects, random_effects[draw])
