@@ -11,7 +11,7 @@ from small_studies import group_study, stopping_study, study_for, urn_study
 
 import urnbox
 from urnbox.inference.kernels.likelihood import log_likelihood
-from urnbox.inference.mcmc.blocked.state import make_point, make_scratch, make_target
+from urnbox.inference.mcmc.blocked.sampler import BlockedSampler
 from urnbox.models import graph_likelihood
 from urnbox.models.graph_edits import is_as_built
 from urnbox.models.rules import RULES
@@ -26,8 +26,7 @@ each_rule = pytest.mark.parametrize(
 
 
 def sampler_density(model, hyperparameters, x):
-    target = make_target(model)
-    point = make_point(target, hyperparameters, x, make_scratch(model, target))
+    point = BlockedSampler(model, np.random.default_rng(0), lambda _: None)._chain(hyperparameters, x).now
     priors = sum(
         s.prior.log_density(v) for s, v in zip(model.population.hyperparameters, hyperparameters, strict=True)
     )

@@ -114,7 +114,7 @@ def test_a_reused_folder_loads_as_the_last_analysis(pair, tmp_path):
 
 def test_restarts_of_chains_are_recorded(monkeypatch, tmp_path):
     monkeypatch.setattr(sampling, "DISAGREEMENT", 0)
-    monkeypatch.setattr(tuning, "DISAGREEMENT", 0)
+    monkeypatch.setattr(tuning, "_lie_apart", lambda _: True)
     monkeypatch.setattr(tuning, "log_masses", lambda *_: np.array([0.0, 0, 0, -9]))
     monkeypatch.setattr(sampling.Diagnostics, "met", lambda *_: np.array([False]))
     fit = urnbox.fit(urn_study(), "weighting", max_iterations=14_000).fit

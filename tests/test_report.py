@@ -11,9 +11,11 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 from figure_studies import MARKUP, box_analysis, box_estimates, unconverged_analysis, urn_analysis
-from small_studies import stopping_study, urn_study
+from matplotlib.text import Text
+from small_studies import group_study, stopping_study, urn_study
 
 import urnbox
+from urnbox import plots
 from urnbox.frequentist.fits import mle
 from urnbox.report import mle_report
 from urnbox.results.findings import verdict_on_ranking
@@ -87,9 +89,15 @@ def test_an_unconverged_fit_is_marked_wherever_its_numbers_are(pages):
     ):
         assert "NOT CONVERGED" in next(table for table in tables if title in table)
     assert not any(re.search(r"weighting:hierarchical(?! \(NOT CONVERGED)", table) for table in tables)
-    for svg in pictures(parts["comparison"] + parts["parameters"] + parts["checks"]):
+    for svg in pictures(parts["comparison"] + parts["parameters"]):
         assert "NOT CONVERGED" in "".join(svg.itertext())
-    assert "hardly moved from its prior" in "".join(tables)
+    checks = plots.predictive_checks(unconverged_analysis(), model="weighting:hierarchical")
+    assert any("NOT CONVERGED" in label.get_text() for label in checks.findobj(Text))
+
+
+def test_an_estimate_that_is_mostly_its_prior_is_marked():
+    one_trial = group_study(2, 5).head(1)
+    assert "hardly moved from its prior" in urnbox.fit(one_trial, "weighting:pooled").report()
 
 
 @pytest.mark.parametrize(

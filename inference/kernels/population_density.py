@@ -12,7 +12,7 @@ import numpy as np
 
 from urnbox.inference.kernels.arrays import Cube, FlagMatrix, Indices, Matrix, Vector
 from urnbox.inference.kernels.elementwise import density_address, moments_address
-from urnbox.inference.kernels.jit import call, inner, jit, subroutine
+from urnbox.inference.kernels.jit import call, inner, kernel, subroutine
 from urnbox.inference.kernels.vector_math import constrain
 from urnbox.models.populations.population import Population
 from urnbox.models.populations.priors import Prior
@@ -79,7 +79,6 @@ def compiled_density(population: Population, participants: Any = slice(None)) ->
     return _whole_density(population)._replace(weights=weights)
 
 
-@jit
 def new_location(density: Density) -> Location:
     size = density.family.size
     mean = np.zeros((size, density.weights.shape[2]))
@@ -157,12 +156,24 @@ def log_density(
         call(density.family[d], (row, at.arguments[d], total))
 
 
-@jit
+@kernel
+def _under_each(
+    density: Density,
+    at: Location,
+    hyperparameters: Matrix,
+    random_effects: Matrix,
+    white: Matrix,
+    out: Matrix,
+) -> None:
+    for s in range(len(out)):
+        locate(density, hyperparameters[s], at)
+        log_density(density, at, random_effects, white, out[s])
+
+
 def log_densities(density: Density, hyperparameters: np.ndarray, random_effects: np.ndarray) -> np.ndarray:
     """Evaluate ``log_density`` under each row of ``hyperparameters``."""
-    at, white = new_location(density), np.empty_like(random_effects)
-    result = np.empty((hyperparameters.shape[0], random_effects.shape[1]))
-    for s in range(hyperparameters.shape[0]):
-        locate(density, hyperparameters[s], at)
-        log_density(density, at, random_effects, white, result[s])
+    result = np.empty((len(hyperparameters), random_effects.shape[1]))
+    _under_each(
+        density, new_location(density), hyperparameters, random_effects, np.empty_like(random_effects), result
+    )
     return result

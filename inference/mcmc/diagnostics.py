@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from urnbox.inference.kernels.jit import jit, summing
+from urnbox.inference.kernels.jit import inner, kernel, subroutine, summing
 from urnbox.inference.parallel import thread_map
 
 R_HAT_LIMIT = 1.01
@@ -31,14 +31,18 @@ class Diagnostics(NamedTuple):
 def _variances(chains: np.ndarray) -> tuple[float, float]:
     """Centre each chain in place. Give the mean variance within chains, and the variance of their means."""
     count, length = chains.shape
-    means, within = np.empty(count), 0.0
+    grand_mean = within = between = 0.0
     for c in range(count):
-        chain = chains[c]
-        means[c] = mean = chain.sum() / length
+        chain, mean = chains[c], 0.0
+        for i in range(length):
+            mean += chain[i]
+        mean /= length
+        between += (mean - grand_mean) ** 2 * c / (c + 1)  # Welford's update
+        grand_mean += (mean - grand_mean) / (c + 1)
         for i in range(length):
             chain[i] -= mean
             within += chain[i] ** 2
-    return within / (count * (length - 1)), means.var() * count / (count - 1)
+    return within / (count * (length - 1)), between / (count - 1)
 
 
 @summing
@@ -51,7 +55,7 @@ def _autocovariance(chains: np.ndarray, lag: int) -> float:
     return total / chains.size
 
 
-@jit
+@subroutine
 def _r_hat_and_ess(chains: np.ndarray, with_ess: bool) -> tuple[float, float]:
     """Sum autocorrelations by Geyer's initial monotone sequence."""
     length = chains.shape[1]
@@ -71,7 +75,7 @@ def _r_hat_and_ess(chains: np.ndarray, with_ess: bool) -> tuple[float, float]:
     return math.sqrt(pooled / within), chains.size / max(time, 1 / math.log10(chains.size))
 
 
-@jit
+@inner
 def _normalise(values: np.ndarray, order: np.ndarray, scores: np.ndarray, out: np.ndarray) -> None:
     """Replace values by the normal scores of their ranks; ties share their mean rank."""
     start = 0
@@ -82,18 +86,24 @@ def _normalise(values: np.ndarray, order: np.ndarray, scores: np.ndarray, out: n
             start = stop
 
 
-@jit
-def _diagnose_rows(rows: np.ndarray, orders: np.ndarray, scores: np.ndarray, halves: int) -> np.ndarray:
-    size = rows.shape[1]
-    result, flat, folded_order = np.empty((len(rows), 3)), np.empty(size), np.empty(size, np.int64)
-    chains = flat.reshape(halves, size // halves)
+@kernel
+def _diagnose_rows(
+    rows: np.ndarray,
+    orders: np.ndarray,
+    scores: np.ndarray,
+    scratch: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    result: np.ndarray,
+) -> None:
+    size, (flat, chains, distance, folded_order) = rows.shape[1], scratch  # ``chains`` is a view of ``flat``.
     for q in range(len(rows)):
         values, order = rows[q], orders[q]
         _normalise(values, order, scores, flat)
         r_hat, bulk = _r_hat_and_ess(chains, True)
         # Distances from the median are in order once the two halves of the sorted values are merged.
         below, above = size // 2 - 1, size // 2
-        distance = np.abs(values - (values[order[below]] + values[order[above]]) / 2)
+        median = (values[order[below]] + values[order[above]]) / 2
+        for k in range(size):
+            distance[k] = abs(values[k] - median)
         for k in range(size):
             if above == size or (below >= 0 and distance[order[below]] <= distance[order[above]]):
                 folded_order[k], below = order[below], below - 1
@@ -107,7 +117,6 @@ def _diagnose_rows(rows: np.ndarray, orders: np.ndarray, scores: np.ndarray, hal
                 flat[k] = values[k] <= limit
             tail = min(tail, _r_hat_and_ess(chains, True)[1])
         result[q, 0], result[q, 1], result[q, 2] = r_hat, bulk, tail
-    return result
 
 
 @functools.lru_cache(maxsize=16)
@@ -125,7 +134,9 @@ def diagnose(draws: np.ndarray) -> Diagnostics:
 
     def work(start: int) -> np.ndarray:
         rows = np.ascontiguousarray(draws[:, :, start : start + 16].reshape(count * draws.shape[1], -1).T)
-        result = _diagnose_rows(rows, rows.argsort(axis=1), scores, 2 * count)
+        result, (flat, distance) = np.empty((len(rows), 3)), np.empty((2, rows.shape[1]))
+        scratch = flat, flat.reshape(2 * count, -1), distance, np.empty(flat.size, np.int64)
+        _diagnose_rows(rows, rows.argsort(axis=1), scores, scratch, result)
         result[np.isnan(rows).any(axis=1)] = np.nan  # Ranks would hide a draw that is no number.
         return result
 

@@ -9,7 +9,6 @@ from urnbox.inference.mcmc.blocked import laggards
 from urnbox.inference.mcmc.blocked.sampler import BlockedSampler
 from urnbox.inference.mcmc.blocked.sweep import Draws
 from urnbox.inference.mcmc.blocked.tuning import (
-    DISAGREEMENT,
     SLOW_GAIN,
     WEIGHING_WINDOW,
     diagnose_effects,
@@ -24,6 +23,7 @@ from urnbox.models.model import Model
 
 # Costs are in entries of the likelihood, as ``BlockedSampler.cost`` is; lengths are in sweeps of one chain.
 _USUAL_ESS = 400
+DISAGREEMENT = 1.3  # The R-hat above which, after warm-up, a chain is taken to have found another mode.
 _BUDGET_COST, _BUDGET_LIMITS = 5e10, (20_000, 400_000)
 _FIRST_RUN_COST = 1e8  # Where sweeps are cheap, more of them cost less than another round of checks.
 _KEPT, _KEPT_IF_LARGE, _KEPT_OF_POPULATION = 1000, 600, 400  # A chain keeps up to twice as many draws.

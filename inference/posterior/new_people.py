@@ -15,7 +15,7 @@ from urnbox.inference.kernels.population_density import compiled_density, log_de
 from urnbox.inference.scoring.psis import log_sum_exp
 from urnbox.models.model import Model
 
-POPULATIONS = 500
+POPULATIONS = 1000
 """How many draws of the hyperparameters are used."""
 _NODES, _MOST_ROUNDS, _TAILS = 2000, 12, 4
 _WANTED_ESS = 1500

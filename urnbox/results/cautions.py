@@ -34,7 +34,10 @@ def is_about_the_model(fit: Fit, note: str) -> bool:
 
 def of_estimates(fit: Fit) -> Iterator[str]:
     """Say which of a fit's estimates cannot be taken at face value."""
-    yield from explanations(fit.stored_summary, fit.record.pooling)
+    # That few people use the scale in some way is no cause for doubt. The tables still mark it.
+    habits = [p.name for p in fit.model.rule.free if p.of_response] if fit.has_model else []
+    summary = fit.stored_summary
+    yield from explanations(summary[~summary["bound_of"].isin(habits)], fit.record.pooling)
     for note in (note for note in fit.record.notes if is_about_the_model(fit, note)):
         yield note + " Refit with a higher bound (--prior), and report both." * (LEANS in note)
     rows = typical_rows(fit)

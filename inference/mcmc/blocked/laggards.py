@@ -1,8 +1,8 @@
 """Extra moves for the few participants who mix far more slowly than the rest.
 
-Most have two modes: someone who always says 50% may be leaving the slider alone, or ignoring the beads. Given
-the hyperparameters, participants are independent. So these few form a small study of their own, in which a
-move costs little.
+Most have two modes: someone who always says 50% may be leaving the slider alone, or ignoring the evidence.
+Given the hyperparameters, participants are independent. So these few form a small study of their own, in
+which a move costs little.
 """
 
 import numpy as np

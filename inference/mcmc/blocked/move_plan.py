@@ -25,6 +25,7 @@ from urnbox.inference.mcmc.blocked.sweep import (
     WALK,
     Draws,
     Plan,
+    compile_node_moves,
 )
 from urnbox.inference.posterior.quantities import flat
 from urnbox.models.model import Model
@@ -72,7 +73,7 @@ def _of_hyperparameters(model: Model) -> list[_Offer]:
     return offers
 
 
-def first_plan(model: Model, random_effects: np.ndarray) -> Plan:
+def first_plan(model: Model, random_effects: np.ndarray, with_nodes: bool) -> Plan:
     """Offer every move, knowing only draws from the prior. The schedule moves the participants alone."""
     ridges, guide = declared_ridges(model), fit_guide(random_effects)
     size, n_hyperparameters = len(model.population.effects), len(model.population.hyperparameters)
@@ -100,6 +101,7 @@ def first_plan(model: Model, random_effects: np.ndarray) -> Plan:
         quadratic=Quadratic(np.zeros((size, *random_effects.shape[1:])), np.zeros(random_effects.shape[1:])),
         ridges=ridges,
         schedule=np.zeros(0, np.int64),
+        node_moves=compile_node_moves() if with_nodes else 0,
         **dict.fromkeys(("anchor", "whole", "core", "tail"), guide),
     )
     return plan._replace(schedule=arrange(plan, 1.0 * np.isin(plan.kind, PARTICIPANT_MOVES)))

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from urnbox.inference.kernels.arrays import Cube, Indices, Matrix
-from urnbox.inference.kernels.jit import inner, subroutine
+from urnbox.inference.kernels.arrays import Cube, Indices, Matrix, Vector
+from urnbox.inference.kernels.jit import address, subroutine
 from urnbox.inference.kernels.vector_math import exp, log
 from urnbox.inference.mcmc.blocked.guide import Guide, standardise, unstandardise
 from urnbox.inference.mcmc.blocked.participant_moves import bimodal
@@ -29,6 +29,7 @@ class Ridges(NamedTuple):
     absorber_powers: Matrix  # absorber × effect: its own product; zeros if that is the effect itself
     directions: Matrix  # direction × effect: to step in
     slopes: Cube  # absorber × product × participant
+    slide: int  # the address of ``propose_slide``, which is compiled only for rules that have ridges
 
 
 def declared_ridges(model: Model) -> Ridges:
@@ -54,7 +55,9 @@ def declared_ridges(model: Model) -> Ridges:
     axes = np.eye(len(effects))[powers.any(axis=0)]
     directions = np.unique(np.concatenate([axes, np.linalg.pinv(powers).T]).round(9) + 0.0, axis=0)
     slopes = np.zeros((absorber.size, len(powers), model.population.n_participants))
-    return Ridges(powers, absorber, absorber_powers, directions, slopes)
+    arguments = Ridges, Guide, int, Point, Point, Vector, Scratch, np.random.Generator
+    slide = address(propose_slide, *arguments) if absorber.size else 0
+    return Ridges(powers, absorber, absorber_powers, directions, slopes, slide)
 
 
 def fit_ridges(ridges: Ridges, random_effects: np.ndarray) -> Ridges:
@@ -83,7 +86,6 @@ def _product(powers: np.ndarray, random_effects: np.ndarray, out: np.ndarray) ->
         out[i] = exp(out[i])
 
 
-@inner
 def propose_slide(
     ridges: Ridges,
     guide: Guide,

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from urnbox.inference.kernels.aside import compile_aside
+from urnbox.inference.kernels.population_density import log_densities
 from urnbox.inference.mcmc.blocked.ensembles import make_ensemble
 from urnbox.inference.mcmc.blocked.guide import make_guide
 from urnbox.inference.mcmc.blocked.move_plan import first_plan
@@ -36,6 +37,7 @@ MANY_PARTICIPANTS = 150
 _WIDE_QUANTILE, _USUAL_QUANTILES = 0.995, (0.25, 0.75)  # Of their priors: where hyperparameters start.
 _PRIOR_DRAWS = 100  # Of each participant, to which the first guides are fitted.
 _FIRST_STEP = 0.5
+_NOBODY = np.zeros(0, np.int64)
 _FORGETTING = 3  # Jumps made under an earlier plan count this many times less.
 
 # The cost of things, in entries of the likelihood.
@@ -62,12 +64,14 @@ class BlockedSampler:
         self.layers = 1 + (population.n_participants >= MANY_PARTICIPANTS) if self.target.rule_in_lanes else 0
         self.scales = np.array([h.link.name == "log" for h in population.hyperparameters], dtype=bool)
         starts = [self._start(rng, wide=c < WIDE) for c, rng in enumerate(self.rngs)]
-        self.plan = first_plan(model, starts[0][1])
-        self.chains = [self._chain(hyperparameters, people[0]) for hyperparameters, people in starts]
-        self.laggards = self._apart(np.zeros(0, np.int64), self.plan)
+        self.plan = first_plan(model, starts[0][1], with_nodes=self.layers > 0)
         if compiling is not None and compiling.poll() is None:
-            diagnose(np.arange(8.0 * CHAINS).reshape(CHAINS, -1, 1))  # Compile it in the meantime.
+            # Compile in the meantime what warm-up will need.
+            diagnose(np.arange(8.0 * CHAINS).reshape(CHAINS, -1, 1))
+            log_densities(self.target.density, starts[0][0][None], starts[0][1][0].copy())
             compiling.wait()
+        self.chains = [self._chain(hyperparameters, people[0]) for hyperparameters, people in starts]
+        self.laggards = self._apart(_NOBODY, self.plan)
 
     def without(self, participant: int, rng: np.random.Generator) -> "BlockedSampler":
         """Give a copy that is blind to one participant, and carries on from here with the same tuning."""
@@ -129,16 +133,10 @@ class BlockedSampler:
         self, hyperparameters: np.ndarray, random_effects: np.ndarray, target: Target | None = None
     ) -> Chain:
         target = target or self.target
-        scratch, moves = make_scratch(self.model, target), self.plan.kind.size
-        now, new = (make_point(target, hyperparameters, random_effects, scratch) for _ in range(2))
-        if not np.isfinite(now.log_likelihood + now.log_density).all():
-            raise UrnboxError(
-                f"{self.model.name} has no finite density at values drawn from its priors. Check that the "
-                "priors are not extreme, and that the rule gives a finite logit for every action."
-            )
-        return Chain(
+        now, moves = make_point(hyperparameters, random_effects), self.plan.kind.size
+        chain = Chain(
             now=now,
-            new=new,
+            new=make_point(hyperparameters, random_effects),
             step=np.full((moves, random_effects.shape[1]), _FIRST_STEP),
             heading=np.ones(moves),
             squared_jumps=np.zeros((moves, 2)),
@@ -146,8 +144,17 @@ class BlockedSampler:
             guide=make_guide(*random_effects.shape),
             population_guide=make_guide(*random_effects.shape),
             ensemble=make_ensemble(target, max(self.layers, 1)),
-            scratch=scratch,
+            scratch=make_scratch(self.model, target),
         )
+        # A revisit of no sweeps evaluates the point, and needs no further compiling.
+        study, start = (target, self.plan, chain), (now.hyperparameters[None], now.random_effects[None])
+        advance(*study, Laggards(_NOBODY, *study), 0, 0.0, True, *start, self.rngs[0])
+        if not np.isfinite(now.log_likelihood + now.log_density).all():
+            raise UrnboxError(
+                f"{self.model.name} has no finite density at values drawn from its priors. Check that the "
+                "priors are not extreme, and that the rule gives a finite logit for every action."
+            )
+        return chain
 
     def entries(self, target: Target) -> int:
         """Give the work of one likelihood."""

@@ -55,12 +55,13 @@ _EFFORT_LIMITS = 0.5, 3  # On the factor by which that changes the rates of part
 # Mean squared jumps of moves over nodes. 1 means that every try gives an independent draw.
 _PRIOR_JUMP_OVER_NODES, _PRIOR_JUMP_NON_CENTRED = 0.3, 0.1  # Each counts as one try.
 _FIXED_USEFUL, _FIXED_FAIR, _FIXED_GOOD, _FIXED_ENOUGH = 0.03, 0.4, 0.45, 0.6
+_COSTLY, _FIXED_ENOUGH_IF_COSTLY = 60, 0.31  # The first is the entries of one participant's likelihood.
 _MOVING_USEFUL, _MOVING_GOOD = 0.1, 0.2
 _FIXED_TRIES = 3, 8  # The least and most in a sweep. Costlier likelihoods make more of them worth while.
 
 
 class Extras(NamedTuple):
-    """What follows a round's plain moves. Without sweeps over fixed nodes, the round is one sweep."""
+    """What follows a round's plain moves. Without sweeps over nodes, the round is one sweep."""
 
     laggards: bool = False
     fixed_sweeps: int = 0
@@ -127,11 +128,19 @@ def _non_centred_rates(plan: Plan, record: Performance, target: float) -> np.nda
     return share * wanted.clip(_LEAST_NON_CENTRED)[subject]
 
 
-def _moving_sweeps(fixed: float, moving: float) -> int:
+def _node_sweeps(fixed: float, moving: float, layers: int, entries: float, exploring: bool) -> Extras:
     """Moving nodes cost a likelihood at each try, so they get sweeps only where fixed ones fall short."""
-    if moving < _MOVING_USEFUL or fixed > _FIXED_ENOUGH:
-        return 0
-    return 1 if moving < _MOVING_GOOD or fixed > _FIXED_GOOD else 2
+    costly, tries = entries > _COSTLY, int(np.clip(entries**0.5, *_FIXED_TRIES))
+    if fixed > (_FIXED_ENOUGH_IF_COSTLY if costly else _FIXED_ENOUGH):
+        return Extras(fixed_sweeps=1 + layers, fixed_tries=tries)
+    sweeps = (
+        int(exploring) if moving < _MOVING_USEFUL else 1 + (moving > _MOVING_GOOD and fixed < _FIXED_GOOD)
+    )
+    if fixed > _FIXED_USEFUL or (costly and moving < _MOVING_USEFUL):
+        return Extras(fixed_sweeps=1 + layers, fixed_tries=tries, moving_sweeps=sweeps)
+    return Extras(
+        fixed_sweeps=int(exploring or not costly), fixed_tries=min(_FIXED_TRIES), moving_sweeps=sweeps
+    )
 
 
 def learnt(
@@ -154,13 +163,9 @@ def learnt(
     lagging = np.quantile(record.participant_ess, _SLOWEST_SHARE)
     effort = np.clip(record.hyperparameter_ess.min() / lagging, *_EFFORT_LIMITS)
     rates[np.isin(plan.kind, PARTICIPANT_MOVES)] *= effort
-    extras = Extras(
-        laggards,
-        fixed_sweeps=1 + layers if fixed > _FIXED_USEFUL else 1,
-        fixed_tries=int(np.clip(entries**0.5, *_FIXED_TRIES)) if fixed > _FIXED_USEFUL else min(_FIXED_TRIES),
-        moving_sweeps=max(_moving_sweeps(fixed, moving), exploring),
+    return arrange(
+        plan, rates, _node_sweeps(fixed, moving, layers, entries, exploring)._replace(laggards=laggards)
     )
-    return arrange(plan, rates, extras)
 
 
 def _rounds(rates: np.ndarray) -> list[np.ndarray]:
@@ -177,9 +182,9 @@ def _over_nodes(plan: Plan, moving: bool, sweeps: int, tries: int) -> list[int]:
 
 def arrange(plan: Plan, rates: np.ndarray, extras: Extras = Extras()) -> np.ndarray:  # noqa: B008
     """Write out a schedule, given each move's turns in a round."""
-    sweeps = _over_nodes(plan, False, extras.fixed_sweeps, extras.fixed_tries) or [_find(plan, END)]
+    sweeps = _over_nodes(plan, False, extras.fixed_sweeps, extras.fixed_tries)
     sweeps += _over_nodes(plan, True, extras.moving_sweeps, extras.moving_tries)
-    sweeps = [_find(plan, LAGGARDS)] * extras.laggards + sweeps
+    sweeps = [_find(plan, LAGGARDS)] * extras.laggards + (sweeps or [_find(plan, END)])
     return np.concatenate([part for plain in _rounds(rates) for part in (plain, sweeps)])
 
 

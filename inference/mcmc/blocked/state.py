@@ -6,7 +6,7 @@ import numpy as np
 
 from urnbox.inference.kernels.arrays import Indices, Matrix, Vector
 from urnbox.inference.kernels.entries import Entries, lay_out_observed
-from urnbox.inference.kernels.jit import inner, kernel, subroutine
+from urnbox.inference.kernels.jit import inner, subroutine
 from urnbox.inference.kernels.likelihood import (
     Compiled,
     Work,
@@ -113,13 +113,10 @@ def make_scratch(model: Model, target: Target) -> Scratch:
     )
 
 
-def make_point(
-    target: Target, hyperparameters: np.ndarray, random_effects: np.ndarray, scratch: Scratch
-) -> Point:
+def make_point(hyperparameters: np.ndarray, random_effects: np.ndarray) -> Point:
+    """Give a point whose densities are yet to be evaluated."""
     densities = np.zeros((2, random_effects.shape[1]))
-    point = Point(np.array(hyperparameters), np.array(random_effects, order="C"), *densities)
-    _evaluate(target, point, scratch)
-    return point
+    return Point(np.array(hyperparameters), np.array(random_effects, order="C"), *densities)
 
 
 @inner
@@ -150,11 +147,6 @@ def evaluate(target: Target, point: Point, scratch: Scratch) -> None:
     locate(target.density, point.hyperparameters, scratch.at)
     log_density(target.density, scratch.at, point.random_effects, scratch.z, point.log_density)
     update_likelihood(target, point, scratch)
-
-
-@kernel
-def _evaluate(target: Target, point: Point, scratch: Scratch) -> None:
-    evaluate(target, point, scratch)
 
 
 @subroutine

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from urnbox.inference.kernels.arrays import Cube, FlagMatrix, Flags, IndexMatrix, Indices, Matrix, Vector
-from urnbox.inference.kernels.jit import inline, inner, kernel, subroutine
+from urnbox.inference.kernels.jit import address, call, inline, inner, kernel, subroutine
 from urnbox.inference.kernels.population_density import locate
 from urnbox.inference.mcmc.blocked.ensembles import Ensemble, move_over_nodes
 from urnbox.inference.mcmc.blocked.guide import Guide, Quadratic, update_guide
@@ -28,7 +28,7 @@ from urnbox.inference.mcmc.blocked.participant_moves import (
     propose_independent,
     propose_walk,
 )
-from urnbox.inference.mcmc.blocked.ridges import Ridges, propose_slide
+from urnbox.inference.mcmc.blocked.ridges import Ridges
 from urnbox.inference.mcmc.blocked.state import Point, Scratch, Target, copy, evaluate
 
 # The kinds of move. Their numbers only tell them apart.
@@ -67,6 +67,7 @@ class Plan(NamedTuple):
     tail: Guide
     ridges: Ridges
     schedule: Indices  # moves, to be made over and over
+    node_moves: int  # the address of their code, if the schedule may have any
 
 
 class Chain(NamedTuple):
@@ -107,40 +108,56 @@ def _rank(typical: np.ndarray, k: int, value: float) -> float:
     return z / math.sqrt(3 + z * z)
 
 
+def _node_moves(target: Target, plan: Plan, chain: Chain, gain: float, rng: np.random.Generator) -> None:
+    """Follow the schedule for as long as it has moves over nodes. It never ends with one."""
+    now, new, steps, _, squared_jumps, clock, guide, _, ensemble, scratch = chain
+    while plan.kind[plan.schedule[clock[0]]] in NODE_MOVES:
+        move = plan.schedule[clock[0]]
+        clock[0] += 1
+        kind, guided, step = plan.kind[move], plan.guided[move], steps[move]
+        ratio = 0.0
+        copy(now.hyperparameters, new.hyperparameters)
+        if kind == OVER_NODES:
+            ratio = propose_from_mixture(plan.mixture, step[0], now, new, scratch.mixture, rng)
+            ratio += prior_ratio(target, now, new, scratch)
+        moved = move_over_nodes(
+            target,
+            kind == LAY_NODES,
+            guided,
+            ratio,
+            plan.frozen,
+            plan.quadratic,
+            guide if guided else plan.whole,
+            now,
+            new,
+            ensemble,
+            scratch,
+            rng,
+        )
+        squared_jumps[move, 0] += 1
+        squared_jumps[move, 1] += moved * min(step[0], 1.0) ** 2
+        step[0] = min(step[0] * math.exp(gain * (moved - _ACCEPT_OVER_NODES)), _LONGEST_STEP_OVER_NODES)
+
+
+def compile_node_moves() -> int:
+    """They compile apart from ``advance``: beside it on a first run, and only if a model uses them."""
+    return address(_node_moves, Target, Plan, Chain, float, np.random.Generator)
+
+
 @subroutine
 def _move(target: Target, plan: Plan, chain: Chain, gain: float, rng: np.random.Generator) -> int:
     """Follow the schedule up to its next marker, and give that."""
-    now, new, steps, heading, squared_jumps, clock, guide, population_guide, ensemble, scratch = chain
+    now, new, steps, heading, squared_jumps, clock, guide, population_guide, _, scratch = chain
     located = False  # Whether ``scratch.at`` and ``guide`` are those of the current hyperparameters.
     while True:
-        move = plan.schedule[clock[0]]
-        clock[0] = (clock[0] + 1) % plan.schedule.size
+        place = clock[0]
+        move, clock[0] = plan.schedule[place], (place + 1) % plan.schedule.size
         kind, subject, guided, step = plan.kind[move], plan.subject[move], plan.guided[move], steps[move]
         if kind in MARKERS:
             return kind
         if kind in NODE_MOVES:
-            located, ratio = False, 0.0
-            copy(now.hyperparameters, new.hyperparameters)
-            if kind == OVER_NODES:
-                ratio = propose_from_mixture(plan.mixture, step[0], now, new, scratch.mixture, rng)
-                ratio += prior_ratio(target, now, new, scratch)
-            moved = move_over_nodes(
-                target,
-                kind == LAY_NODES,
-                guided,
-                ratio,
-                plan.frozen,
-                plan.quadratic,
-                guide if guided else plan.whole,
-                now,
-                new,
-                ensemble,
-                scratch,
-                rng,
-            )
-            squared_jumps[move, 0] += 1
-            squared_jumps[move, 1] += moved * min(step[0], 1.0) ** 2
-            step[0] = min(step[0] * math.exp(gain * (moved - _ACCEPT_OVER_NODES)), _LONGEST_STEP_OVER_NODES)
+            located, clock[0] = False, place
+            call(plan.node_moves, (target, plan, chain, gain, rng))
         elif kind in HYPERPARAMETER_MOVES:
             located, jump, before = False, step[0] * bimodal(rng), now.hyperparameters[subject]
             if kind == CENTRED:
@@ -168,7 +185,7 @@ def _move(target: Target, plan: Plan, chain: Chain, gain: float, rng: np.random.
             elif kind == WALK:
                 propose_walk(guide, subject, now, new, step, scratch, rng)
             elif kind == SLIDE:
-                propose_slide(plan.ridges, guide, subject, now, new, step, scratch, rng)
+                call(plan.ridges.slide, (plan.ridges, guide, subject, now, new, step, scratch, rng))
             elif kind == INDEPENDENCE:
                 update_guide(scratch.at, plan.quadratic, 0.0, population_guide)
                 guides = guide, population_guide, plan.anchor, plan.core, plan.tail

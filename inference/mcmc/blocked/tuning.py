@@ -14,7 +14,6 @@ from urnbox.inference.mcmc.blocked.sweep import Draws
 from urnbox.inference.mcmc.diagnostics import Diagnostics, diagnose
 from urnbox.inference.posterior.quantities import flat
 
-DISAGREEMENT = 1.3  # The R-hat above which chains are taken to be in different modes.
 WEIGHING_WINDOW = 160  # The sweeps that a chain needs for the mass of its mode to be estimated.
 _ENOUGH_TO_TUNE = 60  # Effective draws in one window.
 _BULK = 0.2  # The share of a chain's draws, at either end, that may overlap another mode's.
@@ -73,7 +72,7 @@ def retune(sampler: BlockedSampler, draws: Draws, sweeps: int, exploring: bool =
         np.delete(ess, who),
         np.sum([chain.squared_jumps for chain in sampler.chains], axis=0),
     )
-    own_entries = sampler.target.entries.step.size / population.n_participants
+    own_entries = sampler.entries(sampler.target) / population.n_participants
     schedule = learnt(plan, record, sampler.layers, own_entries, exploring, bool(who.size))
     sampler.adopt(plan._replace(schedule=schedule))
     if who.size:
