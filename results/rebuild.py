@@ -1,9 +1,10 @@
-"""Rebuild the published studies' tables and figures, the README's picture and the notebooks.
+"""Rebuild the published studies' tables and figures, the README's picture, the notebooks and trust/.
 
 python results/rebuild.py DATA_FOLDER [--only PART ...] [--fits FOLDER]
 """
 
 import argparse
+import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -39,7 +40,12 @@ def run_notebooks() -> None:
         print(f"{path.name}: run", flush=True)
 
 
-DOCS = {"readme": readme_figure.main, "notebooks": run_notebooks}
+def run_simulations() -> None:
+    for script in ("trust", "reports_trust", "false_findings", "cost_or_noise"):
+        subprocess.run([sys.executable, Path(__file__).with_name(f"{script}.py")], check=True)
+
+
+DOCS = {"readme": readme_figure.main, "notebooks": run_notebooks, "trust": run_simulations}
 
 
 def main() -> None:

@@ -130,7 +130,7 @@ def _non_centred_rates(plan: Plan, record: Performance, target: float) -> np.nda
 
 def _node_sweeps(fixed: float, moving: float, layers: int, entries: float, exploring: bool) -> Extras:
     """Moving nodes cost a likelihood at each try, so they get sweeps only where fixed ones fall short."""
-    costly, tries = entries > _COSTLY, int(np.clip(entries**0.5, *_FIXED_TRIES))
+    costly, tries = layers > 1 and entries > _COSTLY, int(np.clip(entries**0.5, *_FIXED_TRIES))
     if fixed > (_FIXED_ENOUGH_IF_COSTLY if costly else _FIXED_ENOUGH):
         return Extras(fixed_sweeps=1 + layers, fixed_tries=tries)
     sweeps = (
