@@ -7,7 +7,7 @@ import numpy as np
 from urnbox.inference.kernels.elementwise import density_address
 from urnbox.inference.kernels.printing import NotCompilable
 from urnbox.inference.mcmc.nuts import sample_nuts
-from urnbox.inference.mcmc.sampling import Posterior, sample
+from urnbox.inference.mcmc.sampling import OfInterest, Posterior, sample
 from urnbox.inference.parallel import Tick, no_tick
 from urnbox.models.model import Model
 
@@ -33,10 +33,12 @@ class Sampler:
     sampler: str = "blocked"
     min_ess: int = 400
     max_iterations: int | None = None
-    population_only: bool = False
+    of_interest: OfInterest | None = None
     target_accept: float | None = None
 
     def __call__(self, model: Model, rng: np.random.Generator, tick: Tick = no_tick) -> Posterior:
         if model.rule.free and (self.sampler == "nuts" or not kernels_serve(model)):
             return sample_nuts(model, rng, self.min_ess, self.max_iterations, self.target_accept, tick)
-        return sample(model, rng, self.min_ess, self.max_iterations, tick, self.population_only)
+        return sample(
+            model, rng, self.min_ess, self.max_iterations, tick, bool(self.of_interest), self.of_interest
+        )

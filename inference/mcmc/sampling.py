@@ -1,12 +1,13 @@
 """Sample a posterior until it has converged, within a budget of iterations."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from urnbox.inference.mcmc.blocked import laggards
-from urnbox.inference.mcmc.blocked.sampler import BlockedSampler
+from urnbox.inference.mcmc.blocked.sampler import CHAINS, BlockedSampler
 from urnbox.inference.mcmc.blocked.sweep import Draws
 from urnbox.inference.mcmc.blocked.tuning import (
     SLOW_GAIN,
@@ -18,7 +19,7 @@ from urnbox.inference.mcmc.blocked.tuning import (
 )
 from urnbox.inference.mcmc.diagnostics import R_HAT_LIMIT, Diagnostics, diagnose
 from urnbox.inference.parallel import Tick, no_tick
-from urnbox.inference.posterior.quantities import diagnose_reported
+from urnbox.inference.posterior.quantities import diagnose_reported, flat
 from urnbox.models.model import Model
 
 # Costs are in entries of the likelihood, as ``BlockedSampler.cost`` is; lengths are in sweeps of one chain.
@@ -36,10 +37,13 @@ _GROWTH_TO_RETUNE = (
 
 _REVISIT_SHARE = 0.3  # Of the work of the chains so far.
 
-REFIT_R_HAT = 1.1
+ROUGH_R_HAT = 1.1
 _REFIT_ESS, _REFIT_LIMITS = 150, (200, 4000)
 _REFIT_COST, _CHEAP_REFIT = 5e7, 2000  # A refit may have this many sweeps anyway, if they cost no more.
 _REFIT_DRAWS, _REFIT_ATTEMPTS = 200, 3
+
+type OfInterest = Callable[[np.ndarray], np.ndarray]
+"""Gives the draws of one quantity, from draw × hyperparameter."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,10 +107,12 @@ def sample(
     max_iterations: int | None = None,
     tick: Tick = no_tick,
     population_only: bool = False,
+    of_interest: OfInterest | None = None,
 ) -> Posterior:
     """Run the blocked sampler until R-hat ≤ 1.01, and bulk and tail ESS ≥ ``min_ess``, for all reported.
 
-    ``population_only`` asks that of the hyperparameters alone. Chains are thinned as they grow.
+    ``population_only`` asks that of the hyperparameters alone. With ``of_interest`` too, it is asked of
+    that quantity, and the others need only R-hat ≤ 1.1. Chains are thinned as they grow.
     """
     if not model.rule.free:
         return Posterior(
@@ -132,6 +138,8 @@ def sample(
         length = draws.random_effects.shape[1] * thin
         if population_only and draws.hyperparameters.size:
             diagnostics = diagnose(draws.hyperparameters)
+            if of_interest and diagnostics.r_hat.max() <= ROUGH_R_HAT:
+                diagnostics = diagnose(of_interest(flat(draws.hyperparameters)).reshape(CHAINS, -1, 1))
         else:
             diagnostics = diagnose_reported(model, *draws)
             affordable = _REVISIT_SHARE * sampler.cost * length
@@ -167,6 +175,6 @@ def sample_without(sampler: BlockedSampler, participant: int, rng: np.random.Gen
         diagnostics = diagnose(
             draws.hyperparameters if draws.hyperparameters.size else draws.random_effects[..., 0]
         )
-        if diagnostics.r_hat.max() <= REFIT_R_HAT:
+        if diagnostics.r_hat.max() <= ROUGH_R_HAT:
             break
     return Posterior(*draws, diagnostics, 0, blind.sweeps)

@@ -14,7 +14,7 @@ from urnbox.inference.marginal import Marginal
 from urnbox.inference.mcmc.blocked.sampler import BlockedSampler
 from urnbox.inference.mcmc.diagnostics import Diagnostics
 from urnbox.inference.mcmc.samplers import kernels_serve
-from urnbox.inference.mcmc.sampling import REFIT_R_HAT, Posterior, sample, sample_without
+from urnbox.inference.mcmc.sampling import ROUGH_R_HAT, Posterior, sample, sample_without
 from urnbox.inference.parallel import Tick, no_tick, stream, thread_map
 from urnbox.inference.posterior.quantities import flat, spaced
 from urnbox.inference.scoring.psis import good_k, log_sum_exp, smooth
@@ -79,7 +79,7 @@ class Estimate:
         overlap = np.mean(1 - np.tanh((joint - estimate) / 2) ** 2)
         self.errors /= max(overlap, 1e-12)
         self.refitted = True
-        self.reliable = bool(refit.r_hat.max() <= REFIT_R_HAT and overlap > _LEAST_OVERLAP)
+        self.reliable = bool(refit.r_hat.max() <= ROUGH_R_HAT and overlap > _LEAST_OVERLAP)
 
 
 class HeldOut(Estimate):

@@ -1,6 +1,6 @@
 """Power: how often a simulated study's interval shows an effect that is there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from urnbox.inference.mcmc.samplers import Sampler
 from urnbox.inference.simulation.recovery import posterior_estimates
 from urnbox.inference.simulation.scenarios import Scenario
+from urnbox.inference.simulation.truths import named_population
 
 PREDICTOR = "simulated_predictor"
 
@@ -33,7 +34,11 @@ class PowerExperiment:
 
     def __call__(self, rng: np.random.Generator) -> pd.DataFrame:
         model = self.scenario.simulate(rng, with_predictor(self.scenario.trials(rng), self.slope, rng)).model
-        estimates = posterior_estimates(model, self.sampler(model, rng), self.level)
+        sampler = replace(
+            self.sampler,
+            of_interest=lambda draws: named_population(model.population, draws)[self.term].to_numpy(),
+        )
+        estimates = posterior_estimates(model, sampler(model, rng), self.level)
         return estimates.loc[estimates["parameter"] == self.term, ["estimate", "lower", "upper", "converged"]]
 
 

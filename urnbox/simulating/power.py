@@ -176,9 +176,7 @@ def power(
             }
             labels |= {"condition": part, "model": bound.name, "parameter": p.name, "effect": size}
             scenario = Scenario(bound.spec, bound.task.name, planned.trials(part), n, length, truths)
-            experiments.append(
-                PowerExperiment(labels, scenario, term, slope, replace(sampler, population_only=True), level)
-            )
+            experiments.append(PowerExperiment(labels, scenario, term, slope, sampler, level))
     done, keys = (
         run_studies("power", experiments, replicates, seed, executor, out, progress),
         list(experiments[0].labels),
