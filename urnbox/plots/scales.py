@@ -43,7 +43,8 @@ def fit_axis(ax: Axes, which: Literal["x", "y"], *values: Any) -> Callable[[Any]
     for tick, place in zip(candidates, forward(candidates), strict=True):
         inside = low - 0.04 * span <= place <= high + 0.04 * span
         if inside and (scale["value"] == "linear" or all(abs(place - p) > room for p in ticks)):
-            ticks[place] = f"{tick + 0:g}".replace("e-0", "e-").replace("e+0", "e").replace("-", "−")
+            text = f"{tick + 0:g}" if scale["value"] == "linear" else f"{tick + 0:.4g}"
+            ticks[place] = text.replace("e-0", "e-").replace("e+0", "e").replace("-", "−")
     edges = back(np.array([low - 0.2 * span, high + 0.2 * span]))
     ends = [low, high]
     for side, (infinity, name) in enumerate(((-np.inf, "−∞"), (np.inf, "∞"))):
