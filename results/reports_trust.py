@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 from scipy.special import logit
-from trust import save
+from trust import SHORT, save
 
 import urnbox
 
@@ -24,7 +24,7 @@ POPULATION = {
 def calibration() -> None:
     """Four people and one sequence, with all nine parameters free."""
     models = ["weighted_bayes", "anchored"]
-    done = urnbox.calibrate(CLINICAL[:1], models, scale="0,100", n_participants=4, replicates=60, min_ess=100)
+    done = urnbox.calibrate(CLINICAL[:1], models, scale="0,100", n_participants=4, replicates=100, **SHORT)
     save(done.table, "reports_calibration")
 
 
