@@ -132,7 +132,8 @@ def formulas() -> None:
     result = urnbox.recover(
         design, "weighting", set=values, replicates=200, out=WORK / "formulas", **options | SHORT
     )
-    population = urnbox.build(design, "weighting", responses=False, **options).population
+    study = urnbox.simulate(design, "weighting", **options).data
+    population = urnbox.build(study, "weighting", **options).population
     prior = named_population(population, population.draw_hyperparameters(np.random.default_rng(0), 20_000))
     table = result.table[result.table["parameter"].isin(truth) | result.table["parameter"].str.match("corr")]
     first = result.estimates.query("replicate < 100").set_index("parameter")

@@ -75,7 +75,7 @@ def _against_evidence(analysis: Analysis) -> Iterator[str]:
         )
 
 
-def _misses(analysis: Analysis) -> Iterator[str]:
+def misses(analysis: Analysis) -> Iterator[str]:
     def missed(fit: Fit) -> list[str]:
         text = analysis.checks.misses(fit.condition, fit.name)
         where = f" in condition {fit.condition}," * (len(analysis.comparison.fits) > 1)
@@ -96,6 +96,6 @@ def cautions(analysis: Analysis) -> list[str]:
     return [
         *_against_evidence(analysis),
         *once_each(analysis, analysis.leading(lambda fit: len(fit.stored_summary)), of_estimates),
-        *_misses(analysis),
+        *misses(analysis),
         *(of_scores(analysis, (compared.ranking(c)["criterion"].iloc[0] for c in ranked)) if ranked else []),
     ]

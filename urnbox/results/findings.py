@@ -7,7 +7,7 @@ import pandas as pd
 
 from urnbox.reading.study import SIMULATED
 from urnbox.results.analysis import Analysis
-from urnbox.results.cautions import cautions, is_about_the_model, of_convergence
+from urnbox.results.cautions import cautions, is_about_the_model, misses, of_convergence
 from urnbox.results.differences import differences
 from urnbox.results.display import number
 from urnbox.results.fit import Fit
@@ -139,12 +139,14 @@ def as_bullet(text: str) -> str:
 
 def briefly(analysis: Analysis) -> list[str]:
     """Give the findings that fit on a screen. Each kind has its share of lines, and at least one item."""
+    missed = list(misses(analysis))
     kinds = [
         (list(of_convergence(analysis)), 4),
         (differences(analysis), 18),
         (_winners_briefly(analysis), 4),
         (list(typical_values(analysis)), 7),
-        (cautions(analysis), 9),
+        ([text for text in cautions(analysis) if text not in missed], 7),
+        (missed, 12),
         ([note for note in data_notes(analysis) if note != SIMULATED], 4),
     ]
     kept, cut = [], 0
