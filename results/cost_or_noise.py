@@ -1,6 +1,6 @@
 """Rebuild results/trust/cost_or_noise.csv: can a beads study tell a higher cost from more noise?
 
-    python results/cost_or_noise.py [--replicates 5]
+    python results/cost_or_noise.py [--replicates 14]
 
 All is simulated. An interrupted run resumes from the replicates in the folder given by --work.
 """
@@ -98,7 +98,7 @@ def tabulate(fits: pd.DataFrame) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Count how often a cost is told from noise.")
-    parser.add_argument("--replicates", type=int, default=5, help="studies for each case")
+    parser.add_argument("--replicates", type=int, default=14, help="studies for each case")
     parser.add_argument("--work", type=Path, help="by default, a folder of the cache for this very code")
     parser.add_argument("--out", type=Path, default=OUT)
     given = parser.parse_args()
