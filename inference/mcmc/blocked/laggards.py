@@ -68,11 +68,8 @@ def revisit(sampler: BlockedSampler, who: np.ndarray, draws: Draws, affordable: 
 
     A mode that was found late is missing from the early draws, and longer chains would only dilute them.
     """
-    if (
-        not 0
-        < _MOVES_IN_A_REVISIT * _cost_of_a_move(sampler, who) * draws.random_effects.shape[1]
-        < affordable
-    ):
+    cost = _MOVES_IN_A_REVISIT * _cost_of_a_move(sampler, who) * draws.random_effects.shape[1]
+    if not who.size or cost >= affordable:
         return False
     sampler.revisit(draws, who, _plan_for(sampler.plan, who, draws, _MOVES_IN_A_REVISIT))
     return True

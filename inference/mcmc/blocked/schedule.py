@@ -148,7 +148,7 @@ def learnt(
 ) -> np.ndarray:
     """Give a better schedule. ``entries`` is the size of one participant's likelihood.
 
-    While ``exploring``, every kind of move still gets a turn.
+    While ``exploring``, moves that have done poorly still get a turn, unless fixed nodes already suffice.
     """
     rates, non_centred = usual_rates(plan.kind), plan.kind == NON_CENTRED
     if not layers:
