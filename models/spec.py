@@ -9,6 +9,7 @@ from urnbox.models.rules.rule import Rule
 from urnbox.models.tasks.task import TaskOptions
 
 POOLINGS = ("pooled", "unpooled", "hierarchical")
+POPULATIONS = ("robust", "normal")
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ class Spec:
         Priors that stand in for the rule's own where ``priors`` has none.
     means_over_trials
         False only for fits saved by urnbox 0.2 or earlier, whose predictors were centred over cells.
+    population
+        ``"robust"`` gives a Gaussian population an atypical class, and each group its own sds. ``"normal"``
+        is one Gaussian for everyone.
     """
 
     rule: Rule
@@ -40,10 +44,15 @@ class Spec:
     baselines: Mapping[str, str] = field(default_factory=dict)
     default_priors: Mapping[str, str] = field(default_factory=dict)
     means_over_trials: bool = True
+    population: str = "robust"
 
     def __post_init__(self) -> None:
         if self.pooling not in POOLINGS:
             raise UrnboxError(f"There is no pooling {self.pooling!r}. Choose from {', '.join(POOLINGS)}.")
+        if self.population not in POPULATIONS:
+            raise UrnboxError(
+                f"There is no population {self.population!r}. Choose from {', '.join(POPULATIONS)}."
+            )
 
     @property
     def built_in(self) -> bool:

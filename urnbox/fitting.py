@@ -153,6 +153,7 @@ def fit_model(
         versions=versions(),
         baselines=model.baselines,
         means_over_trials=model.spec.means_over_trials,
+        population=model.spec.population,
         effect_level=float(effect_level),
         restarts=posterior.restarts,
         dropped_iterations=posterior.dropped_iterations,

@@ -12,7 +12,7 @@ EFFECT_LEVEL = 0.95
 """The default probability of an interval that calls a difference: a two-sided test at 5%."""
 MAX_ESS = 100_000
 MAX_REPLICATES = 100_000
-BAYESIAN_ONLY = ("prior", "formula", "baseline")
+BAYESIAN_ONLY = ("prior", "formula", "baseline", "population")
 
 
 def check_at_most(value: float, name: str, most: int) -> None:
@@ -93,6 +93,9 @@ class ModelOptions:
     baseline
         The level of a factor that the others are compared with, as in group=controls. Repeatable; in
         Python, also a dict.
+    population
+        In a robust population, a few people may be atypical, such as guessers, and each group of a formula
+        has its own spread. A normal one is a single Gaussian for everyone.
     joint
         Fit all conditions together, with each participant's parameters shared between them.
     model_file
@@ -110,6 +113,7 @@ class ModelOptions:
     prior: list[str] = field(default_factory=list)
     formula: list[str] = field(default_factory=list)
     baseline: list[str] = field(default_factory=list)
+    population: Literal["robust", "normal"] = "robust"
     joint: bool = False
     model_file: Path | None = None
     colour_prior: str = "1,1"

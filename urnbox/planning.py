@@ -87,6 +87,7 @@ def specs(models: ModelName | Iterable[ModelName], options: ModelOptions) -> lis
             default_priors=PAPER_PRIORS if paper and _is_weighting(spec) else spec.default_priors,
             baselines={**spec.baselines, **pairs(options.baseline, "--baseline", "group=controls")},
             formulas=(*spec.formulas, *([formulas] if isinstance(formulas, str) else formulas)),
+            population=options.population if spec.population == Spec.population else spec.population,
             options=task_options(options) if spec.options == TaskOptions() else spec.options,
         )
         for spec in parsed

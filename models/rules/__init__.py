@@ -5,7 +5,7 @@ from urnbox.models.rules.heuristics import collapsing, fixed_sample, leaky_thres
 from urnbox.models.rules.normative import base_rate_neglect, bayes
 from urnbox.models.rules.planners import costed_bayes, impatience
 from urnbox.models.rules.sequences import anchored, disconfirming, hgf, weighted_bayes
-from urnbox.models.rules.softmax import net_cost, softmax, urgency
+from urnbox.models.rules.softmax import net_cost, rising_cost, softmax, urgency
 from urnbox.models.rules.weighting import weighting
 
 RULES = {
@@ -22,6 +22,7 @@ RULES = {
         random,
         softmax,
         net_cost,
+        rising_cost,
         costed_bayes,
         impatience,
         urgency,

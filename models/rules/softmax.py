@@ -1,4 +1,4 @@
-"""A noisy ideal observer: P(action) ∝ exp(−η·loss) (Skogvang 2021), and two extensions of it."""
+"""A noisy ideal observer: P(action) ∝ exp(−η·loss) (Skogvang 2021), and three extensions of it."""
 
 from typing import Any
 
@@ -76,6 +76,39 @@ def net_cost(
 ) -> Logits:
     """``softmax``, with a ``cost`` of either sign in place of α."""
     return softmax.function(cost, beta, eta, loss_blue, loss_red, hazard, can_draw, expected_value)
+
+
+@rule(
+    cost=COST,
+    beta=BETA,
+    eta=ETA,
+    rise=Parameter(
+        "identity",
+        "StudentT(3, mu=0, sigma=0.1)",
+        "the rise in the cost of a draw, from the first to the last on offer",
+        sd_prior="HalfNormal(0.1)",
+    ),
+    description="is the noisy ideal observer (Skogvang 2021) with a cost for a draw that changes steadily "
+    "as she draws, and may be negative",
+    special_cases=("random", "net_cost"),
+    adapt=fix_beta_if_never_stopped,
+)
+def rising_cost(
+    cost: Any,
+    beta: Any,
+    eta: Any,
+    rise: Any,
+    n_drawn: Any,
+    max_draws: Any,
+    loss_blue: Any,
+    loss_red: Any,
+    hazard: Any,
+    can_draw: Any,
+    expected_value: Any,
+) -> Logits:
+    """``net_cost``, with a draw costing cost + rise·i/N. Both may have either sign."""
+    now = cost + rise * (n_drawn / max_draws)
+    return softmax.function(now, beta, eta, loss_blue, loss_red, hazard, can_draw, expected_value)
 
 
 @rule(

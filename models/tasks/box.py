@@ -50,8 +50,7 @@ class BoxTask(StoppingTask):
     size_column = "n_boxes"
     default_models: ClassVar[tuple[str, ...]] = (
         *THESIS_MODELS,
-        *("costed_bayes:hierarchical", "impatience:hierarchical"),
-        *("urgency:hierarchical", "collapsing:hierarchical"),
+        *("costed_bayes:hierarchical", "rising_cost:hierarchical", "collapsing:hierarchical"),
     )
     words = stopping_words(
         (

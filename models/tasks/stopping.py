@@ -72,7 +72,7 @@ class StoppingTask(Task):
     default_models: ClassVar[tuple[str, ...]] = (
         *THESIS_MODELS,
         *("net_cost:hierarchical", "costed_bayes:hierarchical"),
-        *("urgency:hierarchical", "collapsing:hierarchical"),
+        *("rising_cost:hierarchical", "collapsing:hierarchical"),
     )
     version_columns = (
         *("task", "ratio", "ratio_blue", "prior", "max_draws", "n_boxes", "told_majority", "limited"),

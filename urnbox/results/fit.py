@@ -129,6 +129,7 @@ class Fit(Result):
             "formulas": (*record.formulas, "~ 1") if record.formulas else (),
             "baselines": record.baselines,
             "means_over_trials": record.means_over_trials,
+            "population": record.population,
         }
         model = Model(
             replace(spec, **changes, options=TaskOptions(**record.task_options)), record.task, self.table

@@ -23,7 +23,7 @@ class Record:
     fix, priors, formulas, task_options
         All that is needed to build the model again. ``priors`` includes the defaults that were in force,
         and ``formulas`` those that parameters took from others. A parameter that it does not list had none.
-    baselines, means_over_trials
+    baselines, means_over_trials, population
         As in ``Spec``.
     level, effect_level
         The probability of the summary's intervals, and of those of effects and contrasts.
@@ -63,6 +63,7 @@ class Record:
     versions: dict[str, str]
     baselines: dict[str, str] = field(default_factory=dict)
     means_over_trials: bool = False
+    population: str = "normal"
     effect_level: float = EFFECT_LEVEL
     restarts: int = 0
     dropped_iterations: int = 0
