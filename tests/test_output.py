@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from urnbox.models.errors import UrnboxError
-from urnbox.output import check_folder, output_folder, safe_name, write_table
+from urnbox.output import check_folder, output_folder, safe_name, write_atomically, write_table
 
 
 def publish(folder, files, *addition):
@@ -143,3 +144,20 @@ def test_an_interrupt_between_moves_restores_the_old_results(tmp_path, monkeypat
         publish(tmp_path, {"a.csv": "new", "b.csv": "new"})
     assert contents(tmp_path) == {"a.csv": "old", "b.csv": "old"}
     check_folder(tmp_path, ["a.csv", "b.csv"])
+
+
+def test_a_folder_is_tested_by_writing_in_it(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError(13, "Access is denied")
+
+    monkeypatch.setattr(Path, "touch", refuse)
+    with pytest.raises(UrnboxError, match=r"may not write.*Access is denied"):
+        check_folder(tmp_path / "results")
+
+
+def test_results_are_staged_in_a_folder_as_open_as_any_other(tmp_path):
+    (tmp_path / "plain").mkdir()
+    with output_folder(tmp_path / "results") as folder:
+        assert folder.parent.stat().st_mode == (tmp_path / "plain").stat().st_mode
+    write_atomically(tmp_path / "plain" / "fit.nc", b"whole")
+    assert [file.read_bytes() for file in (tmp_path / "plain").iterdir()] == [b"whole"]

@@ -76,7 +76,7 @@ def _check_graph_options(graphs: list[Any], options: ModelOptions, name: str | N
 @takes(ModelOptions, SamplingOptions, ReadOptions)
 def analyze(
     data: Any,
-    models: "ModelName | Graph | Iterable[ModelName | Graph] | None" = None,
+    models: ModelName | Graph | Iterable[ModelName | Graph] | None = None,
     *,
     name: str | None = None,
     by: str | None = None,
@@ -156,10 +156,11 @@ def analyze(
     return result.saved(out)
 
 
+@tracks_inputs
 @takes(analyze)
 def fit(
     data: Any,
-    model: "ModelName | Graph",
+    model: ModelName | Graph,
     *,
     formula: str | Sequence[str] = (),
     prior: Mapping[str, Any] | str | Sequence[str] = (),

@@ -1,12 +1,19 @@
-"""Track the files and saved fits that a result is made from, so that writing it removes none of them."""
+"""Track the files and saved fits that a result is made from, so that writing it removes none of them.
+
+The options that it was made with go along, to be written beside it.
+"""
 
 import functools
+import inspect
 import os
+from annotationlib import Format
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from urnbox.configs import Call
 
 
 class Inputs(NamedTuple):
@@ -14,6 +21,7 @@ class Inputs(NamedTuple):
 
     paths: tuple[Path, ...] = ()
     fits: tuple[set[str], ...] = ()
+    call: Call | None = None
 
 
 _current: ContextVar[Inputs | None] = ContextVar("inputs", default=None)
@@ -55,10 +63,16 @@ def made_from(inputs: Inputs) -> Iterator[None]:
 
 def tracks_inputs[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Decorate a public function that takes ``out``. Its other arguments are its inputs."""
+    parameters = inspect.signature(function, annotation_format=Format.FORWARDREF).parameters.values()
+    leading = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    rest = [p.name for p in parameters if p.kind == p.VAR_POSITIONAL]
 
     @functools.wraps(function)
     def tracked(*args: P.args, **kwargs: P.kwargs) -> R:
-        with made_from(inputs_in(args, [value for name, value in kwargs.items() if name != "out"])):
+        given = dict(zip(leading, args, strict=False)) | dict.fromkeys(rest, args[len(leading) :]) | kwargs
+        inputs = inputs_in([value for name, value in given.items() if name != "out"])
+        # Where one public function calls another, the user's own call is the one to record.
+        with made_from(inputs._replace(call=current_inputs().call or Call.of(function.__name__, given))):
             return function(*args, **kwargs)
 
     return tracked

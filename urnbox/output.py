@@ -4,8 +4,8 @@ import hashlib
 import json
 import os
 import re
+import secrets
 import shutil
-import tempfile
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,6 +19,7 @@ from urnbox.inputs import current_inputs
 from urnbox.models.errors import UrnboxError
 
 MANIFEST = ".urnbox.json"
+OPTIONS = "options.toml"
 SIMULATED_STUDIES = ("simulated.csv", "truth.csv", "simulated_data.csv")
 """These are input to other commands, which so never remove them."""
 
@@ -89,15 +90,44 @@ def check_folder(path: str | os.PathLike[str], names: Iterable[str] = ()) -> Non
     """
     folder = Path(path).expanduser()
     _check_place(folder)
-    _outdated(folder, list(names), _written(folder))
+    names, written = list(names), _written(folder)
+    _outdated(folder, [*names, *_options_file(_follows_from(folder, names, written))], written)
+
+
+def _options_file(is_addition: bool) -> list[str]:
+    """Name the file for the options of the running call, if there is one."""
+    call = current_inputs().call
+    return [] if call is None else [f"options_{call.name}.toml" if is_addition else OPTIONS]
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Write a whole file or none, with the permissions of its folder, which ``tempfile`` would narrow."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(_hidden_name())
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _hidden_name() -> str:
+    return f".urnbox-{secrets.token_hex(6)}"
 
 
 def _check_place(folder: Path) -> None:
     nearest = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
     if not nearest.is_dir():
         raise UrnboxError(f"{nearest} is not a folder. Choose another place with --out.")
-    if not os.access(nearest, os.W_OK | os.X_OK):
-        raise UrnboxError(f"You may not write in {nearest}. Choose another folder with --out.")
+    # Only an attempt tells: on Windows, os.access ignores permissions.
+    probe = nearest / _hidden_name()
+    try:
+        probe.touch()
+        probe.unlink()
+    except OSError as error:
+        raise UrnboxError(
+            f"You may not write in {nearest} ({error.strerror}). Choose another folder with --out."
+        ) from error
 
 
 def _follows_from(folder: Path, names: list[str], written: dict[Path, _Written]) -> bool:
@@ -188,7 +218,9 @@ def _workplace(folder: Path) -> Iterator[Path]:
                     pass
                 shutil.rmtree(staging.parent)
         # Inside the folder, so that moving a file is a rename within one file system.
-        work = Path(tempfile.mkdtemp(prefix=".urnbox-", dir=folder))
+        # A plain folder, since on Windows the files of a temporary one stay private to their owner.
+        work = folder / _hidden_name()
+        work.mkdir()
         cleanup.callback(shutil.rmtree, work, ignore_errors=True)
         with FileLock(work / "lock"):
             (work / "new").mkdir()
@@ -220,7 +252,7 @@ def _written(folder: Path) -> dict[Path, _Written]:
             for name, digest in record["files"].items()
             if not Path(name).anchor and ".." not in Path(name).parts
         }
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+    except OSError, ValueError, LookupError, TypeError, AttributeError:
         return {}
 
 
@@ -237,6 +269,9 @@ def _publish(staging: Path, folder: Path, work: Path, kind: str, adding: bool) -
     names = sorted(file.relative_to(staging).as_posix() for file in staging.rglob("*") if file.is_file())
     written = _written(folder)
     addition = kind if adding or _follows_from(folder, names, written) else ""
+    if call := current_inputs().call:
+        names += _options_file(bool(addition))
+        (staging / names[-1]).write_bytes(call.as_toml(folder))
     outdated = _outdated(folder, names, written, addition)
     entries = {file: entry for file, entry in written.items() if file not in outdated and file.exists()}
     for name in names:

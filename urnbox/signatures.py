@@ -3,6 +3,7 @@
 import difflib
 import functools
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Collection
 from dataclasses import MISSING, fields, is_dataclass
 from typing import Any
@@ -50,7 +51,8 @@ def _keywords(source: Any) -> list[inspect.Parameter]:
             inspect.Parameter(f.name, keyword, default=() if f.default is MISSING else f.default)
             for f in fields(source)
         ]
-    return [p for p in inspect.signature(source).parameters.values() if p.kind == keyword]
+    parameters = inspect.signature(source, annotation_format=Format.FORWARDREF).parameters
+    return [p for p in parameters.values() if p.kind == keyword]
 
 
 def takes[**P, R](*sources: Any, hiding: Collection[str] = ()) -> Callable[[Callable[P, R]], Callable[P, R]]:
@@ -60,7 +62,7 @@ def takes[**P, R](*sources: Any, hiding: Collection[str] = ()) -> Callable[[Call
     """
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
-        signature = inspect.signature(function)
+        signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
         shown = {name: p for name, p in signature.parameters.items() if p.kind != p.VAR_KEYWORD}
         for p in (p for source in sources for p in _keywords(source) if p.name not in hiding):
             shown.setdefault(p.name, p)

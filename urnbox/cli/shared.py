@@ -31,10 +31,13 @@ class RunOptions:
         The folder to write to.
     seed
         One seed gives one result, on any number of cores.
+    config
+        A TOML file of options, such as the options.toml of a result folder. The command line overrules it.
     """
 
     out: Path = Path("urnbox-results")
     seed: int = 0
+    config: Path | None = None
 
 
 Running = Annotated[RunOptions, Parameter(name="*")]
@@ -47,7 +50,7 @@ RUNNING, READING, MODELLING, SAMPLING = RunOptions(), ReadOptions(), ModelOption
 
 def keywords(*groups: Any) -> dict[str, Any]:
     """Turn groups of options into the keyword arguments of the Python function."""
-    return {name: value for group in groups for name, value in vars(group).items()}
+    return {name: value for group in groups for name, value in vars(group).items() if name != "config"}
 
 
 def show(result: object, out: Path) -> int:
