@@ -12,7 +12,7 @@ import urnbox
 
 
 def write_exports(folder: Path, files: int, rows: int, by_draw: bool) -> None:
-    """Made-up beads exports, with one row for each trial or for each of a trial's five draws."""
+    """Made-up beads exports, with columns in any order, and a row for each trial or each of five draws."""
     rng, row = np.random.default_rng(0), np.arange(rows)
     sequences = ["".join(colours) for colours in rng.choice(["R", "B"], (64, 20))]
     for person in range(files):
@@ -23,7 +23,8 @@ def write_exports(folder: Path, files: int, rows: int, by_draw: bool) -> None:
         else:
             task = {"trial": row, "sequence": rng.choice(sequences, rows), "draws": rng.integers(1, 21, rows)}
         others = {"screen": "beads", "ratio": 0.85, "max_draws": 20, "rt": rng.integers(200, 3000, rows)}
-        pd.DataFrame(task | others | {"choice": choice}).to_csv(folder / f"p{person}.csv", index=False)
+        table = pd.DataFrame(task | others | {"choice": choice})
+        table[rng.permutation(table.columns)].to_csv(folder / f"p{person}.csv", index=False)
 
 
 def time_reading(files: int, rows: int, by_draw: bool) -> None:

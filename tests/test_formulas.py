@@ -160,7 +160,7 @@ def test_a_formula_joins_box_conditions_and_contrasts_draws():
 
 
 ODD = STUDY.assign(
-    **{"dose (mg)": STUDY["score"] % 7 + 1, "age": np.tile(np.repeat([20.0, 21.5, 25, 31], 10), 32)},
+    **{"dose (mg)": STUDY["score"] % 7 + 1.5, "age": np.tile(np.repeat([20.0, 21.5, 25, 31], 10), 32)},
     visit=np.where(STUDY["participant"] == "p0", 1, STUDY["session"]),
 )
 

@@ -128,7 +128,9 @@ def test_predictions_of_new_trials(reference):
 
 def test_new_trials_are_coded_as_the_fitted_ones_were():
     trials = cohort(np.random.default_rng(5), 6, "r")[0]
-    trials = trials.assign(session=np.resize(["1", "2"], len(trials)), load=np.resize([1, 2, 4], len(trials)))
+    trials = trials.assign(
+        session=np.resize(["1", "2"], len(trials)), load=np.resize([0.5, 2, 4], len(trials))
+    )
     model = urnbox.build(
         trials, "weighting", formula="~ arm * session + scale(age) + load", baseline="arm=patient"
     )

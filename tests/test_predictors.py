@@ -11,6 +11,7 @@ import urnbox
 from urnbox import UrnboxError
 from urnbox.inference.posterior.effects import default_contrasts, observed
 from urnbox.models.model import Model
+from urnbox.models.populations.predictors import far_off
 
 STUDY = group_study(people=6, trials=20)
 WHO = STUDY["participant"].str[1:].astype(int)
@@ -93,7 +94,7 @@ def test_a_baseline_that_names_nothing_is_refused(baseline, message):
         urnbox.build(STUDY, "weighting", formula="gamma ~ group", baseline=baseline)
 
 
-@pytest.mark.parametrize("term", ["x", "center(x)", "scale(x)"])
+@pytest.mark.parametrize("term", ["I(x)", "center(x)", "scale(x)"])
 def test_a_number_that_varies_by_trial_is_averaged_over_trials(term):
     values = np.resize([1.0] * 17 + [2, 5, 30], len(STUDY))
     model = with_column(values, f"bias ~ {term}")
@@ -102,7 +103,7 @@ def test_a_number_that_varies_by_trial_is_averaged_over_trials(term):
     assert contrast[1:] == pytest.approx((mean + sd, mean), abs=0.01)
     by_trial = design.basis[model.cell, 1]
     assert (by_trial.mean(), by_trial.std(), design.reference[1]) == pytest.approx((0, 1, 0), abs=1e-9)
-    expected = {"x": values, "center(x)": values - mean, "scale(x)": (values - mean) / sd}[term]
+    expected = {"I(x)": values, "center(x)": values - mean, "scale(x)": (values - mean) / sd}[term]
     np.testing.assert_allclose((design.basis @ np.linalg.inv(design.to_terms))[model.cell, 1], expected)
     slope = np.polyfit(values, STUDY["choice"], 1)[0]
     assert observed(model, contrast)["share_h1"] == pytest.approx(slope * (contrast.high - contrast.low))
@@ -118,3 +119,50 @@ def test_a_persons_score_is_averaged_over_people():
     assert (contrast.low, contrast.high - contrast.low) == pytest.approx(
         (scores.mean(), scores.std()), abs=0.05
     )
+
+
+def _people(score):
+    trial = {"ratio": 0.85, "max_draws": 5, "sequence": "RRB", "draws": 3, "choice": "R"}
+    return pd.DataFrame(trial | {"participant": range(len(score)), "score": score})
+
+
+@pytest.mark.parametrize(
+    ("score", "term", "message"),
+    [
+        ([1, 2, 3] * 4, "score", r"only 1, 2, 3.*C\(score\).*I\(score\)"),
+        ([10, 20, 30, 40] * 3, "score", "only 10, 20, 30, 40"),
+        ([*range(11), 999], "score", r"999 for participant '11'.*--missing \"score=999\".*I\(score\)"),
+        ([*range(11), 999], "scale(score)", "is 999"),
+        ([*range(1, 12), 999], "log(score)", "is 999"),
+        ([*range(20, 60), -99, 888, 999, 999], "score", "is -99,888,999"),
+        ([*range(18, 60), 99], "score", "is 99"),
+        ([*np.linspace(-2, 2, 30), 25.5], "score", "is 25.5"),
+    ],
+)
+def test_a_formula_stops_at_codes_and_at_far_off_values(score, term, message):
+    with pytest.raises(UrnboxError, match=message):
+        urnbox.build(_people(score), "threshold", formula=f"~ {term}")
+
+
+@pytest.mark.parametrize(
+    ("score", "options"),
+    [
+        ([1, 2, 3] * 4, {"formula": "~ C(score)"}),
+        ([1, 2, 3] * 4, {"formula": "~ I(score)"}),
+        ([1, 2, 3] * 4, {"formula": "~ score", "baseline": "score=2"}),
+        ([*range(11), 999], {"formula": "~ scale(I(score))"}),
+        ([*range(11), 999], {"formula": "~ score", "missing": 999, "exclude": "score is missing"}),
+        ([1, 2] * 6, {"formula": "~ score"}),
+        ([0] * 11 + [100], {"formula": "~ score"}),
+        ([*range(70, 100)], {"formula": "~ score"}),
+        ([2.0**k for k in range(12)] + [50_000], {"formula": "~ log(score)"}),
+    ],
+)
+def test_numbers_that_are_confirmed_or_ordinary_pass(score, options):
+    assert urnbox.build(_people(score), "threshold", **options).formulas
+
+
+def test_ordinary_scores_are_seldom_far_off():
+    rng = np.random.default_rng(0)
+    samples = [rng.normal(100, 15, 20).round() for _ in range(50)] + [rng.gamma(2, 4, 40) for _ in range(50)]
+    assert not any(far_off(pd.Series(sample)).any() for sample in samples)

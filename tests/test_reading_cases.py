@@ -78,7 +78,7 @@ def test_labels_that_look_alike_are_one():
 
 
 def test_slips_in_covariates():
-    rows = pd.DataFrame([BOX] * 3)
+    rows = pd.DataFrame([BOX | {"participant": who} for who in "abc"])
     wide = "".join(chr(ord(sign) + 0xFEE0) for sign in "1.5")
     assert read(rows.assign(score=[wide, "2", "3"])).table["score"].tolist() == [1.5, 2, 3]
     assert "text because of 'inf'" in read(rows.assign(score=["inf", "2", "3"])).notes_on_columns()[0]

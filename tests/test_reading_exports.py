@@ -62,9 +62,9 @@ def test_placeholders_and_sessions(tmp_path):
     write(tmp_path, {"pre/a_1_x.csv": trials(1), "pre/b_1_x.csv": trials(2), "post/b_2_x.csv": trials(3)})
     study = read(tmp_path / "{wave}/{participant}_*.csv")
     assert rows(study, "wave", "participant", "session") == [
-        ["post", "b", "1"],
-        ["pre", "a", "1"],
-        ["pre", "b", "2"],
+        ["post", "b", "post_2"],
+        ["pre", "a", "pre_1"],
+        ["pre", "b", "pre_1"],
     ]
     both = [tmp_path / wave / "{participant}_*.csv" for wave in ("pre", "post")]
     assert rows(read(both), "participant", "session") == [["a", "1"], ["b", "1"], ["b", "2"]]
@@ -168,7 +168,7 @@ def test_the_flow_counts_everyone():
         ["left out", "no answer and no opening", 1, 3, "f"],
         ["analysed", "", 1, 1, ""],
     ]
-    assert "'age' is missing for 1 participant: 'd'" in repr(check(table, exclude="e", **options))
+    assert "Column age: numbers, 17, 30; missing for 'd'" in repr(check(table, exclude="e", **options))
     again = read(read(table, exclude="e", **options), exclude="b").flow
     assert again["participants"].tolist() == [7, 1, 2, 1, 3]
     for exclude, message in (
@@ -233,7 +233,8 @@ def test_a_request_that_the_task_stops_draws_nothing():
 def test_what_a_condition_drops(tmp_path):
     assert len(read(write(tmp_path, {"a.csv": SCREENS.replace("5210", "#REF!")}), **BY_DRAW).table) == 2
     fast = read(write(tmp_path, {"a.csv": SCREENS}), **BY_DRAW | {"where": "screen == bead and rt > 650"})
-    assert "drops answered draws of trials that it keeps (row 4)" in repr(fast)
+    assert rows(fast, "sequence", "draws") == [["RBR", 3], ["B", 1]]
+    assert "were seen, and still count (row 4)" in repr(fast)
     with pytest.raises(UrnboxError, match=r"row 3, column 'screen', value 'bead\.'"):
         read(write(tmp_path, {"a.csv": SCREENS.replace("\nbead", "\nbead.", 1)}), **BY_DRAW)
     with pytest.raises(UrnboxError, match=r"b\.csv: There are no rows"):

@@ -118,8 +118,8 @@ def test_every_problem_is_listed_by_the_editors_row(saved):
     assert not result.ok
     assert result.problems[["row", "column", "value"]].to_numpy().tolist() == [
         [4, "prior", "25"],
-        [6, "n_blue", "9"],
         [6, "choice", "<b>"],
+        [6, "n_blue", "9"],
     ]
     assert "urn task" in str(result)
     assert "&lt;b&gt;" in result._repr_html_()

@@ -69,7 +69,7 @@ def test_layouts_give_the_same_trials(data, options):
 def test_a_study_and_a_simulation_are_valid_input():
     study = urnbox.read(long().assign(report=[4, 5, 7, 6, 4, 3, None, 1], rt=range(8)), scale="1,7")
     assert study.table["reports"].tolist() == ["0.5 0.6667 1 0.8333", "0.5 0.3333 nan 0"]
-    assert any("'rt'" in note for note in study.notes)
+    assert study.table["rt_by_step"].tolist() == ["0 1 2 3", "4 5 6 7"]
     pd.testing.assert_frame_equal(urnbox.read(study.table).table, study.table)
     simulated = urnbox.simulate(study, "bayes", n_participants=3).data
     assert simulated["draws"].tolist() == [0, 1, 2, 3, 0, 1, 3] * 3
@@ -134,9 +134,7 @@ def test_a_reversed_scale_is_pointed_out():
     assert urnbox.read(data, report_of="R").table["reports"][0] == "0.5 0.3 0.15 0.4"
 
 
-def test_a_slider_that_stops_at_one_percent():
+def test_a_slider_stops_at_one_percent_only_if_its_scale_says_so():
     data = pd.concat([changed(7, report=0.01).assign(participant=who) for who in range(10)])
-    study = urnbox.read(data)
-    assert study.table["reports"][1] == GATHERED[1]
-    assert any("slider seems to stop there" in note for note in study.notes)
-    assert urnbox.read(data, scale="0,1").table["reports"][1] == "0.5 0.3 nan 0.01"
+    assert urnbox.read(data).table["reports"][1] == "0.5 0.3 nan 0.01"
+    assert urnbox.read(data, scale="0.01,1").table["reports"][1] == GATHERED[1]

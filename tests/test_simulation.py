@@ -73,7 +73,7 @@ def test_a_table_of_parameters_names_the_people_and_the_truth_reads_back(tmp_pat
 
 def test_new_people_take_real_peoples_trials_and_covariates():
     data = group_study(people=4, trials=5)
-    result = urnbox.simulate(data, "bayes", n_participants=8, n_trials=12).data
+    result = urnbox.simulate(data, "bayes", n_participants=8, n_trials=12, keep="score").data
     assert (result.groupby(["participant", "session"]).size() == 12).all()
     assert result.groupby("group")["participant"].nunique().tolist() == [4, 4]
     assert set(result["score"]) == set(data["score"])

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
+from urnbox.models.limits import MAX_BOXES
 from urnbox.models.rules.observer import loss_table
 from urnbox.models.tasks import TASKS
 from urnbox.models.tasks.columns import PAYOFFS
@@ -17,7 +19,6 @@ from urnbox.models.tasks.payoffs import ALWAYS, IF_CORRECT, PAYS_TO_ERR, WHICH_C
 from urnbox.models.tasks.stopping import state_index
 from urnbox.models.tasks.task import TaskOptions
 from urnbox.options import numbers
-from urnbox.reading.options import MAX_BOXES
 from urnbox.results.display import Folder
 from urnbox.results.observer_tables import ObserverTables
 
@@ -121,6 +122,7 @@ def _walk(losses: pd.DataFrame, letters: str, start: int, stops: np.ndarray) -> 
     return path.iloc[: last + 1].reset_index(drop=True), str(ends[last]) or "undecided"
 
 
+@tracks_inputs
 def observer(
     n_boxes: int,
     alpha: float,

@@ -39,7 +39,7 @@ def numbers(given: Any, option: str) -> tuple[float, ...]:
     parts = given.split(",") if isinstance(given, str) else given if hasattr(given, "__iter__") else [given]
     try:
         return tuple(map(float, parts))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise UrnboxError(
             f"Cannot read {option} {given!r}. Give numbers, with commas between them."
         ) from None
@@ -154,9 +154,15 @@ class SamplingOptions:
 
 
 def take[T](kind: type[T], options: dict[str, Any]) -> T:
-    """Move one class's options out of a function's keyword arguments. What remains is for the reader."""
+    """Move one class's options out of a function's keyword arguments. What remains is for the reader.
+
+    The reader counts draws, so it too is told whether the first is shown.
+    """
     names = {f.name for f in fields(kind)}  # type: ignore[arg-type]
-    return kind(**{name: options.pop(name) for name in list(options) if name in names})
+    taken = {name: value for name, value in options.items() if name in names}
+    for name in taken.keys() - {"first_shown"}:
+        del options[name]
+    return kind(**taken)
 
 
 def check_level(level: float) -> float:

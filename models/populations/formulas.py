@@ -5,6 +5,7 @@ few known transforms.
 """
 
 import re
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +13,10 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.populations.predictors import Averaging, levels
+from urnbox.models.populations.predictors import Averaging, far_off, level_name, levels, look_like_codes
+from urnbox.models.tasks.columns import BY_STEP, COLUMNS
 
-TRANSFORMS = ("C", "center", "scale", "log", "sqrt")
+TRANSFORMS = ("C", "I", "center", "scale", "log", "sqrt")
 _FACTOR = re.compile(rf"((?:(?:{'|'.join(TRANSFORMS)})\()*)(`[^`]+`|[^\W\d]\w*)(\)*)")
 
 
@@ -85,7 +87,13 @@ def parse_formula(text: str) -> Formula:
 def check_columns(formula: Formula, table: pd.DataFrame) -> None:
     """Refuse predictors that are unknown, incomplete, constant, or the participant's own responses."""
     usable = [name for name in table if name not in ("participant", "choice", "draws", "sequence", "reports")]
+    usable = [name for name in usable if not name.endswith(BY_STEP)]
     for name in formula.columns:
+        if name.removesuffix(BY_STEP) + BY_STEP in table:
+            raise UrnboxError(
+                f"The column {name!r} changes within a trial, so it is no predictor. Give the formula "
+                f"{formula.text!r} a column with one value for each trial or person, such as its mean."
+            )
         if name not in usable:
             raise UrnboxError(
                 f"The formula {formula.text!r} names {name!r}, which is no predictor in the data. "
@@ -102,6 +110,37 @@ def check_columns(formula: Formula, table: pd.DataFrame) -> None:
             raise UrnboxError(
                 f"The column {name!r} has the one value {table[name].tolist()[0]!r} in the data being "
                 f"fitted, so it has no effect to estimate. Take it out of the formula {formula.text!r}."
+            )
+
+
+def query_numbers(formulas: Iterable[str], table: pd.DataFrame, factors: Collection[str] = ()) -> None:
+    """Stop at a predictor that may be codes for levels, or that holds a code for a missing value.
+
+    It is for data that are about to be fitted, and not for saved fits. ``factors`` have been declared so.
+    """
+    settled = {*factors, "trial", *(column.name for column in COLUMNS if column.kind != "own")}
+    used = {text: name for formula in formulas for text, name in parse_formula(formula).factors.items()}
+    for text, name in used.items():
+        transforms = re.findall(r"(\w+)\(", text.partition("`")[0]) if text != name else []
+        is_number = name in table and table[name].dtype.kind in "iuf"
+        if name in settled or not is_number or {"C", "I"} & set(transforms):
+            continue
+        cells = table[["participant", name]].dropna().drop_duplicates()
+        values, written = cells[name], name if name.isidentifier() else f"`{name}`"
+        is_far = far_off(values, is_skewed=bool({"log", "sqrt"} & set(transforms)))
+        if is_far.any():
+            codes, rest = ",".join(map(level_name, levels(values[is_far]))), values[~is_far]
+            raise UrnboxError(
+                f"The column {name!r} is {codes} for participant "
+                f"{', '.join(map(repr, cells['participant'][is_far].unique()[:5]))}, and else runs from "
+                f"{rest.min():g} to {rest.max():g}. If that stands for no value, add --missing "
+                f'"{name}={codes}" --exclude "{name} is missing". If it is right, write I({written}) for '
+                f"{written} in the formula, or C({written}) if the numbers name levels."
+            )
+        if not transforms and look_like_codes(values):
+            raise UrnboxError(
+                f"The column {name!r} holds only {', '.join(map(level_name, levels(values)))}. If those name "
+                f"levels, write C({written}) in the formula. For one slope, write I({written})."
             )
 
 
@@ -187,7 +226,8 @@ class Design:
             ) from None
 
     def check_finite(self, matrix: np.ndarray, cells: pd.DataFrame) -> None:
-        for row, k in np.argwhere(~np.isfinite(matrix))[:1]:
+        if not np.isfinite(matrix).all():
+            row, k = np.argwhere(~np.isfinite(matrix))[0]
             raise UrnboxError(
                 f"{self.terms[k]} is {matrix[row, k]} for participant {cells['participant'].iloc[row]!r}. "
                 f"Mend the value, or use another transform in {self.formula.text!r}."

@@ -1,5 +1,6 @@
 """The values of predictors: the order of a factor's levels, and what a number's mean is taken over."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -7,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
+
+_LIKE_A_CODE = re.compile(r"-?(9+[789]|8{2,}|7{2,})|-9")
 
 
 def level_name(level: Any) -> str:
@@ -24,6 +27,35 @@ def find_level(column: pd.Series, text: str) -> Any:
     """Give the level that a user's text names, or None."""
     number = pd.to_numeric(text, errors="coerce")
     return next((level for level in levels(column) if level_name(level) == text or level == number), None)
+
+
+def look_like_codes(values: pd.Series) -> bool:
+    """Whether there are a few whole numbers, which people share. Two of them give one slope anyway."""
+    distinct = levels(values)
+    is_few = 3 <= len(distinct) <= 6 and len(values) >= 2 * len(distinct)
+    is_numbering = 3 <= len(distinct) < min(10, len(values)) and distinct == list(range(1, len(distinct) + 1))
+    return bool((values % 1 == 0).all()) and (is_few or is_numbering)
+
+
+def far_off(values: pd.Series, is_skewed: bool = False) -> pd.Series:
+    """Mark up to three values at the ends that a wide gap parts from the rest.
+
+    The gap is measured in ranges of the rest. It may be narrower before what looks like a code, such as 99
+    or -9, and must be wider where the rest are few. In a skewed column only such codes count.
+    """
+    distinct = levels(values)
+    for low, high in ((1, 2), (2, 1), (0, 3), (3, 0), (1, 1), (0, 2), (2, 0), (0, 1), (1, 0)):
+        rest = distinct[low : len(distinct) - high]
+        if len(rest) <= low + high:
+            continue
+        is_far = ~values.isin(rest)
+        gaps = np.maximum(rest[0] - values[is_far], values[is_far] - rest[-1])
+        is_code = [bool(_LIKE_A_CODE.fullmatch(level_name(value))) for value in values[is_far]]
+        is_rare = is_far.mean() <= 0.25 and not is_skewed
+        needed = np.where(is_code, 0.5, 2 if is_rare else np.inf) * max(1, 10 / len(rest))
+        if (gaps > needed * (rest[-1] - rest[0])).all():
+            return is_far
+    return pd.Series(False, values.index)
 
 
 def with_baselines(table: pd.DataFrame, baselines: Mapping[str, str]) -> pd.DataFrame:

@@ -52,7 +52,8 @@ def _payoffs(table: pd.DataFrame) -> Iterator[str]:
     for text, conditions in list(stated.items())[:_MOST_PAYOFFS]:
         names = list(dict.fromkeys(conditions))
         in_part = any(set(names) & set(others) for other, others in stated.items() if other != text)
-        where = f"{'some trials of ' * in_part}condition{'s' * (len(names) > 1)} {', '.join(names)}"
+        where = f"{'conditions' if len(names) > 1 else 'condition'} {', '.join(names)}"
+        where = f"some trials of {where}" if in_part else where
         yield f"{text.capitalize()}." if where == "condition all" else f"In {where}, {text}."
     if len(stated) > _MOST_PAYOFFS:
         yield f"Other trials have other payoffs, {len(stated):,} kinds in all."

@@ -174,10 +174,10 @@ class Task(ABC):
 
     def complete_column(self, name: str) -> np.ndarray:
         """Give a column that a rule reads."""
-        for row in np.flatnonzero(np.isnan(self.column(name)))[:1]:
+        if (empty := np.flatnonzero(np.isnan(self.column(name)))).size:
             raise UrnboxError(
                 f"The rule reads the column {name!r}, which is empty in a trial of participant "
-                f"{self.table['participant'].iloc[row]!r}. Fill it in, or take those trials out."
+                f"{self.table['participant'].iloc[empty[0]]!r}. Fill it in, or take those trials out."
             )
         return self.column(name)
 

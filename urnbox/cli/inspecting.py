@@ -8,8 +8,16 @@ from urnbox.cli.shared import READING, RUNNING, Reading, Running, app, keywords,
 
 
 @app.command(sort_key=4)
-def check(files: list[Path], /, *, responses: bool = True, reading: Reading = READING) -> int:
-    """Say what was understood of a file, and list every problem in it.
+def check(
+    files: list[Path],
+    /,
+    *,
+    responses: bool = True,
+    first_shown: bool | None = None,
+    config: Path | None = None,
+    reading: Reading = READING,
+) -> int:
+    """Show what was understood of a file, and list every problem in it.
 
     Parameters
     ----------
@@ -17,8 +25,12 @@ def check(files: list[Path], /, *, responses: bool = True, reading: Reading = RE
         Files, folders or patterns of trials. Those that hold the same people are sessions 1, 2, and so on.
     responses
         Pass --no-responses for a design.
+    first_shown
+        Whether the first draw is shown unasked. By default it is for beads and is not for boxes.
+    config
+        A TOML file of options, such as the options.toml of a result folder. The command line overrules it.
     """
-    verdict = urnbox.check(files, responses=responses, **keywords(reading))
+    verdict = urnbox.check(files, responses=responses, first_shown=first_shown, **keywords(reading))
     print(verdict)
     return 0 if verdict.ok else 1
 

@@ -1,142 +1,117 @@
-"""Check each source's trials, and put them together as a `Study`."""
-
-from typing import NamedTuple
+"""Put the checked trials of all sources together as a `Study`."""
 
 import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.tasks.columns import INTEGERS
-from urnbox.reading.beads_reports import beads_report_trials
+from urnbox.models.tasks.columns import BEADS, BOTH, BOX, BY_STEP, COLUMNS
 from urnbox.reading.cells import ABSENT, is_missing, per_value, to_covariate, to_number
+from urnbox.reading.draws import Trials
+from urnbox.reading.evidence import against_evidence, answers
 from urnbox.reading.files import TOO_MANY
 from urnbox.reading.names import LABELS
-from urnbox.reading.options import MAX_TRIALS, ReadOptions
-from urnbox.reading.repeats import counts, note_copies
-from urnbox.reading.reports import holds_reports
-from urnbox.reading.sequential import sequential_trials
-from urnbox.reading.sheet import Sheet, listing
-from urnbox.reading.study import Study, has_responses
-from urnbox.reading.two_tasks import BOTH, holds_both, label_tasks, trials_of_both
-from urnbox.reading.urn import urn_trials
-from urnbox.reading.urn_reports import urn_report_trials
+from urnbox.reading.options import MAX_TRIALS
+from urnbox.reading.sheet import listing
+from urnbox.reading.study import Study
 
-_SPENT = {
-    "urn": ["count", "choice"],
-    "box": ["count", "choice", "draws", "colour_r", "colour_b", "max_draws"],
-    "beads": ["count", "choice", "draws", "colour_r", "colour_b", "n_boxes", "n_majority"],
-    BOTH: ["count", "choice", "draws", "colour_r", "colour_b"],
-    "urn_reports": ["count", "report", "report_of"],
-    "beads_reports": ["count", "report", "report_of", "draws", "colour_r", "colour_b"],
-}
+_WHOLE = {c.name for c in COLUMNS if c.kind == "whole" and c.default is None and c.needed != "never"}
+_WHOLE |= {"limited", "scale_points", "choice"}
 
 
-class Part(NamedTuple):
-    """One source's rows: the task's columns, the other columns as text, and what is to become of each."""
-
-    task: str
-    trials: pd.DataFrame
-    others: pd.DataFrame
-    fate: pd.DataFrame
-    categories: dict[str, pd.CategoricalDtype]
-
-
-def check_part(sheet: Sheet, options: ReadOptions, responses: bool) -> Part:
-    """Tell the task from the columns, and check every row."""
-    if "ratio" in sheet and "p_h1" not in sheet:
-        task = BOTH if holds_both(sheet) else "beads"
-    else:
-        task = "urn" if "prior" in sheet or ("n_blue" in sheet and "n_balls" in sheet) else "box"
-    if "n_boxes" not in sheet and holds_reports(sheet, options):
-        has_beads = "ratio" in sheet or "sequence" in sheet
-        task = "beads_reports" if has_beads and "p_h1" not in sheet else "urn_reports"
-    elif "report" in sheet and "n_boxes" not in sheet:
-        sheet.note("its choices were read. To analyse its reports instead, give their --scale.")
-    if responses:
-        sheet.require("participant")
-    elif (sheet.text("participant") == "").all():
-        sheet.cells = sheet.cells.drop(columns="participant", errors="ignore")
-    for label in LABELS:
-        sheet.flag(
-            sheet.text(label) == "", label, f"Every row needs its {label}. Fill it in, or delete the row."
-        )
-    if task == "urn":
-        trials, reason = urn_trials(sheet, options, responses)
-    elif task == BOTH:
-        trials, reason = trials_of_both(sheet, options, responses)
-    elif task == "urn_reports":
-        trials, reason = urn_report_trials(sheet, options, responses)
-    elif task == "beads_reports":
-        sheet, trials, reason = beads_report_trials(sheet, options, responses)
-    else:
-        trials, reason = sequential_trials(sheet, options, responses, task)
-    count = counts(sheet, options)
-    if "participant" in sheet and has_responses(task, trials):
-        note_copies(sheet)
-    others = sheet.cells.drop(columns=[*trials, *_SPENT[task]], errors="ignore")
-    fate = sheet.places.assign(reason=reason, count=count)
-    return Part(task, trials, others, fate, sheet.categories)
-
-
-def assemble(parts: list[Part], notes: list[str]) -> Study:
+def assemble(parts: list[Trials], notes: list[str]) -> Study:
     """Stack the rows that have passed their checks, name their conditions and expand their counts."""
-    tasks = {part.task for part in parts}
-    task = BOTH if len(tasks) > 1 else parts[0].task
-    if task == BOTH and not tasks <= {"box", "beads", BOTH}:
-        raise UrnboxError(f"The sources hold different tasks, {listing(sorted(tasks))}. Read them apart.")
-    if len({(has_responses(task, part.trials), "participant" in part.others) for part in parts}) > 1:
-        raise UrnboxError("Only some of the sources have participants and responses. Read them apart.")
-    if len({(part.task, "condition" in part.others) for part in parts}) > len(tasks):
-        raise UrnboxError("Only some of the sources have a column 'condition'. Add it to the others.")
-    trials = pd.concat([part.trials for part in parts], ignore_index=True)
-    others = pd.concat([part.others for part in parts], ignore_index=True)
-    fate = pd.concat([part.fate for part in parts], ignore_index=True).astype({"count": "int64"})
+    task = _shared_task(parts)
+    fate = pd.concat([part.fate.assign(task=part.layout.task) for part in parts], ignore_index=True)
+    trials = pd.concat([part.table for part in parts], ignore_index=True)
+    spent = [[*part.table, *part.layout.by_name, "count"] for part in parts]
+    others = [
+        part.sheet.cells.drop(columns=own, errors="ignore") for part, own in zip(parts, spent, strict=True)
+    ]
     # Files of one layout were checked together, whatever came between them.
-    by_file = np.argsort(fate["file"].to_numpy(), kind="stable")
-    trials, others, fate = (table.take(by_file).reset_index(drop=True) for table in (trials, others, fate))
+    order = np.lexsort([fate["row"] if task == BOTH else fate.index, fate["file"]])
+    trials, others, fate = (
+        table.take(order).reset_index(drop=True)
+        for table in (trials, pd.concat(others, ignore_index=True), fate.astype({"count": "int64"}))
+    )
     if fate["count"].sum() > MAX_TRIALS:
         raise UrnboxError(TOO_MANY)
-
     if task == BOTH:
-        trials, others = label_tasks(trials, others)
+        trials, others = _label_tasks(trials, others, fate["task"])
     if "cost_charged" in trials:
-        trials["cost_charged"] = trials["cost_charged"].fillna("")
-
+        trials["cost_charged"] = trials["cost_charged"].fillna("").astype("str")
     given = others.get("condition")
     others["condition"] = _conditions(given, trials.get("limited"), notes)
-    unusable = fate["reason"] != ""
+
+    unusable, counted = fate["reason"] != "", fate["count"] > 0
     labels = others.reindex(columns=LABELS if "session" in others else LABELS[:2], fill_value="")
     source = ["source"] if fate["file"].nunique() > 1 else []
-    left_out = fate.join(labels)[unusable & (fate["count"] > 0)]
+    left_out = fate.join(labels)[unusable & counted].reset_index(drop=True)
     left_out = left_out[["row", "participant", "condition", "reason", "count", *labels.columns[2:], *source]]
-
-    kept = fate.index[~unusable & (fate["count"] > 0)]
-    whole = [name for name in INTEGERS if name in trials and (task, name) != (BOTH, "n_boxes")]
-    trials = trials.take(kept).astype(dict.fromkeys(whole, "int64"))
-    if task == "urn" and "choice" in trials:
-        trials = trials.astype({"choice": "int64"})
+    kept = fate.index[~unusable & counted]
+    if kept.empty:
+        why = " or ".join(left_out["reason"].unique()) or "a count of 0"
+        raise UrnboxError(f"No trial is usable. Each row was left out for this reason: {why}.")
+    trials = trials.take(kept)
+    whole = [
+        n for n in _WHOLE.intersection(trials) if trials[n].dtype.kind in "if" and trials[n].notna().all()
+    ]
     first = [name for name in LABELS[:2] if name in others]
     factors = _factors(parts, others.take(kept), given)
-    covariates, column_notes = _covariates(others, [*first, *factors], kept)
-    order = [*first, *trials, *others.columns.drop(first)]
-    table = pd.concat([others[first].take(kept), trials, covariates], axis=1).assign(**factors)[order]
+    covariates, column_notes = _covariates(others.take(kept).drop(columns=list({*first, *factors})))
+    table = pd.concat(
+        [others[first].take(kept), trials.astype(dict.fromkeys(whole, "int64")), covariates], axis=1
+    )
+    table = table.assign(**factors)[[*first, *trials, *others.columns.drop(first)]]
     _note_labels(others, table, notes)
+    if "scale_points" in trials:
+        _check_reports(table[[*first, *trials]], parts[0].answered, notes)
     # Counts are expanded last, so that nothing above works on millions of rows.
-    table = table.take(np.repeat(np.arange(len(kept)), fate["count"].take(kept)))
-    return Study(
-        task,
-        table.reset_index(drop=True),
-        left_out.reset_index(drop=True),
-        tuple(notes),
-        column_notes=column_notes,
+    table = table.take(np.repeat(np.arange(len(kept)), fate["count"].take(kept))).reset_index(drop=True)
+    return Study(task, table, left_out, tuple(notes), column_notes=column_notes)
+
+
+def _shared_task(parts: list[Trials]) -> str:
+    tasks = {part.layout.task for part in parts}
+    if len(tasks) > 1 and tasks != {BOX.task, BEADS.task}:
+        raise UrnboxError(f"The sources hold different tasks, {listing(sorted(tasks))}. Read them apart.")
+    if len({(part.answered, "participant" in part.sheet) for part in parts}) > 1:
+        raise UrnboxError("Only some of the sources have participants and responses. Read them apart.")
+    if len({(part.layout.task, "condition" in part.sheet) for part in parts}) > len(tasks):
+        raise UrnboxError("Only some of the sources have a column 'condition'. Add it to the others.")
+    return BOTH if len(tasks) > 1 else tasks.pop()
+
+
+def _label_tasks(
+    trials: pd.DataFrame, others: pd.DataFrame, task: pd.Series
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Give each trial its ``max_draws``, its ``task``, and a condition that the other task does not share."""
+    others = others.drop(columns=list(trials), errors="ignore")
+    if "task" in others and (others["task"].fillna(task) != task).any():
+        others = others.rename(columns={"task": "task_in_file"})
+    condition = others["condition"].fillna(task) if "condition" in others else task
+    shared = task.groupby(condition).transform("nunique") > 1
+    return (
+        trials.assign(max_draws=trials["max_draws"].fillna(trials["n_boxes"])).sort_index(axis=1),
+        others.assign(task=task, condition=condition.mask(shared, condition + "/" + task)),
     )
 
 
-def _factors(parts: list[Part], kept: pd.DataFrame, conditions: pd.Series | None) -> dict[str, pd.Series]:
+def _check_reports(table: pd.DataFrame, answered: bool, notes: list[str]) -> None:
+    for condition, points in table.groupby("condition")["scale_points"].unique().items():
+        if len(points) > 1:
+            raise UrnboxError(
+                f"Condition {condition!r} mixes scales of {points[0]} and {points[1]} points. Give each "
+                "scale a condition of its own."
+            )
+    if answered and "participant" in table:
+        notes += [note for note in against_evidence(table, answers(table)) if note not in notes]
+
+
+def _factors(parts: list[Trials], kept: pd.DataFrame, conditions: pd.Series | None) -> dict[str, pd.Series]:
     """The columns that a source declared categorical, with the categories in use in their declared order."""
     factors = {}
     for name in kept.columns.drop("participant", errors="ignore"):
-        if declared := [part.categories[name] for part in parts if name in part.categories]:
+        if declared := [part.sheet.categories[name] for part in parts if name in part.sheet.categories]:
             levels = list(dict.fromkeys(level for dtype in declared for level in dtype.categories))
             text = kept[name]
             if name not in LABELS:
@@ -164,13 +139,10 @@ def _conditions(given: pd.Series | None, limited: pd.Series | None, notes: list[
     return named
 
 
-def _covariates(
-    others: pd.DataFrame, skip: list[str], kept: pd.Index
-) -> tuple[pd.DataFrame, dict[str, list[str]]]:
+def _covariates(covariates: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, list[str]]]:
     # Typed from the kept rows alone, so that reading the result again gives the same types.
-    covariates = others.drop(columns=skip).take(kept)
     column_notes: dict[str, list[str]] = {}
-    for name in covariates.columns.drop("session", errors="ignore"):
+    for name in [name for name in covariates if name != "session" and not name.endswith(BY_STEP)]:
         text = covariates[name]
         covariates[name] = per_value(text, to_covariate)
         if covariates[name].dtype.kind in "if":
@@ -206,7 +178,7 @@ def _note_labels(before: pd.DataFrame, table: pd.DataFrame, notes: list[str]) ->
             )
         everyone = before[name].drop_duplicates()
         if len(lost := everyone[~everyone.isin(values)]):
-            notes.append(f"No usable trial is left of {name} {listing(lost, len(lost))}.")
+            notes.append(f"No usable trial is left of {name} {listing(lost)}.")
     if "trial" in before and "participant" in before:
         numbered = before[before["trial"].fillna("") != ""]
         if len(again := numbered.loc[numbered.duplicated([*labels, "trial"]), "participant"].unique()):

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from python_calamine import CellError
 
 # "None" and "-" can be levels of a factor, so they mean "missing" only among numbers and colours.
 ABSENT = ("", "na", "n/a", "#n/a", "nan", "<na>", "null", "#null!")
-MISSING = (*ABSENT, "none", ".", "-", "–", "—")
+_STATA_MISSING = tuple(f".{letter}" for letter in ascii_lowercase)
+MISSING = (*ABSENT, "none", ".", "-", "–", "—", *_STATA_MISSING)
 SPREADSHEET_ERROR = r"#(?:DIV/0!|NAME\?|NUM!|REF!|VALUE!|SPILL!|CALC!|GETTING_DATA|#{2,})|Err:\d{3}"
 
 # Soft hyphens, zero-width spaces and joiners, marks of direction, and the byte-order mark.
@@ -38,7 +40,11 @@ def cell_text(value: Any) -> str:
         return " ".join(map(cell_text, value))
     if pd.isna(value):
         return ""
-    return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
+    if not isinstance(value, float | np.floating):
+        return str(value)
+    # Spreadsheets keep 15 digits, so a longer id must show that it was rounded.
+    is_long = abs(float(value)) >= 1e15
+    return np.format_float_scientific(value, trim="-") if is_long else str(value).removesuffix(".0")
 
 
 def as_seen(text: str) -> str:
@@ -76,6 +82,24 @@ def to_number(text: pd.Series) -> pd.Series:
         return numbers.where(np.isfinite(numbers))
 
     return per_value(text, convert)
+
+
+def to_probability(text: pd.Series, percent: bool) -> pd.Series:
+    """Read 0.85, 85%, 17/20, 85:15 and 85/15."""
+    numbers = to_number(text.str.removesuffix("%"))
+    # Rounding makes 33.3% the very same float as 0.333.
+    numbers = numbers.mask(text.str.endswith("%") | percent, (numbers / 100).round(15))
+    parts = text.str.extract(r"^([0-9]+) *([:/]) *([0-9]+)$")
+    first, second = parts[0].astype(float), parts[2].astype(float)
+    # Parts that add up to 100, as in 85/15 and 30/70, are the two sides' percentages.
+    odds = (parts[1] == ":") | (first + second == 100)
+    return numbers.fillna(first / second.mask(odds, first + second))
+
+
+def folded(text: pd.Series) -> pd.Series:
+    """One spelling for 2, 02 and 2.0, and for words whatever their case and spacing."""
+    numbers = to_number(text)
+    return text.str.lower().str.replace(r"[\s_-]", "", regex=True).mask(numbers.notna(), column_text(numbers))
 
 
 def written_with(text: pd.Series, mark: str) -> pd.Series:

@@ -2,17 +2,15 @@
 
 import re
 
-import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
+from urnbox.models.tasks.columns import Column
 from urnbox.reading.cells import MISSING, per_value
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.sheet import Sheet
-from urnbox.reading.study import COLOUR_UNKNOWN
 
 _COLOURS = {"r": "R", "b": "B", "red": "R", "blue": "B"}
-_BEADS = _COLOURS | {"n": "N"}
 _URNS = {"h1": "H1", "h2": "H2", "1": "H1", "0": "H2"}
 _SEPARATORS = r"""[\s,;|/>\[\]()'"_-]*"""
 
@@ -43,59 +41,51 @@ def asks_to_draw(choice: pd.Series, options: ReadOptions) -> pd.Series:
     return per_value(choice, lambda values: values.map(_fold).isin(codes))
 
 
-def urn_choices(sheet: Sheet, options: ReadOptions) -> pd.Series:
+def urns(sheet: Sheet, name: str, options: ReadOptions) -> pd.Series:
     """1 for H1, 0 for H2 and NaN for no answer."""
     own = _own_codes(options, _URNS)
     # A lab that codes its urns 1 and 2 may well use 0 for no answer.
     codes = {"h1": "H1", "h2": "H2"} | own if own else _URNS
-    urns = per_value(sheet.text("choice"), lambda values: values.map(_fold).map(codes))
+    named = per_value(sheet.text(name), lambda values: values.map(_fold).map(codes))
     sheet.flag(
-        urns.isna() & ~sheet.blank("choice"),
-        "choice",
-        "A choice is 1 (H1), 0 (H2) or empty. Name your own codes with --code H1=... --code H2=..., "
+        named.isna() & ~sheet.blank(name),
+        name,
+        "An urn is 1 (H1), 0 (H2) or empty. Name your own codes with --code H1=... --code H2=..., "
         "and a code for no answer with --missing.",
     )
-    return urns.map({"H1": 1.0, "H2": 0.0}).astype(float)
+    return named.map({"H1": 1.0, "H2": 0.0}).astype(float)
 
 
-def beads(sheet: Sheet, options: ReadOptions) -> pd.Series:
-    """The sequences of a study of reports, in which N is an uninformative draw."""
-    return colours(sheet, "sequence", options, _BEADS)
-
-
-def colours(
-    sheet: Sheet, column: str, options: ReadOptions, standard: dict[str, str] = _COLOURS
-) -> pd.Series:
+def colours(sheet: Sheet, column: Column, options: ReadOptions) -> pd.Series:
     """A column as text of R and B: empty where it gives none, and missing where it cannot be read."""
-    own = _own_codes(options, standard)
-    text = sheet.text(column)
-    if "colour_r" in sheet or "colour_b" in sheet:
-        pairs = pd.DataFrame({"R": sheet.text("colour_r"), "B": sheet.text("colour_b")})
-        groups = pairs.groupby(["R", "B"]).indices
-    else:
-        groups = {("", ""): np.arange(len(text))}
+    standard = _COLOURS | {sign: str(side) for sign, side in column.words.items()}
+    text, own = sheet.text(column.name), _own_codes(options, _COLOURS | {"n": "N"})
+    # A code for an uninformative draw has no place in a column that allows none.
+    own = {code: side for code, side in own.items() if side in standard.values()}
+    pairs = pd.DataFrame({"R": sheet.text("colour_r"), "B": sheet.text("colour_b")})
     parts = []
-    for (red, blue), positions in groups.items():
+    for (red, blue), positions in pairs.groupby(["R", "B"]).indices.items():
         named = {_fold(name): side for name, side in ((red, "R"), (blue, "B")) if name.lower() not in MISSING}
         if len(named) == 1:
             problem = "colour_r and colour_b must name two different colours. Give both, or neither."
             sheet.flag(text.index.isin(positions), "colour_r" if "colour_r" in sheet else "colour_b", problem)
         parts.append(per_value(text.iloc[positions], _Decoder(named or own, standard)))
-    decoded = pd.concat(parts).sort_index()
-    remedy = "Name your own colours with --code R=... --code B=..."
-    if column == "sequence":
-        neutral = ", and N for an uninformative draw" * ("n" in standard)
-        sheet.flag(
-            decoded.isna(), column, f"A sequence holds only the two colours, R and B{neutral}. {remedy}"
-        )
-        return decoded
-    decoded = decoded.where(decoded.str.len() <= 1)
-    if column == "choice":
-        decoded = decoded.mask(decoded.isna() & (text == COLOUR_UNKNOWN), COLOUR_UNKNOWN)
-    sheet.flag(
-        decoded.isna(), column, f"This must be R, B or empty. {remedy}, and a blank's code with --missing."
-    )
+    decoded, remedy = pd.concat(parts).sort_index(), "Name your own colours with --code R=... --code B=..."
+    if column.kind == "sequence":
+        neutral = ", and N for an uninformative draw" if "n" in standard else ""
+        problem = f"A sequence holds only the two colours, R and B{neutral}. {remedy}"
+    else:
+        decoded = decoded.where(decoded.str.len() <= 1)
+        problem = f"This must be R, B or empty. {remedy}, and a blank's code with --missing."
+    sheet.flag(decoded.isna(), column.name, problem)
     return decoded
+
+
+def sides(sheet: Sheet, column: Column, options: ReadOptions) -> pd.Series:
+    """Read a column that names a jar or an urn, as 1 for R or H1 and 0 for the other."""
+    if column.kind == "urn":
+        return urns(sheet, column.name, options)
+    return colours(sheet, column, options).map({"R": 1.0, "B": 0.0}).astype(float)
 
 
 def holds_colours(text: pd.Series, options: ReadOptions) -> bool:

@@ -2,6 +2,9 @@
 
 import csv
 import io
+import json
+import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import batched, islice, zip_longest
@@ -9,21 +12,32 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow
+import pyarrow.parquet
 from python_calamine import CalamineError, CalamineWorkbook
 
 from urnbox.models.errors import UrnboxError
 from urnbox.reading.cells import as_seen, cell_text, column_text
 from urnbox.reading.labelled_files import SPSS, STATA, read_labelled
 from urnbox.reading.names import Names
-from urnbox.reading.options import MAX_TRIALS
+from urnbox.reading.options import MAX_TRIALS, ReadOptions
 from urnbox.reading.sheet import listing
 from urnbox.reading.xlsx import refuse_bare_formulas
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
+JSON = (".json", ".jsonl", ".ndjson")
 ENDINGS = (".csv", ".tsv", ".txt", ".dat", *_WORKBOOKS, *_PARQUET, *SPSS, *STATA)
-"""The endings of the files that are read from a folder."""
+"""The endings of the files that are read from a folder. It is searched for JSON if it has none."""
+_HOW_TO_EXPORT = {
+    (".mat",): "In MATLAB, put the trials in a table T, and run writetable(T, 'trials.csv')",
+    (".rds", ".rda", ".rdata"): "In R, run write.csv(trials, 'trials.csv', row.names = FALSE)",
+    (".edat", ".edat2", ".edat3", ".emrg2", ".emrg3"): "In E-DataAid, export them as tab-delimited text",
+    (".psydat",): "Give the CSV files that PsychoPy writes beside them",
+    (".pkl", ".pickle", ".npy", ".npz", ".h5", ".feather"): "In Python, save a DataFrame with its to_csv",
+    (".sas7bdat", ".omv", ".jasp", ".numbers", ".por"): "Export the data as CSV from their own program",
+    (".zip", ".gz", ".7z"): "Unpack them first",
+}
+FOREIGN = {e: f"urnbox does not read {e} files. {how}." for ends, how in _HOW_TO_EXPORT.items() for e in ends}
 _HEADER_WITHIN = 100
 TOO_MANY = f"There are more trials than urnbox's limit of {MAX_TRIALS:,}. Split the study."
 
@@ -41,6 +55,8 @@ class Grid:
     delimiter: str = ","
     # The categories of the columns that the source declared categorical, as text.
     categories: dict[int, pd.CategoricalDtype] = field(default_factory=dict)
+    # The code behind each label of such a column, in SPSS and Stata files.
+    codes: dict[int, dict[str, str]] = field(default_factory=dict)
     # Whether cells may have the apostrophe that keeps a spreadsheet from running them.
     guarded: bool = False
     notes: list[str] = field(default_factory=list)
@@ -66,22 +82,35 @@ def from_frame(frame: pd.DataFrame) -> Grid:
     return Grid([cell_text(name) for name in frame.columns], body, typed, categories=categories)
 
 
-def from_file(path: Path, names: Names, encoding: str, sheet: str | None, sheet_option: str) -> Grid:
-    """Read a workbook, a Parquet, SPSS or Stata file or delimited text, told apart by the file's ending."""
-    ending = path.suffix.lower()
+def read_grid(table: object, names: Names, options: ReadOptions, role: str = "") -> Grid:
+    """Read the trials, or the table of another `role`. Kinds of file are told apart by their endings."""
+    if isinstance(table, pd.DataFrame):
+        return from_frame(table)
+    if not isinstance(table, str | os.PathLike):
+        raise UrnboxError(f"Give a path or a pandas DataFrame, not {type(table).__name__}.")
+    path, option, encoding = Path(table).expanduser(), f"{role}_sheet" if role else "sheet", options.encoding
+    ending, sheet = path.suffix.lower(), getattr(options, option)
+    sheet_option = "--" + option.replace("_", "-")
     if not path.exists() or path.is_dir():
         raise UrnboxError("There is no such file. Check the path.")
+    if ending in FOREIGN:
+        raise UrnboxError(FOREIGN[ending])
     if sheet is not None and ending not in _WORKBOOKS:
         raise UrnboxError(f"This is no workbook, so it has no sheet {sheet!r}. Leave out {sheet_option}.")
     try:
         if ending in _PARQUET:
-            return from_frame(pd.read_parquet(path))
+            # Parquet itself keeps only categories of text.
+            columns = (pyarrow.parquet.read_schema(path).pandas_metadata or {}).get("columns", [])
+            declared = {column["name"] for column in columns if column["pandas_type"] == "categorical"}
+            frame = pd.read_parquet(path)
+            return from_frame(frame.astype(dict.fromkeys(declared.intersection(frame), "category")))
         if ending in (*SPSS, *STATA):
-            frame, notes = read_labelled(path, names)
-            return replace(from_frame(frame), notes=notes)
+            frame, codes, notes = read_labelled(path, names)
+            return replace(from_frame(frame), codes=codes, notes=notes)
         if ending in _WORKBOOKS:
             return _from_workbook(path, names, sheet, sheet_option)
-        return _from_text(path.read_text(encoding=encoding), names)
+        text = path.read_text(encoding=encoding)
+        return _from_json(text) if ending in JSON or text.startswith('[{"') else _from_text(text, names)
     except UnicodeError as error:
         raise UrnboxError(_not_text(encoding)) from error
     except (OSError, LookupError, CalamineError, pyarrow.ArrowException) as error:
@@ -93,6 +122,22 @@ def _not_text(encoding: str) -> str:
         f"This is not {encoding.removesuffix('-sig').upper()} text. Save it as 'CSV UTF-8' or .xlsx, "
         "or name its encoding, as in --encoding cp1252 or --encoding utf-16."
     )
+
+
+def _from_json(text: str) -> Grid:
+    """Read jsPsych's list of screens, or several lists in a row, as JATOS joins them. Rows count from 1."""
+    records, decoder, position = [], json.JSONDecoder(), 0
+    while start := re.compile(r"\S").search(text, position):
+        try:
+            value, position = decoder.raw_decode(text, start.start())
+        except json.JSONDecodeError as error:
+            raise UrnboxError(f"This JSON is broken or cut short ({error}). Export it again.") from error
+        if isinstance(value, dict):
+            value = value.get("trials", value.get("data", [value]))
+        if not (isinstance(value, list) and all(isinstance(record, dict) for record in value)):
+            raise UrnboxError("This JSON is no list of rows, as jsPsych writes. Export the trials as CSV.")
+        records += value
+    return from_frame(pd.DataFrame(records, range(1, len(records) + 1), dtype=object))
 
 
 def _best_header(rows: Iterable[list[str]], names: Names) -> tuple[int, int, int]:
@@ -164,7 +209,7 @@ def _from_rows(rows: Iterable[list[str]], header_row: int) -> Grid:
     named = max((i + 1 for i, name in enumerate(header) if name.strip()), default=0)
     parts, short = [], []
     # In batches, since lists of Python strings take ten times the memory of the finished table.
-    for batch in batched(enumerate(rows, header_row + 1), 20_000):
+    for batch in batched(enumerate(rows, header_row + 1), 20_000, strict=False):
         numbers, cells = zip(*batch, strict=True)
         short += [number for number, row in batch if len(row) < named]
         columns = {i: pd.array(column, "str") for i, column in enumerate(zip_longest(*cells, fillvalue=""))}

@@ -1,21 +1,24 @@
 """How to read a file. This module imports no pandas, so the command line's help stays fast."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from urnbox.models.errors import UrnboxError
+from urnbox.models.limits import MAX_BOXES
 from urnbox.options import numbers
 from urnbox.signatures import PLURALS
 
-MAX_BOXES = 100
-MAX_BALLS = 1000
+if TYPE_CHECKING:
+    from urnbox.models.tasks.columns import Layout
+
 MAX_TRIALS = 2_000_000
 
-REPORT_OF = {"R": False, "B": True, "H1": False, "H2": True}
-"""The jars that a report can be about, and whether each is the other one than the models speak of."""
+REPORT_OF = {"R": 1, "B": 0, "H1": 1, "H2": 0}
+"""The jars that a report can be about, and whether each is the one that the models speak of."""
 
 
 class Scale(NamedTuple):
@@ -24,20 +27,35 @@ class Scale(NamedTuple):
     low: float
     high: float
     step: float
+    has_own_step: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.low:g},{self.high:g},{self.step:g}"
+
+    @property
+    def certainties(self) -> tuple[float, float]:
+        """What stands for 0 and for 100%. Scales of probability may start at 1% or 50%, or end at 99%."""
+        for whole in (1, 100):
+            if 100 * self.low / whole in (0, 1, 50) and 100 * self.high / whole in (99, 100):
+                return 0, whole
+        return self.low, self.high
 
     @property
     def points(self) -> int:
         """A scale that is finer than 1% is read to 1%."""
-        return min(round((self.high - self.low) / self.step), 100) + 1
+        low, high = self.certainties
+        return min(round((high - low) / self.step), 100) + 1
 
     @classmethod
     def parse(cls, given: Any) -> Self:
         values = numbers(given, "--scale")
-        values = (*values, 0.01 if values == (0, 1) else 1) if len(values) == 2 else values
+        has_own_step = len(values) == 3
+        if len(values) == 2:
+            values = (*values, 0.01 if 0 <= values[0] < values[1] <= 1 else 1)
         if len(values) == 3 and all(map(math.isfinite, values)) and 0 < values[2] <= values[1] - values[0]:
             steps = (values[1] - values[0]) / values[2]
             if math.isclose(steps, round(steps)):
-                return cls(*values)
+                return cls(values[0], values[1], values[2], has_own_step)
         raise UrnboxError(
             f"Cannot use --scale {given!r}. Give its lowest and highest points, as in 0,100 or 1,7, and then "
             "the step between points if that is not 1. For a reversed scale, use --report-of."
@@ -59,7 +77,8 @@ class ReadOptions:
         Your code for a colour or an urn, as ``R=yellow``, ``B=0`` or ``H1=left``; or, where each row is one
         draw, for asking to draw, as ``draw=space``. May be repeated.
     missing
-        Your code for a missing value, such as ``999``, or ``choice=0`` for one column. May be repeated.
+        Your code for a missing value, such as ``999`` or ``888,999``, or ``choice=0`` for one column.
+        May be repeated.
     where
         Read only the rows that meet a condition, as in "phase == test and rt > 200". May be repeated.
     exclude
@@ -67,6 +86,10 @@ class ReadOptions:
         May be repeated.
     keep
         A column of the trials to keep in saved fits although the analysis does not use it. May be repeated.
+    id_within
+        A column, such as ``group``, within whose levels the ids start again. It is put in front of them.
+    ratio
+        The share of a jar's main colour, as in ``0.85``, if no column gives it. This makes the task beads.
     n_boxes
         The number of boxes on the board (for beads, the most that can be drawn), if no column gives it.
     cost_charged
@@ -101,6 +124,8 @@ class ReadOptions:
     where: list[str] = field(default_factory=list)
     exclude: list[str] = field(default_factory=list)
     keep: list[str] = field(default_factory=list)
+    id_within: str | None = None
+    ratio: str | None = None
     n_boxes: int | None = None
     cost_charged: Literal["always", "if_correct"] | None = None
     percent: bool = False
@@ -141,16 +166,38 @@ class ReadOptions:
     @property
     def code_pairs(self) -> list[tuple[str, str]]:
         """Pairs of urnbox's code for a colour or an urn and the user's."""
-        return [(ours, theirs) for ours, theirs in self._codes if ours.lower() != "draw"]
+        return [(ours, theirs) for ours, theirs in self.codes if ours.lower() != "draw"]
+
+    @property
+    def missing_pairs(self) -> list[tuple[str, str]]:
+        """Pairs of a column, or nothing for all, and a code. Commas separate codes, but for a decimal one."""
+        pairs = []
+        for text in self.missing:
+            only, _, codes = (part.strip() for part in text.rpartition("="))
+            is_one = self.decimal == "," or re.fullmatch(r"-?\d+,0+", codes)
+            pairs += [(only, code.strip()) for code in ([codes] if is_one else codes.split(","))]
+        return pairs
 
     @property
     def draw_codes(self) -> list[str]:
         """The user's codes for asking to draw."""
-        return [theirs for ours, theirs in self._codes if ours.lower() == "draw"]
+        return [theirs for ours, theirs in self.codes if ours.lower() == "draw"]
 
     @property
-    def _codes(self) -> list[tuple[str, str]]:
+    def codes(self) -> list[tuple[str, str]]:
         return [_pair(text, "--code", "R=yellow") for text in self.code]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(ReadOptions):
+    """The options of one reading. ``for_fitting`` also refuses what only a fit would stop at."""
+
+    responses: bool = True
+    first_shown: bool | None = None
+    for_fitting: bool = False
+
+    def is_first_shown(self, layout: Layout) -> bool:
+        return layout.first_shown if self.first_shown is None else self.first_shown
 
 
 def _strings(given: Any) -> list[str]:

@@ -1,35 +1,130 @@
-"""Read probability reports: their scale, and the jar that they are about."""
+"""Read probability reports: their scale, the jar that they are about, and signs that either is mistaken."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
+from urnbox.models.errors import UrnboxError
+from urnbox.models.limits import MAX_BOXES
 from urnbox.models.responses.reports import PERCENT
+from urnbox.models.tasks.beads_reports import spell_reports
 from urnbox.models.tasks.reports import DECIMALS
 from urnbox.reading.cells import to_number
-from urnbox.reading.options import REPORT_OF, ReadOptions, Scale
-from urnbox.reading.sheet import Sheet
+from urnbox.reading.codes import sides
+from urnbox.reading.draws import Trials
+from urnbox.reading.evidence import answers, follows_evidence
+from urnbox.reading.options import REPORT_OF, Scale
+from urnbox.reading.sheet import Findings, Sheet
 from urnbox.words import counted
 
 _PROBABILITIES, _PERCENTAGES = Scale(0, 1, 0.01), Scale(0, 100, 1)
 _MIXED = "The column mixes percentages with proportions. Write all reports in one way."
 _OFF_A_POINT = 0.02
 """A report counts as on a point of a coarse scale within this share of a step."""
-_LEAST_AT_AN_END, _HEAP = 10, 3
-"""A slider is taken to end at 1% if so many reports are there, so many times those at 2%, and none at 0."""
-_NEARLY_EVERYONE, _FEWEST_TO_REFUSE = 0.8, 5
+_NEARLY_ALL, _FEWEST_PEOPLE, _FEWEST_REPORTS = 0.8, 5, 10
 
 
-class Reported(NamedTuple):
-    """Each row's probability of H1 or R, NaN where there is none, and the points of its scale."""
+def one_report(trials: Trials) -> None:
+    report = _reports(trials)
+    if trials.answered:
+        trials.table["report"] = report
+        trials.leave_out(report.isna(), "no report")
+        _query_meaning(trials, report, ("H1", "H2"))
 
-    report: pd.Series
-    scale_points: pd.Series
+
+def reports_by_step(trials: Trials) -> None:
+    """Gather each trial's reports, or, in a design, the steps at which they are asked for."""
+    (sheet, trial, step, total), table = trials.draws, trials.table
+    report, beads = _reports(trials), table["sequence"].fillna("").str.len()
+    trials.sheet.flag(beads > MAX_BOXES, "sequence", f"This is past urnbox's limit of {MAX_BOXES} beads.")
+    if total is None:
+        return
+    size, given = trial.map(beads), report.notna() | (not trials.answered)
+    problem = "This report comes after more beads than the sequence holds. Count the draws from 0."
+    sheet.flag(given & (step > size) & (size > 0), "draws", problem)
+    given &= step <= size
+    problem = (
+        "This trial already has a report at this bead. Delete one, or give each trial its own number in the "
+        "column 'trial'."
+    )
+    again = given & pd.DataFrame({"trial": trial, "step": step, "given": given}).duplicated()
+    sheet.flag(again, "draws" if "draws" in sheet else "report", problem)
+    usable = given.groupby(trial).any()
+    trials.leave_out(~usable, "no report")
+    if not trials.answered:
+        table["report_at"] = step[given].astype("str").groupby(trial).agg(" ".join)
+        return
+    values = np.full((len(table), beads.max() + 1), np.nan)
+    values[trial[given], step[given]] = report[given]
+    table["reports"] = spell_reports(values, beads.to_numpy())
+    if skipped := int((sheet.blank("report") & (step <= size) & trial.map(usable)).sum()):
+        sheet.note(f"{counted(skipped, 'missing report')} skipped. The beads still count.")
+    lean = (values[:, 0] - table["prior"]) * table["sequence"].str[:1].map({"R": 1, "B": -1})
+    if "scale_points" not in sheet and not (given & (step == size)).any() and lean.mean() > 0.05:
+        raise UrnboxError(
+            "Reports at draw 0 already follow the first bead, and none comes after the last. Draw 0 is the "
+            "moment before any bead: count the beads from 1."
+        )
+    _query_meaning(trials, report, ("R", "B"))
 
 
-def holds_reports(sheet: Sheet, options: ReadOptions) -> bool:
-    """Tell a table of reports from one of choices. One that has both is of reports if a scale is given."""
-    return options.scale is not None or ("report" in sheet and "choice" not in sheet)
+def _reports(trials: Trials) -> pd.Series:
+    """Give each row's probability of H1 or R, and put the number of the scale's points in the table."""
+    sheet, options = trials.draws.sheet, trials.options
+    if trials.answered:
+        sheet.require("report", ". For choices leave out --scale; for a design add --no-responses", stop=True)
+    stated = None if options.scale is None else Scale.parse(options.scale)
+    if "scale_points" in sheet:  # Such a table holds probabilities, whatever their scale was.
+        scale, points = _PROBABILITIES, sheet.whole("scale_points", 2, PERCENT)
+        sheet.flag(sheet.blank("scale_points"), "scale_points", "Give the number of points on the scale.")
+        if stated:
+            problem = f"--scale has {stated.points} points. Leave out one of the two."
+            sheet.flag(points != stated.points, "scale_points", problem)
+    else:
+        in_percent = options.percent or sheet.is_in_percent("report")
+        scale = stated or (_PERCENTAGES if in_percent else _PROBABILITIES)
+        points = pd.Series(float(scale.points), sheet.cells.index)
+    trials.table["scale_points"] = points.groupby(trials.draws.trial).first()
+    position = (_shares(sheet, scale) * (points - 1)).round(9)
+    problem = "This lies between two points of the scale. Give a finer one's step too, as in --scale 1,7,0.5."
+    sheet.flag((points < PERCENT) & ((position - position.round()).abs() > _OFF_A_POINT), "report", problem)
+    report = position.round() / (points - 1)
+    is_settled = scale is _PROBABILITIES or scale.has_own_step
+    if not is_settled and report.count() >= _FEWEST_REPORTS and report.max() <= 0.25:
+        raise UrnboxError(
+            f"The reports use only the lowest {report.max():.0%} of the scale. If they are ratings, give "
+            f"their own ends, as in --scale 1,7. If the scale is right, add its step: --scale {scale}."
+        )
+    side = pd.Series(REPORT_OF[options.report_of or "R"], report.index)
+    if "report_of" in sheet:
+        named = sides(sheet, trials.layout.by_name["report_of"], options)
+        problem = "Name the jar that the report is about."
+        sheet.flag(sheet.blank("report_of") & ((report - 0.5).abs() > 0), "report_of", problem)
+        problem = f"--report-of says {options.report_of}. Leave out one of the two."
+        sheet.flag(((named - side).abs() > 0) & bool(options.report_of), "report_of", problem)
+        side = named
+    return report.mask(side == 0, 1 - report).round(DECIMALS)
+
+
+def _shares(sheet: Sheet, scale: Scale) -> pd.Series:
+    """Give each report as a share of its scale."""
+    text, (low, high) = sheet.text("report"), scale.certainties
+    numbers, marked = to_number(text.str.removesuffix("%").str.strip()), text.str.endswith("%")
+    problem = "This is not a number. Write one in digits, or name your code for no report with --missing."
+    sheet.flag(numbers.isna() & ~sheet.blank("report"), "report", problem)
+    if low == 0 and high in (1, 100):
+        _flag_mixture(sheet, numbers.mask(marked), in_percent=high == 100)
+    outside = ((numbers < scale.low) | (numbers > scale.high)).mask(marked, ~numbers.between(0, 100))
+    sheet.flag(
+        outside,
+        "report",
+        f"This lies outside the scale, which runs from {scale.low:g} to {scale.high:g}. Give your scale's "
+        "ends, as in --scale 0,100 or --scale 1,7, or name a code for no report with --missing.",
+    )
+    # Where a slider stops at 1% or 99%, that point stands for all beliefs beyond it.
+    ends = {scale.high: high} if scale.low == high / 2 else {scale.low: low, scale.high: high}
+    return ((numbers.replace(ends) - low) / (high - low)).mask(marked, numbers / 100).mask(outside)
 
 
 def _flag_mixture(sheet: Sheet, numbers: pd.Series, in_percent: bool) -> None:
@@ -47,96 +142,45 @@ def _flag_mixture(sheet: Sheet, numbers: pd.Series, in_percent: bool) -> None:
         sheet.flag(proportion & ~(is_fine & has_percentages), "report", _MIXED)
 
 
-def _on_the_scale(sheet: Sheet, options: ReadOptions) -> Reported:
-    """Give each report as a share of its scale. With a column ``scale_points``, it is one already."""
-    text, stated = sheet.text("report"), None if options.scale is None else Scale.parse(options.scale)
-    numbers, marked = to_number(text.str.removesuffix("%").str.strip()), text.str.endswith("%")
-    problem = "This is not a number. Write one in digits, or name your code for no report with --missing."
-    sheet.flag(numbers.isna() & ~sheet.blank("report"), "report", problem)
-    if "scale_points" in sheet:
-        scale, points = _PROBABILITIES, sheet.whole("scale_points", 2, PERCENT)
-        if stated:
-            problem = f"--scale has {stated.points} points. Leave out one of the two."
-            sheet.flag(points != stated.points, "scale_points", problem)
-    else:
-        in_header = "report" in sheet and any(
-            "%" in header for header in set(sheet.origins["report"].headers)
-        )
-        scale = stated or (_PERCENTAGES if options.percent or in_header else _PROBABILITIES)
-        points = pd.Series(float(scale.points), text.index)
-    if scale in (_PROBABILITIES, _PERCENTAGES):
-        _flag_mixture(sheet, numbers.mask(marked), scale == _PERCENTAGES)
-    share = ((numbers - scale.low) / (scale.high - scale.low)).mask(marked, numbers / 100)
-    sheet.flag(
-        (share < 0) | (share > 1),
-        "report",
-        f"This lies outside the scale, which runs from {scale.low:g} to {scale.high:g}. Give your scale's "
-        "ends, as in --scale 0,100 or --scale 1,7, or name a code for no report with --missing.",
-    )
-    position = (share.where(share.between(0, 1)) * (points - 1)).round(9)
-    sheet.flag(
-        (points < PERCENT) & ((position - position.round()).abs() > _OFF_A_POINT),
-        "report",
-        "This lies between two points of the scale. Give a finer one's step too, as in --scale 1,7,0.5.",
-    )
-    return Reported(position.round() / (points - 1), points)
+def _query_meaning(trials: Trials, report: pd.Series, jars: tuple[str, str]) -> None:
+    """Stop where reports seem to be of the other jar, or to be confidence in a choice.
 
-
-def _open_the_ends(sheet: Sheet, report: pd.Series) -> pd.Series:
-    """Some sliders stop at 1% or 99%. What is heaped there stands for all beliefs beyond, as at 0 or 100%."""
-    percent = (100 * report).round()
-    for end, inward in ((0, 1), (100, -1)):
-        at_end, heap, beside = ((percent == end + k * inward).sum() for k in range(3))
-        if not at_end and heap >= max(_LEAST_AT_AN_END, _HEAP * beside):
-            report = report.mask(percent == end + inward, end / 100)
-            sheet.note(
-                f"no report is {end}% and {heap:,} are {end + inward}%, so the slider seems to stop there. "
-                f"They were read as the scale's end, {end}%. To keep them as they are, give the --scale."
-            )
-    return report
-
-
-def _of_the_other_jar(sheet: Sheet, given: str | None) -> pd.Series:
-    if given is not None and "report_of" not in sheet:
-        sheet.put("report_of", given)
-    other = sheet.text("report_of").str.upper().map(REPORT_OF)
-    problem = "Name the jar that the report is about: R or B for beads, and H1 or H2 for urns."
-    sheet.flag(other.isna() & ~sheet.blank("report"), "report_of", problem)
-    if given is not None:
-        problem = f"--report-of says {given}. Leave out one of the two."
-        sheet.flag(other.notna() & (other != REPORT_OF[given]), "report_of", problem)
-    return other.eq(True)
-
-
-def read_reports(sheet: Sheet, options: ReadOptions, responses: bool) -> Reported:
-    """Read the column ``report``, which a design may lack."""
-    if responses:
-        sheet.require("report")
-    report, points = _on_the_scale(sheet, options)
-    if options.scale is None and "scale_points" not in sheet:
-        report = _open_the_ends(sheet, report)
-    report = report.mask(_of_the_other_jar(sheet, options.report_of), 1 - report)
-    return Reported(report.round(DECIMALS), points)
-
-
-def flag_reversal(sheet: Sheet, report: pd.Series, evidence: pd.Series, jars: tuple[str, str]) -> None:
-    """Stop where nearly everyone's reports fall as the ``evidence`` for the first jar rises.
-
-    A table that names the jar, or that urnbox wrote, is taken at its word.
+    ``--report-of``, and a table that urnbox wrote, are taken at their word.
     """
-    if "report_of" in sheet or "scale_points" in sheet:
+    (sheet, trial, step, _), options = trials.draws, trials.options
+    if options.report_of or "scale_points" in sheet or sheet.findings:
         return
-    known, who = report.notna() & evidence.notna(), sheet.text("participant")
-    own = report[known] - report[known].groupby(who).transform("mean")
-    agreement = (own * evidence[known]).groupby(who).sum().round(9)
-    against, telling = int((agreement < 0).sum()), int((agreement != 0).sum())
-    if against and against >= _NEARLY_EVERYONE * telling:
-        problem = (
-            f"reports run against the evidence for {against} of {counted(telling, 'participant')}, so the "
-            f"scale may be reversed. If they are the probability of {jars[1]}, use --report-of {jars[1]}. If "
-            f"they are that of {jars[0]}, use --report-of {jars[0]}."
+    found = answers(trials.table)
+    confirm = f"If they are the probability of {jars[0]}, use --report-of {jars[0]}."
+    if "report_of" in sheet:
+        side = sides(sheet, trials.layout.by_name["report_of"], options)
+        log_odds = found.set_index("step", append=True)["log_odds"]
+        log_odds = log_odds.reindex(pd.MultiIndex.from_arrays([trial, step])).to_numpy()
+        is_likelier = (log_odds * (side - 0.5) > 0) & report.notna()
+        doubts = ((report - 0.5) * (side - 0.5) < 0)[is_likelier]
+        is_chosen = (
+            side.nunique() > 1 and len(doubts) > _NEARLY_ALL * (report.notna() & (log_odds != 0)).sum()
         )
-        if telling >= _FEWEST_TO_REFUSE:
-            sheet.findings.add(sheet.source, f"The {problem}", column="report")
-        else:
-            sheet.note(f"the {problem}")
+        if is_chosen and options.scale and len(doubts) >= _FEWEST_REPORTS and doubts.mean() > 0.2:
+            low, high, unit, _ = Scale.parse(options.scale)
+            raise UrnboxError(
+                f"{doubts.mean():.0%} of the reports favour the other jar than the one named. If the lowest "
+                f"point is a guess, extend the scale: --scale {Scale(2 * low - high, high, unit)}."
+            )
+        return
+    follows = follows_evidence(found, trials.sheet.text("participant"))
+    if (~follows).mean() >= _NEARLY_ALL and len(follows) >= _FEWEST_PEOPLE:
+        raise UrnboxError(
+            f"The reports run against the evidence for {(~follows).sum()} of {len(follows)} participants, so "
+            f"the scale may be reversed. If they are of {jars[1]}, use --report-of {jars[1]}. {confirm}"
+        )
+    choice = replace(trials.layout.by_name["report_of"], name="choice")
+    chosen = report.groupby(sides(replace(sheet, findings=Findings()), choice, options))
+    for_other = found.loc[found["log_odds"] < 0, "answer"]
+    ignores_choice = chosen.count().min() >= _FEWEST_PEOPLE and abs(chosen.mean().diff().max()) < 0.1
+    if ignores_choice or (len(for_other) >= _FEWEST_REPORTS and for_other.min() >= 0.5 < for_other.mean()):
+        column = sheet.origins["choice"].headers[0] if "choice" in sheet else "YOUR_NAME"
+        raise UrnboxError(
+            f"The reports are high whichever jar is likelier. If they are confidence in the one chosen, use "
+            f"--column report_of={column}. {confirm}"
+        )

@@ -1,6 +1,6 @@
 """A table of text that knows where each cell came from, and collects what is wrong with it."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from itertools import islice
@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from urnbox.models.errors import UrnboxError
 from urnbox.reading.cells import ABSENT, is_missing, per_value, to_number
 from urnbox.reading.names import KNOWN, LABELS
+from urnbox.words import counted
 
 PROBLEM_COLUMNS = ["source", "row", "column", "value", "problem"]
 
@@ -21,11 +23,16 @@ def listing(values: Iterable[object], most: int = 10) -> str:
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
 
 
+def name_of_stack(names: list[str]) -> str:
+    return names[0] + (f" and {counted(len(names) - 1, 'more file')}" if len(names) > 1 else "")
+
+
 @dataclass
 class Findings:
-    """The problems and notes of one reading, over all its files."""
+    """The problems and notes of one reading, over all its files, and the options that found a use."""
 
     notes: list[str] = field(default_factory=list)
+    used: set[Hashable] = field(default_factory=set)
     _problems: list[pd.DataFrame] = field(default_factory=list)
 
     def add(
@@ -33,11 +40,8 @@ class Findings:
     ) -> None:
         """Record a problem of a whole file, or one in each of several rows."""
         rows = pd.array(np.atleast_1d(np.asarray(row)), dtype="Int64")
-        self._problems.append(
-            pd.DataFrame(
-                {"source": source, "row": rows, "column": column, "value": value, "problem": problem}
-            )
-        )
+        found = {"source": source, "row": rows, "column": column, "value": value, "problem": problem}
+        self._problems.append(pd.DataFrame(found))
 
     def __len__(self) -> int:
         """The number of problems so far, repeats included."""
@@ -49,6 +53,9 @@ class Findings:
             found = pd.concat(self._problems, ignore_index=True)
             rows = pd.MultiIndex.from_frame(places[["source", "row"]])
             self._problems = [found[~pd.MultiIndex.from_frame(found[["source", "row"]]).isin(rows)]]
+
+    def forgive_sources(self, sources: list[str]) -> None:
+        self._problems = [found[~found["source"].isin(sources)] for found in self._problems]
 
     def problems(self) -> pd.DataFrame:
         """Every problem, file by file and from the top, with only the first of each cell."""
@@ -68,11 +75,11 @@ class Origin(NamedTuple):
     headers: np.ndarray
 
     @classmethod
-    def of(cls, places: pd.DataFrame, header: str | np.ndarray) -> "Origin":
+    def of(cls, places: pd.DataFrame, header: str | np.ndarray) -> Origin:
         headers = np.broadcast_to(np.array(header, dtype=object), len(places))
         return cls(places["source"].to_numpy(), places["row"].to_numpy(), headers)
 
-    def take(self, positions: np.ndarray) -> "Origin":
+    def take(self, positions: np.ndarray) -> Origin:
         return Origin(self.sources[positions], self.rows[positions], self.headers[positions])
 
 
@@ -84,7 +91,8 @@ class Sheet:
     pass finds all problems, and none twice.
 
     Files of one layout share a sheet. ``places`` has each row's ``file`` (a position among all the files),
-    ``source`` (that file's name) and ``row``.
+    ``source`` (that file's name) and ``row``. ``typed``, ``categories`` and ``codes`` are as in a `Grid`,
+    by name. ``joined`` says which side table gave a column.
     """
 
     source: str
@@ -92,16 +100,16 @@ class Sheet:
     places: pd.DataFrame
     origins: dict[str, Origin]
     findings: Findings
-    categories: dict[str, pd.CategoricalDtype] = field(default_factory=dict)
+    delimiter: str
+    typed: set[str]
+    categories: dict[str, pd.CategoricalDtype]
+    codes: dict[str, dict[str, str]]
+    joined: dict[str, str] = field(default_factory=dict)
 
     def __contains__(self, column: str) -> bool:
         return column in self.cells
 
-    @property
-    def rows(self) -> np.ndarray:
-        return self.places["row"].to_numpy()
-
-    def take(self, rows: pd.Series | np.ndarray) -> "Sheet":
+    def take(self, rows: pd.Series | np.ndarray) -> Sheet:
         """Some of the rows, by a mask or by their positions."""
         positions = np.arange(len(self.cells))[np.asarray(rows)]
         return replace(
@@ -113,7 +121,7 @@ class Sheet:
 
     def name_rows(self, rows: pd.Series | np.ndarray) -> str:
         """Say where some rows are, such as ``row 3, 4``, and in which file if the sheet has several."""
-        places = self.places.iloc[np.asarray(rows)].drop_duplicates()
+        places = self.places[["source", "row"]].iloc[np.asarray(rows)].drop_duplicates()
         if self.places["file"].nunique() == 1:
             return f"row {listing(places['row'].tolist())}"
         files = places.groupby("source", sort=False)["row"]
@@ -140,7 +148,8 @@ class Sheet:
 
     def put(self, column: str, values: Any) -> None:
         """Set a column to one text, or to one for each row."""
-        self.cells[column] = pd.Series(values, index=self.cells.index, dtype="str")
+        text = values if isinstance(values, str) else np.asarray(values)
+        self.cells[column] = pd.Series(text, self.cells.index).astype("str")
         self.origins.setdefault(column, Origin.of(self.places, column))
 
     def flag(self, bad: pd.Series | np.ndarray, column: str, problem: str) -> None:
@@ -153,61 +162,38 @@ class Sheet:
     def note(self, sentence: str) -> None:
         self.findings.notes.append(f"{self.source}: {sentence}")
 
-    def require(self, column: str, hint: str = "") -> bool:
-        """Whether a column is there. Records a problem if not."""
-        if column not in self:
-            others = [name for name in self.cells if name not in KNOWN]
-            guess = next(iter(get_close_matches(column, others, n=1)), "YOUR_NAME")
-            self.findings.add(
-                self.source,
-                f"There is no column {column!r}. Add it, or name yours with --column {column}={guess}{hint}. "
-                f"The columns are {listing(self.cells, 20)}.",
-                column=column,
-            )
-        return column in self
+    def require(self, column: str, hint: str = "", stop: bool = False) -> None:
+        """Record a problem if a column is not there. With ``stop``, nothing more can be read without it."""
+        if column in self:
+            return
+        others = [name for name in self.cells if name not in KNOWN]
+        guess = next(iter(get_close_matches(column, others, n=1)), "YOUR_NAME")
+        problem = (
+            f"There is no column {column!r}. Add it, or name yours with --column {column}={guess}{hint}. "
+            f"The columns are {listing(self.cells, 20)}."
+        )
+        if stop:
+            raise UrnboxError(problem)
+        self.findings.add(self.source, problem, column=column)
 
-    def number(self, column: str, *, optional: bool = False) -> pd.Series:
-        """A column of finite numbers."""
-        numbers, blank = to_number(self.text(column)), self.blank(column)
-        self.flag(blank & (not optional), column, "A number is needed here. Fill it in, or delete the row.")
-        self.flag(numbers.isna() & ~blank, column, "This is not a number. Write one in digits, with no unit.")
+    def is_in_percent(self, column: str) -> bool:
+        return column in self and any("%" in header for header in set(self.origins[column].headers))
+
+    def as_numbers(self, column: str) -> pd.Series:
+        """A column's numbers, or the codes behind its labels. All else is NaN."""
+        return to_number(self.text(column).replace(self.codes.get(column, {})))
+
+    def number(self, column: str) -> pd.Series:
+        """A column of finite numbers, in which anything else is flagged."""
+        numbers = to_number(self.text(column))
+        problem = "This is not a number. Write one in digits, with no unit."
+        self.flag(numbers.isna() & ~self.blank(column), column, problem)
         return numbers
 
-    def whole(self, column: str, least: int, most: int, *, optional: bool = False) -> pd.Series:
+    def whole(self, column: str, least: int, most: int) -> pd.Series:
         """A column of whole numbers within limits, as floats."""
-        numbers = self.number(column, optional=optional)
+        numbers = self.number(column)
         self.flag(numbers > most, column, f"This is past urnbox's limit of {most:,}. Check the value.")
         good = numbers.between(least, most) & (numbers % 1 == 0)
         self.flag(numbers.notna() & ~good, column, f"Give a whole number of at least {least}.")
         return numbers.where(good)
-
-    def probability(self, column: str, percent: bool, *, optional: bool = False) -> pd.Series:
-        """A column of probabilities, written as 0.85, 85%, 17/20, 85:15 or 85/15."""
-        text = self.text(column)
-        if column in self and any("%" in header for header in set(self.origins[column].headers)):
-            percent = True
-        numbers = per_value(text, lambda values: _probabilities(values, percent))
-        given = ~(self.blank(column) & optional)
-        self.flag(numbers.isna() & given, column, "A probability is needed here. Write it as 0.3 or 30%.")
-        good = numbers.between(0, 1)
-        self.flag(
-            ~good & given,
-            column,
-            "A probability lies between 0 and 1. For percentages, add % or use --percent.",
-        )
-        if percent and good.all() and (numbers <= 0.01).all() and not text.str.endswith("%").any():
-            self.flag(
-                good, column, "This column is read as percentages, but none exceeds 1. Write 30% for 0.3."
-            )
-        return numbers.where(good)
-
-
-def _probabilities(text: pd.Series, percent: bool) -> pd.Series:
-    numbers = to_number(text.str.removesuffix("%"))
-    # Rounding makes 33.3% the very same float as 0.333.
-    numbers = numbers.mask(text.str.endswith("%") | percent, (numbers / 100).round(15))
-    parts = text.str.extract(r"^([0-9]+) *([:/]) *([0-9]+)$")
-    first, second = parts[0].astype(float), parts[2].astype(float)
-    # Parts that add up to 100, as in 85/15 and 30/70, are the two sides' percentages.
-    odds = (parts[1] == ":") | (first + second == 100)
-    return numbers.fillna(first / second.mask(odds, first + second))

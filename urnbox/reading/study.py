@@ -2,17 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from html import escape
 
 import pandas as pd
 
-from urnbox.models.tasks.columns import ANSWERS, TASK_COLUMNS
+from urnbox.models.tasks.columns import BY_STEP, COLUMNS, TASK_COLUMNS
 from urnbox.words import counted, left_out, task_title
 
 
 def has_responses(task: str, table: pd.DataFrame) -> bool:
     """False for a bare design."""
-    return any(name in table for name in ANSWERS if name in TASK_COLUMNS[task])
+    return any(c.is_answer and c.name in table and c.name in TASK_COLUMNS[task] for c in COLUMNS)
 
 
 EXCLUDED_COLUMNS = ["participant", "reason", "trials"]
@@ -25,13 +24,6 @@ SIMULATED = "These data are simulated."
 """The note of a study whose table has a column ``simulated``. Figures and reports repeat it."""
 
 
-def _kind(column: pd.Series) -> str:
-    if column.dtype == "category":
-        levels = column.cat.categories
-        return f"categories: {', '.join(map(str, levels[:10]))}{', ...' * (len(levels) > 10)}"
-    return "numbers" if column.dtype.kind in "iuf" else "text"
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
     """Checked trials, one row each, in the order of the source.
@@ -41,24 +33,11 @@ class Study:
     task
         ``"urn"``, ``"box"``, ``"beads"``, ``"box and beads"``, ``"urn_reports"`` or ``"beads_reports"``.
     table
-        The usable trials, with a default index. Rows with a ``count`` are expanded. Always
-        ``participant`` and ``condition`` as text (``"all"`` where the source has no condition; limited and
-        unlimited trials never share one), then the task's columns, then covariates (numbers or text).
-        A covariate, ``condition`` or ``session`` that was categorical in the source still is, as text.
-
-        - urn: ``prior``, ``p_h1``, ``p_h2`` (float), ``n_balls``, ``n_blue``, ``choice`` (int).
-        - box: ``n_boxes``, ``limited`` (0 or 1), ``draws`` (int); ``sequence``, ``choice``, ``truth``
-          (text of R and B, empty if there is none); ``stop_after``, ``n_majority``, ``reward_correct``,
-          ``reward_error``, ``cost_per_draw`` (float, NaN if not given); ``cost_charged``, if it was given.
-          ``choice`` is ``?`` where she decided and the colour is unknown.
-        - beads: as box, with ``ratio`` (float) and ``max_draws`` (int) for ``n_boxes`` and ``n_majority``.
-        - box and beads: the columns of both, with ``max_draws`` in every row, and ``task``.
-        - urn_reports: as urn, with ``scale_points`` (int) and ``report``, a probability, for ``choice``.
-        - beads_reports: ``ratio``, ``prior`` (float), ``sequence`` (text of R, B and N), ``scale_points``
-          (int), and ``reports``: the probabilities after 0, 1, ... beads, as text such as ``0.5 nan 0.7``.
-
-        ``told_majority``, ``ratio_blue``, the ``prior`` of beads and ``cost_growth`` are there if given.
-        A design lacks the responses, and may lack ``participant``.
+        The usable trials, with a default index. Rows with a ``count`` are expanded. Always ``participant``
+        and ``condition`` as text, then the task's columns as `urnbox.models.tasks.columns` declares them,
+        then the others. Colours are text of R and B, empty if there is none. Numbers that change within a
+        trial are text such as ``0.5 nan 0.7``, for 0, 1, ... draws seen: ``reports``, and columns that end
+        in ``_by_step``. A design lacks the responses, and may lack ``participant``.
     left_out
         One row per trial that no model can use: ``row`` (in the source), ``participant``, ``condition``,
         ``reason`` and ``count``; also ``session``, if the table has one, and ``source``, if
@@ -94,10 +73,15 @@ class Study:
         return list(self.table["condition"].unique())
 
     @property
-    def covariates(self) -> list[str]:
+    def other_columns(self) -> list[str]:
         """The columns that are not the task's own, ``trial`` and ``session`` among them."""
         own = ("participant", "condition", *TASK_COLUMNS[self.task])
-        return [name for name in self.table if name not in own]
+        return [name for name in self.table if name.removesuffix(BY_STEP) not in own]
+
+    @property
+    def covariates(self) -> list[str]:
+        """Those of the other columns that have one value in a trial."""
+        return [n for n in self.other_columns if not n.endswith(BY_STEP) and n + BY_STEP not in self.table]
 
     @property
     def has_responses(self) -> bool:
@@ -132,7 +116,7 @@ class Study:
     def withheld(self, used: Iterable[str | None]) -> list[str]:
         """The columns that stay out of saved fits and reports, since exports hold personal data."""
         wanted = {*_ALWAYS_KEPT, *self.kept, *used}
-        return [name for name in self.covariates if name not in wanted]
+        return [name for name in self.other_columns if not {name, name.removesuffix(BY_STEP)} & wanted]
 
     def notes_on_columns(self, without: Iterable[str] = ()) -> list[str]:
         hidden = set(without)
@@ -151,22 +135,13 @@ class Study:
             pd.DataFrame(counts, index=pd.Index(order, name="condition")).fillna(0).astype(int).reset_index()
         )
 
-    def _headline(self) -> str:
+    @property
+    def headline(self) -> str:
         counts = {"participant": len(self.participants), "trial": len(self.table)}
         sizes = ", ".join(counted(n, noun) for noun, n in counts.items() if n)
         return f"{task_title(self.task)}{'' if self.has_responses else ' (a design)'}: {sizes}"
 
-    def _remarks(self) -> list[str]:
-        kinds = [f"{name} ({_kind(self.table[name])})" for name in self.covariates]
-        return [
-            *([f"Other columns: {', '.join(kinds)}."] if kinds else []),
-            *self.all_notes,
-            *self.notes_on_columns(),
-        ]
-
     def __repr__(self) -> str:
-        return "\n".join([self._headline(), self.overview().to_string(index=False), *self._remarks()])
-
-    def _repr_html_(self) -> str:
-        remarks = "".join(f"<p>{escape(remark)}</p>" for remark in self._remarks())
-        return f"<p><strong>{self._headline()}</strong></p>{self.overview().to_html(index=False)}{remarks}"
+        others = [f"Other columns: {', '.join(self.other_columns)}."] if self.other_columns else []
+        overview = self.overview().to_string(index=False)
+        return "\n".join([self.headline, overview, *others, *self.all_notes, *self.notes_on_columns()])

@@ -1,13 +1,16 @@
 """What `check` returns, and how a problem is put into words."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
 
 import pandas as pd
 
 from urnbox.models.tasks.assumptions import task_assumptions
+from urnbox.models.tasks.columns import BY_STEP
 from urnbox.reading.sheet import listing
 from urnbox.reading.study import Study
+from urnbox.reading.summary import summary
 from urnbox.words import counted
 
 _SHOWN_OF_A_KIND = 5
@@ -42,10 +45,11 @@ class Check:
     study: Study | None
     problems: pd.DataFrame
     outline: tuple[str, ...] = ()
+    first_shown: bool | None = None
 
     @property
     def ok(self) -> bool:
-        """Whether `read` accepts the source."""
+        """Whether the source can be fitted as it is."""
         return self.problems.empty
 
     def _listed(self) -> list[str]:
@@ -54,58 +58,28 @@ class Check:
         for _, kind in self.problems.groupby(["source", "column", "problem"], sort=False):
             lines += [in_words(problem) for _, problem in kind.head(_SHOWN_OF_A_KIND).iterrows()]
             if len(kind) > _SHOWN_OF_A_KIND:
-                lines[-1] += f" The same in row {listing(kind['row'].iloc[_SHOWN_OF_A_KIND:].tolist(), 50)}."
+                lines[-1] += f" The same in row {listing(kind['row'].iloc[_SHOWN_OF_A_KIND:].tolist(), 20)}."
         return lines
 
-    def _assumed(self) -> list[str]:
-        """The task as the models will take it."""
-        sentences = [] if self.study is None else task_assumptions(self.study.task, self.study.table)
-        return (
-            [*sentences, "To assume otherwise, fit with --hazard, --first-shown or --no-first-shown."]
-            if sentences
-            else []
-        )
-
-    def _foretold(self) -> list[str]:
-        """How many will be analysed, who a formula would stop at, and what a saved fit will lack."""
-        if self.study is None or "participant" not in self.study.table:
-            return []
-        table, flow, sentences = self.study.table, self.study.flow, []
-        if len(flow) > 2:
+    def _understood(self, study: Study) -> Iterator[str]:
+        yield from (study.headline, *summary(study), *study.all_notes, *study.notes_on_columns())
+        if len(flow := study.flow) > 2 and study.participants:
             people, trials = flow[["participants", "trials"]].to_numpy()[[0, -1]].T.tolist()
-            sentences.append(
+            yield (
                 f"Of {counted(people[0], 'participant')} and {counted(trials[0], 'trial')} that were read, "
                 f"{people[1]:,} and {trials[1]:,} will be analysed."
             )
-        for name in self.study.covariates:
-            absent = table[name].isna()
-            lacking = table.loc[absent, "participant"].unique()
-            of_people = name in self.study.kept or absent.groupby(table["participant"]).nunique().max() == 1
-            if of_people and 0 < len(lacking) < len(self.study.participants):
-                sentences.append(
-                    f"{name!r} is missing for {counted(len(lacking), 'participant')}: {listing(lacking)}. "
-                    f'To use it in a formula, add --exclude "{name} is missing".'
-                )
-        if withheld := self.study.withheld([]):
-            sentences.append(
-                f"Saved fits and reports will not hold {listing(withheld)}, unless the analysis uses them or "
-                "--keep names them."
+        if withheld := [name.removesuffix(BY_STEP) for name in study.withheld([])]:
+            yield f"Saved fits will not hold {listing(withheld, 5)}, unless a model or --keep names them."
+        if assumed := task_assumptions(study.task, study.table, first_shown=self.first_shown):
+            yield " ".join(
+                [*assumed, "To assume otherwise, fit with --hazard, --first-shown or --no-first-shown."]
             )
-        return sentences
-
-    def _headline(self) -> str:
-        return "No problems found." if self.ok else f"{counted(len(self.problems), 'problem')}:"
 
     def __repr__(self) -> str:
-        understood = (
-            self.outline if self.study is None else [repr(self.study), *self._foretold(), *self._assumed()]
-        )
-        return "\n".join([*understood, self._headline(), *(f"- {line}" for line in self._listed())])
+        understood = self.outline if self.study is None else self._understood(self.study)
+        verdict = "No problems found." if self.ok else f"{counted(len(self.problems), 'problem')}:"
+        return "\n".join([*dict.fromkeys(understood), verdict, *(f"- {line}" for line in self._listed())])
 
     def _repr_html_(self) -> str:
-        understood = "".join(
-            f"<p>{escape(line)}</p>" for line in (*self.outline, *self._foretold(), *self._assumed())
-        )
-        items = "".join(f"<li>{escape(line)}</li>" for line in self._listed())
-        study = "" if self.study is None else self.study._repr_html_()
-        return f"{study}{understood}<p><strong>{self._headline()}</strong></p><ul>{items}</ul>"
+        return f'<pre style="white-space: pre-wrap">{escape(repr(self))}</pre>'

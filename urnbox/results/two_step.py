@@ -9,7 +9,7 @@ import pandas as pd
 
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
-from urnbox.models.populations.formulas import Design, Formula, check_columns, parse_formula
+from urnbox.models.populations.formulas import Design, Formula, check_columns, parse_formula, query_numbers
 from urnbox.models.populations.predictors import with_baselines
 from urnbox.models.populations.regression import varying_within
 from urnbox.options import EFFECT_LEVEL, check_level, pairs
@@ -148,6 +148,7 @@ def two_step(
     parsed, baselines = list(map(parse_formula, formulas)), pairs(baseline, "baseline", "group=controls")
     for name in baselines.keys() - {name for formula in parsed for name in formula.columns}:
         raise UrnboxError(f"Cannot set a baseline for {name!r}, which no formula has as a predictor.")
+    query_numbers(formulas, pd.concat([fit.table for fit in gathered]), baselines)
     for formula in parsed:
         chosen = _unpooled(gathered, formula)
         cells = _means(chosen, formula)

@@ -12,6 +12,7 @@ from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.tasks import TASKS
+from urnbox.models.tasks.task import TRIAL
 from urnbox.options import ModelOptions
 from urnbox.output import check_folder
 from urnbox.planning import ModelName
@@ -33,7 +34,8 @@ class Simulation(Result):
     Attributes
     ----------
     data
-        A valid input, whose column ``simulated`` names the model that made it.
+        A valid input, whose column ``simulated`` names the model that made it. Of the design's other
+        columns, it has those that a saved fit would hold.
     truth
         ``condition``, ``model``, ``parameter``, ``participant`` and ``true``, named as in a summary.
     notes
@@ -76,7 +78,8 @@ def _planned_like(fits: list[Fit], sizes: dict[str, Any], seed: int) -> Planned:
     """Bind each fit's own model to its own trials."""
     if len({fit.name for fit in fits}) > 1:
         raise UrnboxError("This result holds several models. Pick one fit, or name a model and a design.")
-    study = Study(fits[0].record.task, pd.concat([fit.table for fit in fits], ignore_index=True))
+    trials, record = pd.concat([fit.table for fit in fits], ignore_index=True), fits[0].record
+    study = Study(record.task, trials, kept=tuple(name for name in trials if name not in record.withheld))
     # Not planned again, which would refuse the options that were meant for the analysis's other models.
     tables = [sized_trials(Study(study.task, fit.table), **sizes, seed=seed) for fit in fits]
     models = [
@@ -150,14 +153,15 @@ def simulate(
         ids = None if parameters is None else parameters["participant"].unique()
         planned = plan_design(data, [model], options, n_participants, n_trials, condition, seed, ids)
     sources = true_values(planned, source, set, seed, parameters=parameters, same_people=not n_participants)
-    tables, truths, notes = [], [], []
+    tables, truths, notes, used = [], [], [], []
     for (name, bound), (origin, note) in zip(planned.models, sources, strict=True):
         scenario = Scenario(bound.spec, bound.task.name, bound.table, truths=origin)
         study = scenario.simulate(stream(seed, "simulate", name, bound.name))
         tables.append(study.model.table.assign(simulated=bound.name))
+        used += [*bound.cells, *(symbol.name for symbol in bound.equations.symbols(TRIAL))]
         truths.append(study.true_values().assign(condition=name, model=bound.name))
         notes += [note, *(f"Condition {name}: {text}" for text in bound.task.simulation_notes)]
-    table = pd.concat(tables, ignore_index=True)
+    table = pd.concat(tables, ignore_index=True).drop(columns=planned.study.withheld(used), errors="ignore")
     table = table.iloc[np.argsort(pd.factorize(table["participant"])[0], kind="stable")]
     truth = pd.concat(truths, ignore_index=True)[["condition", "model", "parameter", "participant", "true"]]
     return Simulation(
