@@ -38,6 +38,9 @@ class Parameter:
         Seek its maximum likelihood on the whole real line, although priors keep it positive.
     of_response
         It describes how she answers, and not what she believes.
+    quantity
+        What it measures, where rules have several names for one thing. By default, its name. A finding counts
+        only if rival models that have the same quantity agree.
     fixed
         The value at which it is fixed, if it is not estimated.
     name, argument
@@ -54,6 +57,7 @@ class Parameter:
     stays_unconstrained: bool = False
     any_sign_in_mle: bool = False
     of_response: bool = False
+    quantity: str = ""
     fixed: float | None = None
     name: str = ""
     argument: str = ""

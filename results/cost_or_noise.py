@@ -8,12 +8,13 @@ All is simulated. An interrupted run resumes from the replicates in the folder g
 import argparse
 import itertools
 import sys
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from false_findings import code_version
+from false_findings import code_version, kept
 from scipy import stats
 
 import urnbox
@@ -68,12 +69,8 @@ def replicate(case: Case, seed: int) -> pd.DataFrame:
 
 
 def kept_replicate(case: Case, seed: int, folder: Path) -> pd.DataFrame:
-    path = folder / f"{'_'.join(case)}_{seed}.csv"
-    if not path.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        replicate(case, seed).to_csv(path.with_suffix(".part"), index=False)
-        path.with_suffix(".part").replace(path)
-    return pd.read_csv(path).assign(**case._asdict(), seed=seed)
+    fits = kept(folder / f"{'_'.join(case)}_{seed}.csv", partial(replicate, case, seed))
+    return fits.assign(**case._asdict(), seed=seed)
 
 
 def tabulate(fits: pd.DataFrame) -> pd.DataFrame:

@@ -1,126 +1,160 @@
-"""Rebuild results/trust/false_findings.csv: how often the default analysis calls a false difference.
+"""Rebuild results/trust/false_findings.csv: how often ``analyze`` finds what is not there, and what is.
 
-    python results/false_findings.py [--replicates 100] [--only boxes beads grether]
+    python results/false_findings.py [--studies 40] [--kinds clean_cost unequal] [--earlier PYTHON]
 
-All is simulated. An interrupted run resumes from the replicates in the user's cache folder.
+All is simulated, by untidy_studies.py. An interrupted run resumes from the findings in the folder ``--work``.
 """
 
 import argparse
 import hashlib
-import math
+import subprocess
 import sys
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 import pandas as pd
 from scipy import stats
+from untidy_studies import KINDS, Study
 
 import urnbox
 from urnbox import inference, models
 from urnbox.inference.kernels.jit import CACHE
 
-OUT, WORK = Path(__file__).with_name("trust") / "false_findings.csv", CACHE / "false_findings"
+OUT = Path(__file__).with_name("trust") / "false_findings.csv"
 NOMINAL = 0.05
-PEOPLE = pd.DataFrame({"participant": range(80), "group": ["controls", "patients"] * 40})
-BOXES = pd.DataFrame({"n_boxes": [12], "count": 10})
-BEADS = pd.DataFrame({"ratio": [0.75], "max_draws": 10, "count": 10})
-URNS = pd.DataFrame(
-    [(prior, blue) for prior in (0.2, 0.5, 0.8) for blue in range(5)], columns=["prior", "n_blue"]
-).assign(p_h1=0.7, p_h2=0.3, n_balls=4, count=4)
+CLEAN = ("clean_cost", "clean_noise", "clean_reports")
+MEASURES = ("draws_to_decision", "distance_from_bayes", "updating", "atypical")
+SIGNS = {"higher": 1, "lower": -1}
+
+# Release 0.3.0 called a difference where the leading model's own 95% interval excluded zero.
+EARLIER = """
+import sys, urnbox
+models, formula, seed = sys.argv[1:]
+analysis = urnbox.analyze("trials.csv", models, formula=formula, seed=int(seed), progress=False)
+analysis.leading()[0].effects.query("term != 'Intercept'").to_csv("effects.csv")
+"""
 
 
-class Case(NamedTuple):
-    """Groups that differ in the parameter ``differs`` alone, by ``effect`` on its link scale."""
-
-    study: str
-    model: str
-    trials: pd.DataFrame
-    population: dict[str, float]
-    formula: str
-    differs: str
-    link_name: str
-    effect: float
+def simulated(kind: str, effect: bool, seed: int) -> Study:
+    return KINDS[kind](np.random.default_rng([zlib.crc32(kind.encode()), effect, seed]), effect)
 
 
-# A median eta of 30 against 8, or alpha of 0.01 against 0.03.
-_SOFTMAX = {"median_alpha": math.sqrt(0.01 * 0.03), "median_eta": math.sqrt(30 * 8)}
-CASES = [
-    *(
-        Case(study, "softmax", trials, _SOFTMAX, "alpha ~ group", name, f"log_{name}", effect)
-        for study, trials in (("boxes", BOXES), ("beads", BEADS))
-        for name, effect in (("eta", math.log(8 / 30)), ("alpha", math.log(3)))
-    ),
-    *(
-        Case("grether", "grether", URNS, {}, "prior_weight ~ group", name, name, -0.6)
-        for name in ("evidence_weight", "prior_weight")
-    ),
-]
+def findings_of(study: Study, seed: int) -> pd.DataFrame:
+    return urnbox.analyze(
+        study.trials, study.models, formula=study.formula, seed=seed, progress=False
+    ).findings
 
 
-def replicate(case: Case, seed: int, **options: Any) -> pd.DataFrame:
-    """Simulate one study and analyse it. Give the group's effect on each parameter."""
-    truth = case.population | {f"effect_{case.link_name}[group[T.patients]]": case.effect}
-    # Only the parameter that differs has a predictor, so that the truth owes nothing to what is being tested.
-    formulas = [f"{case.differs} ~ group", "~ 1"]
-    design = PEOPLE.merge(case.trials, how="cross")
-    study = urnbox.simulate(design, case.model, formula=formulas, set=truth, seed=seed).data
-    fit = urnbox.fit(study, case.model, formula=case.formula, seed=seed, progress=False, **options).fit
-    effects = fit.effects.query("term != 'Intercept'")[["parameter", "mean", "lower", "upper", "converged"]]
-    return effects.assign(called=(effects["lower"] > 0) | (effects["upper"] < 0))
+def earlier_effects(study: Study, seed: int, python: Path) -> pd.DataFrame:
+    with tempfile.TemporaryDirectory() as folder:
+        study.trials.to_csv(Path(folder, "trials.csv"), index=False)
+        command = [python.absolute(), "-c", EARLIER, study.models, study.formula, str(seed)]
+        subprocess.run(command, cwd=folder, check=True)
+        return pd.read_csv(Path(folder, "effects.csv"))
 
 
-def kept_replicate(case: Case, seed: int, folder: Path) -> pd.DataFrame:
-    path = folder / f"{case.study}_{case.differs}_{seed}.csv"
+def kept(path: Path, compute: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+    """Read a table that an earlier run left, or compute it and leave it for a later one."""
     if not path.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        replicate(case, seed).to_csv(path.with_suffix(".part"), index=False)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        compute().to_csv(path.with_suffix(".part"), index=False)
         path.with_suffix(".part").replace(path)
-    return pd.read_csv(path).assign(study=case.study, differs=case.differs, effect=case.effect)
+    return pd.read_csv(path)
 
 
-def code_version(script: Path) -> str:
-    """Fingerprint a script and the package, so that no replicate of other code is reused."""
+def code_version(*scripts: Path) -> str:
+    """Fingerprint some scripts and the package, so that no result of other code is reused."""
     folders = {Path(package.__path__[0]) for package in (urnbox, inference, models)}
-    files = [script, *sorted({file for folder in folders for file in folder.rglob("*.py")})]
+    files = [*scripts, *sorted({file for folder in folders for file in folder.rglob("*.py")})]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 
-def tabulate(effects: pd.DataFrame) -> pd.DataFrame:
-    """Count the calls. At the nominal rate, a count exceeds ``limit`` in at most 2.5% of runs."""
-    table = (
-        effects.assign(not_converged=~effects["converged"])
-        .groupby(["study", "differs", "parameter"], sort=False)
-        .agg(
-            true=("effect", "first"),
-            mean_estimate=("mean", "mean"),
-            replicates=("called", "size"),
-            called=("called", "sum"),
-            not_converged=("not_converged", "sum"),
-        )
-        .reset_index()
-    )
-    null = table["parameter"] != table["differs"]
-    limit = pd.Series(stats.binom.ppf(0.975, table["replicates"], NOMINAL)).where(null).astype("Int64")
-    return table.assign(true=table["true"].mask(null, 0), limit=limit, within_limit=table["called"] <= limit)
+def welch_calls(study: Study) -> float:
+    """Tell whether Welch's test of people's mean draws tells patients from controls, where it applies."""
+    if study.term != "group" or "choice" not in study.trials:
+        return np.nan
+    means = study.trials.groupby(["group", "participant"])["draws"].mean()
+    return float(stats.ttest_ind(means["patients"], means["controls"], equal_var=False).pvalue < NOMINAL)
+
+
+def score(study: Study, effect: bool, findings: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """Give a row for each question: whether any of its findings is false, and whether the effect is found.
+
+    A finding is false if it calls a difference that is not there or has the other sign, or if it calls the
+    true effect's two sides equivalent. A true effect may show in any measure of behaviour.
+    """
+    for term, rows in findings[~findings["term"].isin(study.real_terms)].groupby("term", sort=False):
+        sign, is_asked = rows["verdict"].map(SIGNS).fillna(0), term == study.term
+        has_levels = rows["contrast"].map(lambda name: all(level in name for level in study.levels))
+        real = has_levels & (effect and is_asked)
+        if study.parameters:
+            true = real & rows["quantity"].isin(study.parameters)
+            allowed = true | (real & rows["quantity"].isin(MEASURES))
+            found = true & sign.eq(study.sign)
+            wrong = true & (sign.eq(-study.sign) | rows["verdict"].eq("equivalent"))
+        else:
+            allowed, found, wrong = real, real & sign.ne(0), False
+        yield {
+            "term": term,
+            "false": ((sign.ne(0) & ~allowed) | wrong).any(),
+            "found": float(found.any()) if effect and is_asked else np.nan,
+            "welch": welch_calls(study) if is_asked else np.nan,
+            "models_disagree": rows["verdict"].eq("models_disagree").any(),
+            "not_converged": not rows["converged"].all(),
+        }
+
+
+def earlier_found(study: Study, effects: pd.DataFrame) -> float:
+    own = effects[effects["parameter"].isin(study.parameters)]
+    return float(((own["lower"] > 0) if study.sign > 0 else (own["upper"] < 0)).any())
+
+
+def tabulate(scores: pd.DataFrame) -> pd.DataFrame:
+    """Count by kind and in all. At the nominal rate, ``false`` exceeds ``limit`` in at most 2.5% of runs."""
+    everything = scores.assign(kind="all", term="all")
+    groups = pd.concat([scores, everything]).groupby(["kind", "effect", "term"], sort=False)
+    table = groups.sum(min_count=1).astype("Int64")
+    table.insert(0, "studies", groups.size())
+    table.insert(2, "limit", stats.binom.ppf(0.975, table["studies"], NOMINAL).astype(int))
+    return table.assign(within_limit=table["false"] <= table["limit"]).reset_index()
 
 
 def main() -> None:
-    studies = list(dict.fromkeys(case.study for case in CASES))
-    parser = argparse.ArgumentParser(description="Count the differences that the default analysis calls.")
-    parser.add_argument("--replicates", type=int, default=100, help="studies for each case")
-    parser.add_argument("--only", nargs="+", choices=studies, default=studies, help="by default, all")
+    parser = argparse.ArgumentParser(description="Count the true and false findings of the default analysis.")
+    parser.add_argument("--studies", type=int, default=40, help="of each kind, with and without an effect")
+    parser.add_argument(
+        "--kinds", nargs="+", choices=list(KINDS), default=list(KINDS), help="by default, all"
+    )
+    parser.add_argument(
+        "--earlier", type=Path, help="a Python with urnbox 0.3.0, for its power in clean samples"
+    )
+    parser.add_argument("--work", type=Path, help="by default, a folder of the cache for this very code")
     parser.add_argument("--out", type=Path, default=OUT)
     given = parser.parse_args()
-    if given.replicates < 1:
-        parser.error("--replicates must be at least 1.")
-    folder, parts = WORK / code_version(Path(__file__)), []
-    for seed in range(given.replicates):
-        parts += [kept_replicate(case, seed, folder) for case in CASES if case.study in given.only]
-        print(f"{seed + 1} of {given.replicates} replicates", file=sys.stderr, flush=True)
-    table = tabulate(pd.concat(parts, ignore_index=True))
+    if given.studies < 1:
+        parser.error("--studies must be at least 1.")
+    simulator = Path(__file__).with_name("untidy_studies.py")
+    work, rows = given.work or CACHE / "false_findings" / code_version(simulator), []
+    for seed in range(given.studies):
+        for kind, effect in ((kind, effect) for kind in given.kinds for effect in (False, True)):
+            study, name = simulated(kind, effect, seed), f"{kind}_{int(effect)}_{seed}.csv"
+            findings = kept(work / name, partial(findings_of, study, seed))
+            earlier = np.nan
+            if given.earlier and effect and kind in CLEAN:
+                effects = kept(work / "earlier" / name, partial(earlier_effects, study, seed, given.earlier))
+                earlier = earlier_found(study, effects)
+            labels = {"kind": kind, "effect": effect}
+            rows += [labels | row | {"found_by_0_3_0": earlier} for row in score(study, effect, findings)]
+        print(f"{seed + 1} of {given.studies} studies of each kind", file=sys.stderr, flush=True)
+    table = tabulate(pd.DataFrame(rows))
     given.out.parent.mkdir(parents=True, exist_ok=True)
-    table.to_csv(given.out, index=False, float_format="%.4g")
-    print(table.to_string(index=False, float_format="%.3g"))
+    table.to_csv(given.out, index=False)
+    print(table.to_string(index=False))
 
 
 if __name__ == "__main__":

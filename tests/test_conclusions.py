@@ -1,7 +1,6 @@
 """At default settings, a study's conclusion is the true one."""
 
-import importlib.util
-from pathlib import Path
+import importlib
 
 import numpy as np
 import pandas as pd
@@ -13,27 +12,9 @@ import urnbox
 from urnbox.inference.posterior.quantities import flat
 from urnbox.inference.scoring.trial_scores import trial_scores
 
-spec = importlib.util.spec_from_file_location(
-    "study", Path(__file__).parents[1] / "results/false_findings.py"
-)
-spec.loader.exec_module(false_findings := importlib.util.module_from_spec(spec))
-
-
-def test_a_difference_in_noise_is_not_called_one_in_cost():
-    case = false_findings.CASES[0]
-    assert (case.differs, case.formula) == ("eta", "alpha ~ group")
-    effects = false_findings.replicate(case, 0, min_ess=100).set_index("parameter")
-    assert effects["called"].to_dict() == {"alpha": False, "eta": True}
-    assert effects["upper"]["eta"] < 0
-
-
-def test_false_calls_are_counted_against_the_binomial_limit():
-    rows = pd.DataFrame({"parameter": ["alpha", "eta"] * 100, "called": np.arange(200) < 22})
-    table = false_findings.tabulate(
-        rows.assign(study="s", differs="eta", effect=1.0, mean=0.0, converged=True)
-    )
-    assert table.loc[0, ["true", "called", "limit", "within_limit"]].tolist() == [0, 11, 10, False]
-    assert table["true"][1] == 1 and pd.isna(table["limit"][1])
+URNS = pd.DataFrame(
+    [(prior, blue) for prior in (0.2, 0.5, 0.8) for blue in range(5)], columns=["prior", "n_blue"]
+).assign(p_h1=0.7, p_h2=0.3, n_balls=4, count=4)
 
 
 def test_default_priors_yield_to_steep_slopes():
@@ -99,7 +80,7 @@ def test_the_papers_priors_are_refused_where_it_has_none(model, formula):
 
 
 def test_wide_priors_leave_the_typical_population_narrow():
-    truth = urnbox.simulate(false_findings.URNS, "grether").truth.set_index("parameter")["true"]
+    truth = urnbox.simulate(URNS, "grether").truth.set_index("parameter")["true"]
     assert truth[["mu_evidence_weight", "sigma_evidence_weight"]].tolist() == pytest.approx(
         [1, 0.674], abs=1e-3
     )
@@ -116,6 +97,6 @@ def test_power_allows_for_a_difference_in_every_parameter_and_tests_at_five_per_
     estimates = module.posterior_estimates
     monkeypatch.setattr(module, "posterior_estimates", record)
     options = {"n_participants": 6, "replicates": 1, "max_iterations": 40, "executor": "threads"}
-    urnbox.power(false_findings.URNS, "grether", effect="prior_weight=1", formula="bias ~ 1", **options)
+    urnbox.power(URNS, "grether", effect="prior_weight=1", formula="bias ~ 1", **options)
     both = [module.PREDICTOR]
     assert fitted == [({"prior_weight": both, "evidence_weight": both, "bias": []}, 0.95)]

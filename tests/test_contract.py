@@ -23,8 +23,7 @@ def assert_whole(fit):
     summary, free = fit.summary, {p.name for p in fit.model.rule.free}
     assert free <= set(summary["parameter"])
     assert np.isfinite(summary[["mean", "r_hat", "ess_bulk", "ess_tail"]].to_numpy(float)).all()
-    for name in ("sd", "lower", "upper"):
-        assert np.isfinite(summary[name].to_numpy(float)).tolist() == (~summary["at_bound"]).tolist()
+    assert np.isfinite(summary[["sd", "lower", "upper"]].to_numpy(float)).all()
     for criterion in ("waic", "loo", "lopo", "lopo_by_choice"):
         if criterion.startswith("lopo") and (
             fit.record.pooling == "unpooled" or len(fit.model.participants) == 1

@@ -1,199 +1,244 @@
-"""Bounds, conflicts with priors and predictive misses are told, and no reassurance is given by default."""
+"""Findings answer the study's questions, and are false no more often than they say."""
 
+import sys
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from figure_studies import box_estimates, urn_analysis
-from small_studies import stopping_study, urn_study
+from scipy import stats
+from small_studies import urn_study
 
 import urnbox
-from urnbox.api import Analysis
-from urnbox.frequentist.fits import mle
-from urnbox.report import mle_report
-from urnbox.results.fit import Fit
-from urnbox.words import AT_BOUND, CONFLICT
+from urnbox import plots
+from urnbox.findings.records import Family, Subject, Verdict
+from urnbox.findings.verdicts import Estimate, Evidence, answer, error_of_each
+from urnbox.findings.wording import sentence
+from urnbox.inference.posterior.contrasts import Contrast, Step
+from urnbox.inference.posterior.standardised import savage_dickey
+from urnbox.models.populations.priors import Prior
 
-NARROW = "TruncatedNormal(1, 1, lower=0)"
+sys.path.insert(0, str(Path(__file__).parents[1] / "results"))
+import false_findings
+import untidy_studies
+
+FIXED = {"fix": {"p0": 0.4}, "min_ess": 100}
 
 
-def unwrapped(analysis):
-    return " ".join(str(analysis).split())
+def people(table):
+    return table["participant"].str[1:].astype(int).to_numpy()
 
 
-def conflicts(fit):
-    return [note for note in fit.remarks() if note.startswith(CONFLICT)]
+def verdicts(analysis, term, quantity):
+    rows = analysis.findings.query("term == @term and quantity == @quantity")
+    return dict(zip(rows["contrast"], rows["verdict"], strict=True))
 
 
 @cache
-def contrary_analysis():
-    """Groups a and b choose against the evidence, which no positive slope can follow. Group c does not."""
-    trials = urn_study([-0.4] * 10 + [1] * 3, 60, p0=0.5)
-    trials["group"] = np.repeat(list("aaaaabbbbbccc"), 60)
-    return urnbox.fit(trials, "weighting", formula="gamma ~ group", fix={"p0": 0.5}, min_ess=100)
+def therapy_trial():
+    """Only those in therapy change, and four of them drop out."""
+    in_therapy = np.arange(24) % 2
+    before = np.random.default_rng(0).normal(-0.9, 0.2, 24)
+    visits = [
+        urn_study(np.exp(before + 1.2 * k * in_therapy), 80, k).assign(time=name)
+        for k, name in enumerate(["before", "later"])
+    ]
+    table = pd.concat([visits[0], visits[1][~np.isin(people(visits[1]), [1, 3, 5, 7])]], ignore_index=True)
+    table["arm"] = np.where(people(table) % 2, "therapy", "control")
+    return urnbox.fit(table, "weighting", formula="~ arm * time", **FIXED)
 
 
-@pytest.mark.parametrize("pooling", ["pooled", "unpooled", "hierarchical"])
-@pytest.mark.parametrize(("slope", "expected"), [(-0.4, True), (0.5, False)])
-def test_a_slope_is_at_its_bound_only_if_people_go_beyond_it(pooling, slope, expected):
-    trials = urn_study([slope] * 6, 200, p0=0.5)
-    analysis = urnbox.fit(trials, f"weighting:{pooling}", fix={"p0": 0.5}, min_ess=100)
-    summary = analysis.summary
-    assert set(summary["at_bound"]) == {expected}
-    assert set(summary[["lower", "upper"]].isna().to_numpy().ravel()) == {expected}
-    for text in (str(analysis), str(analysis.fit)):
-        assert (f"gamma is {AT_BOUND}, 0" in text) == expected
+def test_an_interaction_comes_first_and_each_level_has_its_own_contrast():
+    analysis = therapy_trial()
+    assert analysis.findings["term"][0] == "arm:time"
+    for quantity in ("gamma", "p_correct"):
+        assert verdicts(analysis, "arm:time", quantity) == {
+            "(arm: therapy - control) x (time: later - before)": "higher"
+        }
+        assert verdicts(analysis, "arm", quantity) == {
+            "arm: therapy - control at time=before": "unclear",
+            "arm: therapy - control at time=later": "higher",
+        }
+    row = analysis.fit.contrasts("(therapy - control) x (later - before)").iloc[0]
+    effect = analysis.effects.set_index("term").loc["arm[T.therapy]:time[T.later]"]
+    assert row[["lower", "upper"]].tolist() == pytest.approx(effect[["lower", "upper"]].tolist())
+    assert [len(ax.get_xticks()) for ax in plots.interactions(analysis).axes] == [2, 2]
 
 
-def test_an_upper_bound_is_found_too():
-    trials = urn_study([-0.4] * 4, 100, p0=0.5)
-    assert urnbox.fit(trials, "bayes+lapse:pooled", min_ess=100).fit.at_bound == {"lapse": 1}
+def test_any_visit_splits_the_tables_and_dropouts_are_told():
+    analysis = therapy_trial()
+    assert set(analysis.measures["time"]) == {"before", "later"}
+    assert analysis.descriptives["version"].str.contains("time=").all()
+    absent = analysis.flow.query("step == 'absent'")
+    assert dict(zip(absent["group"], absent["participants"], strict=True)) == {"control": 0, "therapy": 4}
+    methods = analysis.report().partition('<section id="methods">')[2]
+    assert "4 of 12 (therapy)" in methods
+    assert "missing at random" in methods
 
 
-def test_a_parameter_that_the_data_say_nothing_of_is_not_at_its_bound():
-    trials = urn_study([1] * 4, priors=(0.5,)).assign(n_blue=2)
-    fit = urnbox.fit(trials, "weighting:pooled", fix={"p0": 0.5}, min_ess=100).fit
-    assert fit.summary[["hardly_moved", "at_bound"]].to_numpy().tolist() == [[True, False]]
+def test_the_file_holds_the_findings_and_a_loaded_analysis_has_the_same(tmp_path):
+    analysis = therapy_trial()
+    analysis.write(tmp_path)
+    written = pd.read_csv(tmp_path / "findings.csv")
+    assert list(written)[:9] == [
+        *("condition", "term", "contrast", "quantity"),
+        *("estimate", "lower", "upper", "verdict", "text"),
+    ]
+    assert written["text"].tolist() == analysis.findings["text"].tolist()
+    pd.testing.assert_frame_equal(urnbox.load(tmp_path).findings, analysis.findings)
 
 
-def test_effects_and_contrasts_at_a_bound_have_no_interval():
-    analysis = contrary_analysis()
-    assert analysis.fit.at_bound == {"gamma": 0}
-    assert analysis.effects["at_bound"].all()
-    assert analysis.effects[["lower", "contrast_upper", "p_positive"]].isna().to_numpy().all()
-    contrasts = analysis.contrasts.set_index(["contrast", "quantity"])
-    assert contrasts.index[contrasts["at_bound"]].tolist() == [("group: b - a", "gamma")]
-    assert contrasts["lower"].isna().equals(contrasts["at_bound"])
-    assert contrasts.loc[("group: c - a", "gamma"), "lower"] > 0
-    page = analysis.report()
-    assert f"gamma is the weighting slope. Typically (90% intervals): gamma is {AT_BOUND}, 0" in page
-    assert f"(gamma) is {AT_BOUND} for both b and a" in page
+def test_findings_have_wider_intervals_than_the_tables():
+    analysis = therapy_trial()
+    both = analysis.findings.query("quantity == 'gamma'").merge(
+        analysis.contrasts, on=["contrast", "quantity"]
+    )
+    assert len(both) == 5
+    assert ((both["lower_x"] < both["lower_y"]) & (both["upper_x"] > both["upper_y"])).all()
 
 
-def test_bounds_survive_saving_and_are_found_in_fits_saved_without_them(tmp_path):
-    fit = contrary_analysis().fit
-    fit.save(tmp_path / "fit.nc")
-    older = Fit(fit.record, fit.tree, fit.table, fit.stored_summary.drop(columns=["bound_of", "bound"]))
-    for other in (urnbox.load(tmp_path / "fit.nc"), older):
-        pd.testing.assert_frame_equal(other.summary, fit.summary)
-        assert str(other) == str(fit)
+@pytest.mark.parametrize("apart", [0, 100])
+def test_each_group_has_its_slope_and_groups_are_compared_only_at_scores_that_both_have(apart):
+    score, patient = np.tile(np.linspace(0, 10, 10), 2), np.repeat([0, 1], 10)
+    table = urn_study(np.exp(0.2 * (score - 5) * patient - 0.4), 120)
+    table["group"] = np.where(patient, "patients", "controls")[people(table)]
+    table["score"] = (score + apart * patient)[people(table)]
+    analysis = urnbox.fit(table, "weighting", formula="~ group * score", **FIXED)
+    slopes = {name.rpartition("=")[2]: own for name, own in verdicts(analysis, "score", "gamma").items()}
+    assert slopes["patients"] == "higher" != slopes["controls"]
+    assert bool(verdicts(analysis, "group", "gamma")) == (apart == 0)
+    assert ("are not compared" in " ".join(analysis.remarks())) == (apart > 0)
 
 
-@pytest.mark.slow
-def test_the_cost_of_a_draw_is_at_its_bound_in_the_real_25_box_study(reference_dir):
-    trials = pd.read_csv(reference_dir / "data" / "box_eisenberg2019.csv")
-    analysis = urnbox.fit(trials[trials["participant"].isin(trials["participant"].unique()[:60])], "softmax")
-    assert [fit.at_bound for fit in analysis] == [{"alpha": 0}] * 2
-    assert unwrapped(analysis).count("misses the average draws_to_decision") == 2
+def test_by_gives_every_pair_from_the_chosen_baseline():
+    table = urn_study([0.1] * 8 + [1.5] * 16, 40)
+    table["group"] = np.array(["patients", "controls", "at risk"])[people(table) // 8]
+    analysis = urnbox.fit(table, "bayes", by="group", baseline="group=controls")
+    assert verdicts(analysis, "group", "p_correct") == {
+        "group: at risk - controls": "unclear",
+        "group: patients - controls": "lower",
+        "group: patients - at risk": "lower",
+    }
+    assert set(analysis.group_differences["baseline"]) == {"controls", "at risk"}
+
+
+def test_a_score_of_noise_does_not_correlate_through_its_imbalance_between_groups():
+    patient = np.arange(30) % 2
+    score = np.random.default_rng(0).normal(size=30)
+    score += (0.45 - (score[1::2].mean() - score[::2].mean())) * patient
+    table = urn_study(np.exp(0.5 - 2.0 * patient), 200)
+    table = table.assign(group=patient[people(table)], score=score[people(table)])
+    found = urnbox.fit(table, "weighting", formula="~ group + score", **FIXED).correlations
+    assert len(found) == 2
+    assert ((found["lower"] < 0) & (found["upper"] > 0)).all()
 
 
 @pytest.mark.parametrize(
-    ("pooling", "prior"),
+    ("guessers", "verdict", "subgroup"), [(6, "models_disagree", []), (10, "lower", ["higher"])]
+)
+def test_a_few_atypical_people_make_no_finding_and_a_subgroup_is_one(guessers, verdict, subgroup):
+    table = urn_study([0] * guessers + [2] * (48 - guessers), 400)
+    table["group"] = np.where(people(table) < 24, "patients", "controls")
+    analysis = urnbox.fit(table, "bayes", by="group")
+    analysis.fit.p_atypical = pd.Series(0.1 + 0.8 * (np.arange(48) < guessers), table["participant"].unique())
+    assert list(verdicts(analysis, "group", "p_correct").values()) == [verdict]
+    assert list(verdicts(analysis, "group", "atypical").values()) == subgroup
+    assert f"0 of 24 (controls) and {guessers} of 24 (patients)" in " ".join(analysis.remarks())
+
+
+def gaussian(mean, sd=1.0):
+    """An estimate whose sd between people is 10."""
+    return Estimate(mean, 0, stats.norm(mean, sd).ppf, stats.norm(mean / 10, sd / 10).ppf)
+
+
+def evidence(estimate, quantity="cost", **rivals):
+    contrast = Contrast((Step("group", "patients", "controls"),))
+    names = {"quantity": quantity, "meaning": f"the {quantity}", "model": "leader"}
+    subject = Subject(condition="all", term="group", contrast=contrast, family=Family.PARAMETER, **names)
+    return Evidence(subject, estimate, rivals=rivals)
+
+
+@pytest.mark.parametrize(
+    ("own", "rival", "verdict"),
     [
-        ("pooled", f"gamma={NARROW}"),
-        ("unpooled", f"gamma={NARROW}"),
-        ("hierarchical", "mu_gamma=Normal(1, 1)"),
+        (4, 3, Verdict.HIGHER),
+        (-4, -1.8, Verdict.LOWER),
+        (4, 1, Verdict.MODELS_DISAGREE),
+        (4, -4, Verdict.MODELS_DISAGREE),
+        (0, 4, Verdict.MODELS_DISAGREE),
+        (0, 0, Verdict.EQUIVALENT),
     ],
 )
-def test_a_conflict_of_prior_and_data_is_found_unasked(pooling, prior):
-    prior = [prior, *["sigma_gamma=HalfNormal(0.5)"] * (pooling == "hierarchical")]
-    steep, usual = (
-        urnbox.fit(
-            urn_study([slope] * 12, 300), f"weighting:{pooling}", prior=prior, fix={"p0": 0.4}, min_ess=100
-        )
-        for slope in (5, 1.2)
-    )
-    assert f"{CONFLICT} {prior[0].replace('=', ' ~ ', 1)}: they call for higher values" in unwrapped(steep)
-    assert conflicts(usual.fit) == []
+def test_a_finding_counts_only_if_the_rival_agrees(own, rival, verdict):
+    (finding,) = answer([evidence(gaussian(own), rival=gaussian(rival))], 0.95, {})
+    assert finding.verdict is verdict
+    assert ("rival" in sentence(finding)) == (verdict is Verdict.MODELS_DISAGREE)
 
 
-def test_the_report_leads_with_a_conflict():
-    analysis = urnbox.fit(
-        urn_study(), "weighting:pooled", prior="p0=Beta(400, 10)", fix={"gamma": 0}, min_ess=100
-    )
-    assert f"{CONFLICT} p0" in analysis.report().partition('<section id="data">')[0]
+def test_unclear_is_not_equivalent_and_the_margin_can_be_set():
+    vague = [evidence(gaussian(0, 3))]
+    assert answer(vague, 0.95, {})[0].verdict is Verdict.UNCLEAR
+    assert answer(vague, 0.95, {"cost": 6})[0].verdict is Verdict.EQUIVALENT
+    assert answer([evidence(gaussian(0))], 0.95, {"cost": 1})[0].verdict is Verdict.UNCLEAR
+
+
+@pytest.mark.parametrize("correlation", [0, 0.8, 1])
+def test_correlated_estimates_together_err_at_the_stated_rate(correlation):
+    covariance = correlation + (1 - correlation) * np.eye(4)
+    values, vectors = np.linalg.eigh(covariance)
+    each = error_of_each([pd.Series(row) for row in vectors * np.sqrt(values.clip(0))], 0.05)
+    z = np.random.default_rng(1).multivariate_normal(np.zeros(4), covariance, 100_000)
+    assert np.mean(abs(z).max(axis=1) > stats.norm.isf(each / 2)) == pytest.approx(0.05, abs=0.004)
+
+
+def test_habits_cost_the_other_findings_little_and_all_share_one_error_rate():
+    rows = [evidence(gaussian(0), name) for name in "abcdef"]
+    rows[2:] = [replace(one, subject=replace(one.subject, family=Family.HABIT)) for one in rows[2:]]
+    rates = np.array([2 * stats.norm.cdf(one.lower) for one in answer(rows, 0.95, {})])
+    assert rates.sum() == pytest.approx(0.05, abs=0.003)
+    assert rates[0] > 0.02
+
+
+@pytest.mark.parametrize("estimate", [0, 0.4, 0.9])
+def test_bayes_factors_are_those_of_the_conjugate_normal_model(estimate):
+    error = 0.3
+    variance = 1 / (error**-2 + 1)
+    draws = stats.norm(variance * estimate / error**2, variance**0.5).ppf(np.arange(0.5, 2000) / 2000)
+    factors, _ = savage_dickey(draws, np.array([2.0]), Prior.parse("Normal(0, 0.5)"))
+    exact = stats.norm.pdf(estimate, 0, error) / stats.norm.pdf(estimate, 0, np.hypot(error, [1, 0.5, 2]))
+    assert factors == pytest.approx(exact, rel=0.03)
+
+
+def test_the_study_counts_false_findings_by_question():
+    study = untidy_studies.three_groups(np.random.default_rng(0), True)
+
+    def scored(effect, *row):
+        findings = pd.DataFrame([row], columns=["term", "contrast", "quantity", "verdict"])
+        (found,) = false_findings.score(study, effect, findings.assign(converged=True))
+        return found["false"], found["found"] == 1
+
+    pair = "group: patients - controls"
+    assert scored(True, "group", pair, "cost", "higher") == (False, True)
+    assert scored(True, "group", pair, "draws_to_decision", "lower") == (False, False)
+    assert scored(True, "group", pair, "eta", "models_disagree") == (False, False)
+    for wrong in [
+        (False, "group", pair, "draws_to_decision", "lower"),
+        (True, "group", pair, "eta", "lower"),
+        (True, "group", pair, "cost", "lower"),
+        (True, "group", pair, "cost", "equivalent"),
+        (True, "group", "group: controls - at_risk", "cost", "higher"),
+        (True, "score", "score: 60 - 50", "cost", "higher"),
+    ]:
+        assert scored(*wrong) == (True, False)
+    rows = pd.DataFrame({"kind": "k", "effect": False, "term": "group", "false": np.arange(100) < 11})
+    table = false_findings.tabulate(rows)
+    assert table.loc[0, ["false", "limit", "within_limit"]].tolist() == [11, 10, False]
 
 
 @pytest.mark.slow
-def test_the_demo_has_no_conflicts():
-    assert [note for analysis in urnbox.demo().values() for fit in analysis for note in conflicts(fit)] == []
-
-
-def test_predictive_misses_are_in_the_terminal_and_the_report():
-    wrong, right = (urnbox.fit(urn_study([slope] * 4, 100), "bayes") for slope in (0, 1))
-    for text in (str(wrong), wrong.report()):
-        assert "bayes misses the average" in text
-        assert "fits 4 participants badly" in text
-    assert "reproduces" not in wrong.report()
-    assert "Predictive check" not in str(right)
-    assert "bayes reproduces the average" in right.report()
-
-
-def test_only_what_was_compared_is_said_to_be_reproduced():
-    analysis = urnbox.fit(stopping_study().query("choice == ''"), "random")
-    check = analysis.checks
-    assert check.measures.dropna(subset="p_value")["measure"].tolist() == ["stopped"]
-    nobody = check.participants.assign(badly_fitted=False)
-    analysis.checks = replace(
-        check, measures=check.measures.eval("p_value = 0 * p_value + 1"), participants=nobody
-    )
-    assert "random reproduces the average stopped, which" in analysis.report()
-    analysis.checks = replace(check, measures=check.measures.assign(p_value=np.nan), participants=nobody)
-    page = analysis.report()
-    assert "random was not checked" in page
-    for claim in ("reproduce", "flagged", "predictive checks replayed", "p correct is"):
-        assert claim not in page
-
-
-def test_draws_without_a_colour_are_checked_and_accuracy_is_not():
-    trials = stopping_study(limited=0, trials=20).drop(columns="choice").assign(draws=5)
-    analysis = urnbox.fit(trials, "random")
-    verdict = analysis.checks.verdict(analysis.fit.condition, "random")
-    assert "misses the average draws_to_decision (5 observed" in verdict
-    assert "accuracy" not in verdict
-
-
-def test_a_fit_without_its_rule_is_not_said_to_be_checked():
-    fit = urn_analysis()["weighting:pooled"]
-    own = Fit(
-        replace(fit.record, built_in=False), fit.tree, fit.table, fit.stored_summary, scores=fit.scores()
-    )
-    alone = Analysis([own])
-    assert "nothing to compare" in alone.checks.headline
-    assert "weighting:pooled was not checked" in alone.report()
-    assert "predictive checks replayed" not in alone.report()
-    assert "times, in 1 of the 2 fits" in Analysis([own, urn_analysis()["bayes"]]).report()
-
-
-def test_nothing_converges_where_nothing_was_sampled():
-    analysis = urnbox.analyze(urn_study((1,)), "bayes,base_rate_neglect")
-    for text in (str(analysis), analysis.report()):
-        assert "nothing was sampled" in text
-        assert "fit converged" not in text
-    assert "clustered by participant" not in analysis.report()
-
-
-def test_the_methods_name_lopo_only_if_it_compared_models():
-    analysis = urn_analysis()
-    assert "left-out participant" in analysis.report()
-    assert (
-        "left-out participant" not in Analysis([analysis["bayes"], analysis["weighting:unpooled"]]).report()
-    )
-
-
-def test_no_trial_is_said_to_be_left_out_only_if_none_was():
-    claim = "No trial of these conditions was left out"
-    assert claim in urnbox.fit(urn_study(), "bayes").report()
-    assert claim not in Analysis([urn_analysis()["bayes"]]).report()
-
-
-def test_maxima_are_certified_only_if_each_is():
-    estimates, claim = box_estimates(), "Every maximum is certified"
-    for flag in (True, False, np.nan):
-        page = mle_report(replace(estimates, table=estimates.table.assign(global_maximum=flag)))
-        assert (claim in page) == (flag is True)
-    page = mle_report(mle(urn_study(), "bayes"))
-    assert claim not in page
-    assert "profile-likelihood" not in page
+def test_a_difference_in_noise_is_not_called_one_in_cost():
+    study = false_findings.simulated("noisy_planners", True, 0)
+    (row,) = false_findings.score(study, True, false_findings.findings_of(study, 0))
+    assert (row["false"], row["found"]) == (False, 1)

@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,12 @@ from statsmodels.stats.meta_analysis import effectsize_smd
 
 import urnbox
 from urnbox import plots
+from urnbox.inference.posterior import standardised
+from urnbox.inference.posterior.effects import Effects
 from urnbox.inference.posterior.standardised import score_correlations, standardised_effects
 from urnbox.models.errors import UrnboxError
-from urnbox.results.descriptives import mean_difference, odds_ratio
-from urnbox.results.participant_table import SHRUNKEN, spss_names
+from urnbox.results.group_tests import mean_difference, odds_ratio
+from urnbox.results.participant_table import spss_names
 
 
 def beads():
@@ -47,7 +50,7 @@ def described():
 @cache
 def modelled():
     return urnbox.fit(
-        group_study(12, 20), "weighting", formula="gamma ~ group + score", fix={"p0": 0.4}, min_ess=50
+        group_study(16, 30), "weighting", formula="gamma ~ group + score", fix={"p0": 0.4}, min_ess=50
     )
 
 
@@ -99,7 +102,7 @@ def test_jumping_is_counted_by_person():
     table = described().jumping_to_conclusions
     assert table["jumped"].tolist() == [0, 1, 0, 2]
     assert table["odds_ratio"].tolist()[1::2] == [np.inf, np.inf]
-    assert "2 of 2 for patients against 0 of 2 for controls; odds ratio infinite" in described().report()
+    assert "0 of 2 (controls) and 2 of 2 (patients)" in described().report()
 
 
 @pytest.mark.parametrize(("yes", "sizes"), [((12, 3), (40, 38)), ((5, 0), (20, 20)), ((0, 4), (9, 12))])
@@ -153,7 +156,6 @@ def test_the_participants_table_has_one_row_each_and_no_unused_column():
     table = tables["participants.csv"].set_index("participant").loc[summary["participant"]]
     for statistic in ("median", "lower", "upper"):
         assert table[f"gamma_{statistic}"].tolist() == summary[statistic].tolist()
-    assert set(table["caution"]) == {SHRUNKEN}
     assert tables["participants_codebook.csv"]["name"].tolist() == list(tables["participants.csv"])
 
 
@@ -169,7 +171,8 @@ def test_names_are_those_that_spss_accepts(tmp_path):
     assert pyreadstat.read_sav(tmp_path / "names.sav")[1].column_names == names
 
 
-def test_effect_sizes_are_those_of_people_drawn_from_the_population():
+def test_effect_sizes_are_those_of_people_drawn_from_the_population(monkeypatch):
+    monkeypatch.setattr(standardised, "_bootstrap_weights", lambda people: np.full((1, people), 1 / people))
     trials = group_study(30, 2)
     trials["score"] += 15 * (trials["group"] == "patients")
     model = urnbox.build(trials, "weighting", formula="~ group + score + C(session)")
@@ -181,7 +184,8 @@ def test_effect_sizes_are_those_of_people_drawn_from_the_population():
     later = (cells["session"] == cells["session"].iloc[-1]).to_numpy(float)
     design = np.column_stack([np.ones(60), patient, score / score[:30].std(ddof=1), later])
     expected = np.linalg.lstsq(design, values.mean(axis=0))[0] / np.sqrt(values.var(axis=0).mean())
-    assert standardised_effects(model, truth, gamma)[0, 1:] == pytest.approx(expected[1:], rel=0.01, abs=0.02)
+    effects = Effects(model, SimpleNamespace(hyperparameters=truth[None], random_effects=people[None, :1]))
+    assert standardised_effects(effects, gamma)[0, 1:] == pytest.approx(expected[1:], rel=0.01, abs=0.02)
     columns = (
         (values[:, :30] + values[:, 30:]).ravel(),
         np.tile(score[:30], 4000),
@@ -190,7 +194,7 @@ def test_effect_sizes_are_those_of_people_drawn_from_the_population():
     plain = np.corrcoef(columns)
     inverse = np.linalg.inv(plain)
     expected = [plain[0, 1], -inverse[0, 1] / np.sqrt(inverse[0, 0] * inverse[1, 1])]
-    found = list(score_correlations(model, truth, gamma))
+    found = list(score_correlations(effects, gamma))
     assert [(name, others) for name, others, _ in found] == [("score", []), ("score", ["group"])]
     assert [draws[0] for *_, draws in found] == pytest.approx(expected, abs=0.01)
 
@@ -198,7 +202,7 @@ def test_effect_sizes_are_those_of_people_drawn_from_the_population():
 def test_the_report_opens_with_the_groups_in_the_tasks_own_words():
     page = described().report()
     assert re.search(r"<h2>Findings</h2>\s*<h3>Do the groups differ\?</h3>", page)
-    assert "beads drawn before deciding averaged 1.5 for patients and 4 for controls" in page
+    assert "<td>the number of beads drawn before deciding</td>" in page.partition("</table>")[0]
     words = re.sub(r"<style>.*</style>|<[^>]*>", " ", page, flags=re.DOTALL)
     assert not re.search(r"\b(open\w*|box|boxes|urns?)\b|10\.0\.0\.7", words)
     ungrouped = urnbox.fit(stopping_study(), "random").report()
@@ -210,9 +214,7 @@ def test_the_terminal_has_the_findings_on_one_screen():
     lines = str(modelled()).splitlines()
     assert len(lines) <= 30
     assert max(map(len, lines)) <= 100
-    assert "the weighting slope (gamma) is lower for patients than for controls" in " ".join(
-        " ".join(lines).split()
-    )
+    assert "the weighting slope is lower for patients than for controls" in " ".join(" ".join(lines).split())
 
 
 def test_figures_by_group_share_their_axes():

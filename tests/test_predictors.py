@@ -9,7 +9,7 @@ from small_studies import group_study
 
 import urnbox
 from urnbox import UrnboxError
-from urnbox.inference.posterior.effects import default_contrasts, observed
+from urnbox.inference.posterior.effects import observed, predictors_of
 from urnbox.models.model import Model
 from urnbox.models.populations.predictors import far_off
 
@@ -66,7 +66,7 @@ def test_a_categorical_is_a_factor_in_its_own_order(order, formula):
     model = with_column(pd.Categorical.from_codes(WHO % 3 + 1, [0, *order]), formula)
     design, (first, second, third) = model.population.designs["bias"], order
     assert [term.partition("[")[2] for term in design.terms[1:]] == [f"T.{second}]", f"T.{third}]"]
-    assert [c.name for c in default_contrasts(model)] == [
+    assert [c.name for c in predictors_of(model).chosen()] == [
         f"x: {second} - {first}",
         f"x: {third} - {first}",
         f"x: {third} - {second}",
@@ -99,14 +99,16 @@ def test_a_number_that_varies_by_trial_is_averaged_over_trials(term):
     values = np.resize([1.0] * 17 + [2, 5, 30], len(STUDY))
     model = with_column(values, f"bias ~ {term}")
     mean, sd, design = values.mean(), values.std(ddof=1), model.population.designs["bias"]
-    (contrast,) = default_contrasts(model)
-    assert contrast[1:] == pytest.approx((mean + sd, mean), abs=0.01)
+    (contrast,) = predictors_of(model).chosen()
+    (step,) = contrast.steps
+    assert (step.high, step.low) == pytest.approx((mean + sd, mean), abs=0.01)
     by_trial = design.basis[model.cell, 1]
     assert (by_trial.mean(), by_trial.std(), design.reference[1]) == pytest.approx((0, 1, 0), abs=1e-9)
     expected = {"I(x)": values, "center(x)": values - mean, "scale(x)": (values - mean) / sd}[term]
     np.testing.assert_allclose((design.basis @ np.linalg.inv(design.to_terms))[model.cell, 1], expected)
     slope = np.polyfit(values, STUDY["choice"], 1)[0]
-    assert observed(model, contrast)["share_h1"] == pytest.approx(slope * (contrast.high - contrast.low))
+    seen = observed(model, predictors_of(model), contrast)
+    assert seen["share_h1"] == pytest.approx(slope * (step.high - step.low))
 
 
 def test_a_persons_score_is_averaged_over_people():
@@ -115,7 +117,7 @@ def test_a_persons_score_is_averaged_over_people():
         urnbox.build(table, "grether", formula="~ score + session"),
         table.groupby("participant")["score"].first(),
     )
-    contrast = next(default_contrasts(model))
+    (contrast,) = predictors_of(model).chosen()[0].steps
     assert (contrast.low, contrast.high - contrast.low) == pytest.approx(
         (scores.mean(), scores.std()), abs=0.05
     )

@@ -21,7 +21,7 @@ def test_the_current_format_has_a_file():
 def test_an_old_fit_opens_whole(path):
     fit = urnbox.load(path)
     wide, narrow = fit.summarise(0.9), fit.summarise(0.5)
-    assert ((narrow["lower"] > wide["lower"]) != wide["at_bound"]).all()
+    assert (narrow["lower"] > wide["lower"]).all()
     assert fit.name in str(fit)
     assert len(fit.predict(2)) == 2 * len(fit.table)
     assert urnbox.compare(fit, fit).table.query("criterion == 'lopo'")["elpd_diff"].tolist() == [0, 0]
@@ -33,5 +33,13 @@ def test_an_old_fit_opens_whole(path):
         stored = wide.query("parameter.str.startswith('effect_')")
         at_their_level = fit.summarise(fit.record.level if "_1_" in path.stem else 0.95).loc[stored.index]
         np.testing.assert_allclose(fit.effects[["mean", "lower"]], at_their_level[["mean", "lower"]])
-        assert fit.record.formulas == ["alpha ~ group + condition"]
+        assert fit.record.formulas in (["alpha ~ group + condition"], ["alpha ~ group"])
         assert not fit.model.formulas["eta"].columns
+    assert all(str(note) for note in fit.record.notes)
+
+
+def test_an_old_fit_at_a_bound_keeps_every_number():
+    fit = urnbox.load(DATA / "format_1_bound.nc")
+    assert fit.effects["at_bound"].any()
+    for table in (fit.summary, fit.effects, fit.contrasts()):
+        assert table[["lower", "upper"]].notna().all(axis=None)

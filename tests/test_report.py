@@ -16,9 +16,9 @@ from small_studies import group_study, stopping_study, urn_study
 
 import urnbox
 from urnbox import plots
+from urnbox.findings.remarks import on_ranking
 from urnbox.frequentist.fits import mle
 from urnbox.report import mle_report
-from urnbox.results.findings import verdict_on_ranking
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +104,7 @@ def test_an_estimate_that_is_mostly_its_prior_is_marked():
     ("differences", "errors", "verdict"),
     [
         ([-10, -50], [4, 9], "a predicts a new person best, 10.0 points of elpd ahead of b"),
-        ([-10, -50], [5.1, 9], "cannot separate it from b. It does beat c."),
+        ([-10, -50], [5.1, 9], "cannot separate it from b."),
         ([-10, -50], [4, 30], "cannot separate it from c."),
         ([-2, -3], [0.1, 0.1], "cannot separate it from b and c."),
         ([-10, -50], [float("nan")] * 2, "No model clearly predicts"),
@@ -112,14 +112,14 @@ def test_an_estimate_that_is_mostly_its_prior_is_marked():
 )
 def test_a_small_lead_is_no_win(differences, errors, verdict):
     scores = {"model": list("abc"), "criterion": "lopo", "elpd_diff": [0, *differences], "dse": [0, *errors]}
-    assert verdict in verdict_on_ranking(pd.DataFrame(scores))
+    assert verdict in str(on_ranking(pd.DataFrame(scores)))
 
 
 def test_one_model_gets_no_comparison():
     parts = sections(box_analysis().report())
     assert "comparison" not in parts
     assert "Beta(1, 1)" in parts["methods"]
-    assert "estimates run: alpha from" in parts["findings"]
+    assert "estimates run: the felt cost of opening a box (alpha) from" in parts["findings"]
 
 
 @pytest.mark.parametrize(

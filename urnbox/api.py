@@ -1,20 +1,33 @@
 """The main entry points: fit one model, analyse a study, load saved fits."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
+from urnbox.findings.conclusions import Conclusions, as_bullet
 from urnbox.fitting import fit_model, take_sampler
 from urnbox.inference.mcmc.samplers import kernels_serve
 from urnbox.inputs import tracks_inputs
 from urnbox.measuring import check_split
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
+from urnbox.models.populations.predictors import with_baselines
 from urnbox.models.rules.rule import Rule
 from urnbox.models.spec import Spec
 from urnbox.models.tasks import TASKS
-from urnbox.options import EFFECT_LEVEL, SUMMARY_LEVEL, ModelOptions, SamplingOptions, check_level, take
+from urnbox.options import (
+    EFFECT_LEVEL,
+    SUMMARY_LEVEL,
+    ModelOptions,
+    SamplingOptions,
+    check_level,
+    pairs,
+    take,
+)
 from urnbox.output import check_folder
 from urnbox.planning import ModelName, each_model, plan, rules_in
 from urnbox.reading import read
@@ -22,7 +35,6 @@ from urnbox.reading.options import ReadOptions
 from urnbox.results import analysis
 from urnbox.results.display import Folder
 from urnbox.results.effect_tables import check_contrasts
-from urnbox.results.findings import as_bullet, briefly
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import gather
 from urnbox.results.storage import read_index
@@ -37,18 +49,34 @@ type Graph = pm.Model | Model
 class Analysis(analysis.Analysis):
     __doc__ = analysis.Analysis.__doc__
 
+    @cached_property
+    def _conclusions(self) -> Conclusions:
+        return Conclusions(self)
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """The answers to the study's questions, which are the terms of its formulas and ``by``.
+
+        Each row has a ``verdict``: higher, lower, equivalent, unclear or models_disagree. The intervals of
+        one ``term`` hold simultaneously.
+        """
+        return self._conclusions.table
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return ({"findings.csv": self.findings} if len(self.findings) else {}) | super().tables()
+
     def remarks(self) -> list[str]:
-        return briefly(self)
+        return self._conclusions.briefly()
 
     def __repr__(self) -> str:
-        """The findings, on one screen."""
+        """The findings, and the notes that fit on a screen."""
         return "\n".join([self.headline, *map(as_bullet, self.remarks())])
 
     def report(self) -> str:
         """Give ``report.html``: one page that needs no other file."""
         from urnbox.report import analysis_report
 
-        return analysis_report(self)
+        return analysis_report(self, self._conclusions)
 
     def write_more(self, folder: Path) -> None:
         super().write_more(folder)
@@ -103,11 +131,11 @@ def analyze(
     by
         A column that splits the results: a group of people, or anything in the design.
     contrast, rope
-        With formulas, the contrasts to give and their regions of practical equivalence; see
-        ``Fit.contrasts``.
+        With formulas, the contrasts to give; see ``Fit.contrasts``. And by quantity, the margin within which
+        a difference counts as none, in place of half an sd between people.
     level
-        The probability of the equal-tailed intervals. By default 0.95 for effects and contrasts, which
-        call differences, and 0.9 for the rest.
+        The probability of the equal-tailed intervals. By default 0.95 for effects and contrasts, and for
+        all the findings on one question together, and 0.9 for the rest.
     seed
         One seed gives one result, on any number of cores.
     out
@@ -130,8 +158,12 @@ def analyze(
         [m for m in wanted if isinstance(m, str | Rule | Spec) == kind] for kind in (True, False)
     )
     _check_graph_options(graphs, model_options, name)
-    planned = plan(study, named, model_options) if named or not graphs else []
+    planned = plan(study, named, model_options, by) if named or not graphs else []
     check_split(study.table, by)
+    baselines = {
+        k: v for k, v in pairs(model_options.baseline, "--baseline", "group=controls").items() if k == by
+    }
+    with_baselines(study.table, baselines)
     check_contrasts([model for _, model in planned], contrast, rope)
     if out is not None:
         check_folder(out, ["summary.csv", "comparison.csv", "report.html"])
@@ -149,7 +181,7 @@ def analyze(
         for condition, model in planned
     ]
     fits += [_fit_graph(study, graph, name, sampler, **settings) for graph in graphs]
-    result = Analysis(fits, by, contrast, rope)
+    result = Analysis(fits, by, contrast, rope, baselines)
     if out is not None or result.has_rivals:
         for one in fits:
             one.scores(progress and one.record.iterations > 0)

@@ -18,13 +18,13 @@ from urnbox.models.populations.population import Variables
 from urnbox.models.tasks.task import TRIAL
 from urnbox.options import SamplingOptions, take
 from urnbox.planning import JOINT
-from urnbox.reading.study import Study
+from urnbox.reading.study import SIMULATED, Study
 from urnbox.results.arviz_groups import by_chain
 from urnbox.results.at_bounds import with_bounds
 from urnbox.results.display import progress_bar
 from urnbox.results.fit import Fit
+from urnbox.results.notes import Kind, Note
 from urnbox.results.record import Record, versions
-from urnbox.words import AT_BOUND, CONFLICT, LEANS, left_out
 
 
 def _tree(model: Model, posterior: Posterior) -> xr.DataTree:
@@ -43,60 +43,47 @@ def _tree(model: Model, posterior: Posterior) -> xr.DataTree:
     return xr.DataTree.from_dict(groups)
 
 
-def _leaning_on_bounds(model: Model, posterior: Posterior) -> Iterator[str]:
+def _leaning_on_bounds(model: Model, posterior: Posterior) -> Iterator[Note]:
     """Find scales whose posterior reaches the hard upper end of their prior."""
     for k, scale in enumerate(model.population.hyperparameters):
         end = float(scale.prior.quantile(1 - 1e-9))
         if scale.link.name == "log" and scale.prior.log_density(np.array([end + 0.05]))[0] == -np.inf:
             share = np.mean(posterior.hyperparameters[..., k] > end + np.log(0.8))
             if share > 0.02:
-                yield (
-                    f"{scale.variable}{LEANS}, {scale.prior}: {share:.0%} "
-                    "of its draws lie in the top fifth of the range, so the bound shapes its estimate."
-                )
+                yield Kind.PRIOR_BOUND(variable=scale.variable, prior=str(scale.prior), share=float(share))
 
 
-def _conflicts(model: Model, posterior: Posterior, summary: pd.DataFrame) -> Iterator[str]:
+def _conflicts(model: Model, posterior: Posterior, summary: pd.DataFrame) -> Iterator[Note]:
     rows = summary.query("participant == '' and bound_of != ''")
     pressed = dict(zip(rows["variable"], rows["bound_of"], strict=True))
     pressed |= {p.link_name: p.name for p in model.rule.free if p.name in pressed}
     for name, above in dict.fromkeys(
         conflicts(model, flat(posterior.hyperparameters), flat(posterior.random_effects))
     ):
-        advice = (
-            f"No prior will mend that while {pressed[name]} is {AT_BOUND}."
-            if name in pressed
-            else "Refit with a wider prior to see how far it holds the estimates back."
-        )
-        yield (
-            f"{CONFLICT} {name} ~ {model.priors[name]}: they call for {'higher' if above else 'lower'} "
-            f"values than it expects. {advice}"
-        )
+        facts = {"variable": name, "prior": model.priors[name], "direction": "higher" if above else "lower"}
+        if name in pressed:
+            yield Kind.CONFLICT_AT_BOUND(**facts, parameter=pressed[name])
+        else:
+            yield Kind.CONFLICT(**facts)
 
 
-def data_notes(study: Study, condition: str) -> Iterator[str]:
+def data_notes(study: Study, condition: str, withheld: list[str]) -> Iterator[Note]:
     # A condition that lost every trial has no fit of its own to say so.
     others = [] if condition == JOINT else [name for name in study.conditions if name != condition]
     lost = study.left_out[~study.left_out["condition"].isin(others)]
     for name, reason, count in (
         lost.groupby(["condition", "reason"], sort=False)["count"].sum().reset_index().to_numpy()
     ):
-        yield left_out(count, reason, name)
-    yield from study.notes
+        yield Kind.LEFT_OUT(condition=name, reason=reason, trials=int(count))
+    for text in (*study.notes, *study.notes_on_columns(without=withheld)):
+        yield Kind.SIMULATED() if text == SIMULATED else Kind.READING(text=text)
 
 
-def _restart_notes(posterior: Posterior) -> Iterator[str]:
+def _restart_notes(posterior: Posterior) -> Iterator[Note]:
     if posterior.restarts:
-        times = "once" if posterior.restarts == 1 else f"{posterior.restarts} times"
-        yield (
-            f"A chain in a minor mode of the population was restarted from the best chain {times}. "
-            "R-hat says less about other modes than it would of independent chains."
-        )
+        yield Kind.RESTARTED(times=int(posterior.restarts))
     if posterior.dropped_iterations:
-        yield (
-            f"The chains disagreed after warm-up, so {posterior.dropped_iterations:,} iterations of each "
-            "were dropped and warm-up was repeated."
-        )
+        yield Kind.WARMED_UP_AGAIN(iterations=int(posterior.dropped_iterations))
 
 
 def take_sampler(options: dict[str, Any]) -> Sampler:
@@ -144,11 +131,11 @@ def fit_model(
         divergences=posterior.divergences,
         converged=posterior.converged,
         notes=[
-            *data_notes(study, condition),
-            *study.notes_on_columns(without=withheld),
-            *model.notes,
+            *data_notes(study, condition, withheld),
+            *(Kind.MODEL(text=text) for text in model.notes),
             *_leaning_on_bounds(model, posterior),
             *_conflicts(model, posterior, summary),
+            *_restart_notes(posterior),
         ],
         versions=versions(),
         baselines=model.baselines,
@@ -160,7 +147,6 @@ def fit_model(
         flow=study.flow.to_dict("records"),  # type: ignore[arg-type]
         withheld=withheld,
     )
-    record.notes.extend(_restart_notes(posterior))
     fit = Fit(record, _tree(model, posterior), model.table, summary, model)
     fit.posterior = posterior  # The tree holds views of these arrays, so this saves a copy.
     return fit

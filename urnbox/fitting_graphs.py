@@ -28,8 +28,8 @@ from urnbox.reading.study import Study
 from urnbox.results.display import progress_bar
 from urnbox.results.fit import Fit
 from urnbox.results.graph_fit import GraphFit
+from urnbox.results.notes import Kind
 from urnbox.results.record import Record, versions
-from urnbox.words import listed
 
 
 def _unedited_model(graph: pm.Model) -> Model | None:
@@ -96,11 +96,9 @@ def _sample(
     tree = _tree(found, terms, trace, quantities.completed(trace.draws), seed)
     withheld = study.withheld([by, *(s.name for own in components for s in own.equations.symbols(TRIAL))])
     divergences = int(trace.statistics["diverging"].sum())
-    notes = [*data_notes(study, found.condition), *study.notes_on_columns(without=withheld)]
+    notes = list(data_notes(study, found.condition, withheld))
     if found.changed:
-        notes.append(
-            f"The values of {listed(found.changed)} are those set in the graph, not those of the data."
-        )
+        notes.append(Kind.CHANGED_IN_GRAPH(columns=list(found.changed)))
     record = Record(
         task=study.task,
         condition=found.condition,

@@ -109,7 +109,7 @@ def conditions(table: pd.DataFrame, spec: Spec, joint: bool) -> dict[str, pd.Dat
     return {str(condition): trials for condition, trials in groups}
 
 
-def _refuse_what_applied_nowhere(spec: Spec, models: list[Model]) -> None:
+def _refuse_what_applied_nowhere(spec: Spec, models: list[Model], by: str | None) -> None:
     """A misspelt name would otherwise leave the default in force without a word."""
     named = ", ".join(dict.fromkeys(model.name for model in models))
     free = ", ".join(dict.fromkeys(p.name for model in models for p in model.rule.free)) or "nothing"
@@ -132,12 +132,15 @@ def _refuse_what_applied_nowhere(spec: Spec, models: list[Model]) -> None:
                 f"{named} estimates {free}."
             )
     for name in spec.baselines:
-        if not any(name in model.baselines for model in models):
-            raise UrnboxError(f"Cannot set a baseline for {name!r}, which no formula has as a predictor.")
+        if name != by and not any(name in model.baselines for model in models):
+            raise UrnboxError(
+                f"Cannot set a baseline for {name!r}, which no formula has as a predictor. Put it in one, "
+                "or in --by."
+            )
 
 
 def plan(
-    study: Study, models: ModelName | Iterable[ModelName], options: ModelOptions
+    study: Study, models: ModelName | Iterable[ModelName], options: ModelOptions, by: str | None = None
 ) -> list[tuple[str, Model]]:
     """Bind each model to each condition's trials, so that every mistake shows before any fitting."""
     wanted = specs(models, options)
@@ -147,7 +150,7 @@ def plan(
         for condition, trials in conditions(study.table, spec, options.joint).items()
     ]
     for spec in wanted:
-        _refuse_what_applied_nowhere(spec, [model for _, model in planned])
+        _refuse_what_applied_nowhere(spec, [model for _, model in planned], by)
         query_numbers(spec.formulas, study.table, spec.baselines)
     if _priors(options.prior)[1] and not any(_is_weighting(m.spec) and not m.formulas for _, m in planned):
         raise UrnboxError(

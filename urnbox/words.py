@@ -3,26 +3,19 @@
 from collections.abc import Iterable
 from typing import Any
 
-LEFT_OUT = "Left out"
-"""How every note on unused trials begins."""
 NOT_ANALYSED = "Not analysed"
-"""How every note on people who were left out begins."""
-LEANS = " leans on the upper bound of its prior"
-"""What marks a note on a bounded prior. Saved fits hold their notes as text, so neither phrase may change."""
-CONFLICT = "The data conflict with the prior"
-"""How every note on a conflict of prior and data begins. It may not change either."""
 AT_BOUND = "at its bound"
 UNCONVERGED = "NOT CONVERGED"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def listed(names: Iterable[Any]) -> str:
+def listed(names: Iterable[Any], word: str = "and") -> str:
     """Join distinct names as in a sentence."""
     *others, last = dict.fromkeys(map(str, names))
-    return f"{', '.join(others)} and {last}" if others else last
+    return f"{', '.join(others)} {word} {last}" if others else last
 
 
 def marked(name: str, converged: bool) -> str:
@@ -39,9 +32,8 @@ def percent(level: float) -> str:
     return f"{100 * level:g}%"
 
 
-def left_out(count: int, reason: object, condition: str | None = None) -> str:
-    where = "" if condition is None else f" of condition {condition}"
-    return f"{LEFT_OUT}{where}: {counted(count, 'trial')} ({reason})."
+def left_out(count: int, reason: object) -> str:
+    return f"Left out: {counted(count, 'trial')} ({reason})."
 
 
 def unconverged(model: str, condition: str) -> str:

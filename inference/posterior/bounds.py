@@ -4,11 +4,12 @@ On the link scale the likelihood is flat out there, so an interval would show on
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from urnbox.inference.kernels.likelihood import log_likelihood
+from urnbox.inference.posterior.effects import predictors_of
 from urnbox.inference.posterior.quantities import spaced
 from urnbox.models.model import Model
 from urnbox.models.parameters import Parameter
@@ -19,6 +20,8 @@ RULED_OUT = 0.4
 """The share of the prior that must lie beyond the posterior's 95% limit, away from the bound."""
 PUSH = 5.0
 """The log-likelihood by which the bound must beat the prior's median. Weak data fit anything as well."""
+MOST = 0.75
+"""The share of a group, those nearest to the bound, of whom that must hold."""
 
 _FAR = 40.0
 """A step on the link scale that takes any value to its bound."""
@@ -55,11 +58,18 @@ def _leads_of_bound(model: Model, random_effects: np.ndarray, k: int, side: int,
     return bound - np.array(rivals)
 
 
-def pressed(model: Model, random_effects: np.ndarray, among: Any = slice(None)) -> Iterator[Pressed]:
+def _groups(model: Model) -> list[np.ndarray]:
+    """List the cells at each combination of the factors' levels."""
+    predictors = predictors_of(model) if model.formulas else None
+    factors = [name for name in predictors.columns if predictors.has_levels(name)] if predictors else []
+    return list(model.cells.groupby(factors).indices.values()) if factors else [np.arange(len(model.cells))]
+
+
+def pressed(model: Model, random_effects: np.ndarray) -> Iterator[Pressed]:
     """Find the parameters that are at a bound in some cells, from draw × effect × participant.
 
-    The data must push the parameter towards the bound, and the bound itself must fit as well as the
-    posterior does. A population's median is there if that holds of the half of the people nearest to it.
+    The data must push the parameter towards the bound, and the bound itself must fit as well as the posterior
+    does. A group is there if that holds of ``MOST`` of its people, and the population if every group is.
     """
     ends = [
         (k, p, side, bound)
@@ -71,31 +81,30 @@ def pressed(model: Model, random_effects: np.ndarray, among: Any = slice(None)) 
         return
     population = model.population
     random_effects = random_effects[spaced(len(random_effects), min(len(random_effects), _DRAWS))]
-    posterior = population.unconstrained(random_effects)[..., among]
-    prior = population.unconstrained(model.draw_prior(np.random.default_rng(0), _DRAWS)[1])[..., among]
+    posterior = population.unconstrained(random_effects)
+    prior = population.unconstrained(model.draw_prior(np.random.default_rng(0), _DRAWS)[1])
     few = spaced(len(random_effects), min(len(random_effects), _LIKELIHOOD_DRAWS))
-    apart = model.pooling == "unpooled"
+    apart, groups = model.pooling == "unpooled", _groups(model)
     for k, p, side, bound in ends:
         values, expected = side * posterior[:, k], side * prior[:, k]
-        middle = np.median(values, axis=1)
-        candidates = (
-            _rules_out_prior(values, expected)
-            if apart
-            else _rules_out_prior(middle, np.median(expected, axis=1))
-        )
+        if not apart:
+            values, expected = (
+                np.column_stack([np.median(own[:, cells], axis=1) for cells in groups])
+                for own in (values, expected)
+            )
+        candidates = _rules_out_prior(values, expected)
         if not candidates.any():
             continue
-        leads = _leads_of_bound(model, random_effects[few], k, side, float(np.median(prior[:, k])))[
-            ..., among
-        ]
-        over_posterior, over_usual = leads.mean(axis=1)
-        cells = over_posterior > -NO_WORSE
+        leads = _leads_of_bound(model, random_effects[few], k, side, float(np.median(prior[:, k])))
+        fits_as_well = leads[0].mean(axis=0) > -NO_WORSE
         if apart:
-            cells &= candidates & (over_usual > PUSH)
-            found = cells.any()
+            there = fits_as_well & candidates & (leads[1].mean(axis=0) > PUSH)
         else:
-            nearer_half = values[few] >= middle[few, None]
-            over_posterior, over_usual = np.where(nearer_half, leads, 0).sum(axis=2).mean(axis=1)
-            found = over_posterior > -NO_WORSE and over_usual > PUSH
-        if found:
-            yield Pressed(p, bound, not apart, cells)
+            there = np.zeros(fits_as_well.size, bool)
+            for cells, candidate in zip(groups, candidates, strict=True):
+                own = side * posterior[few, k][:, cells]
+                nearest = own >= np.quantile(own, 1 - MOST, axis=1, keepdims=True)
+                over_posterior, over_usual = np.where(nearest, leads[..., cells], 0).sum(axis=2).mean(axis=1)
+                there[cells] = candidate and over_posterior > -NO_WORSE and over_usual > PUSH
+        if there.any():
+            yield Pressed(p, bound, not apart and bool(there.all()), there & fits_as_well)

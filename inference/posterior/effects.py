@@ -1,34 +1,23 @@
 """What a formula's predictors do: on the link scale, on the natural scale, and to behaviour."""
 
 import functools
-import itertools
 import math
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from urnbox.inference.kernels.likelihood import Predictor
+from urnbox.inference.mcmc.sampling import Posterior
 from urnbox.inference.parallel import thread_map
+from urnbox.inference.posterior.contrasts import Contrast, Predictors, Setting
 from urnbox.inference.posterior.quantities import flat, spaced
 from urnbox.models.model import Model
-from urnbox.models.populations.predictors import level_name, levels
-from urnbox.models.populations.regression import Regression, varying_within
+from urnbox.models.parameters import Parameter
+from urnbox.models.populations.regression import Regression
 
+NATURAL = "natural"
 _BEHAVIOUR_DRAWS = 400
-
-
-class Contrast(NamedTuple):
-    """Everyone with ``column`` set to ``high``, against everyone with it set to ``low``."""
-
-    column: str
-    high: Any
-    low: Any
-
-    @property
-    def name(self) -> str:
-        return f"{self.column}: {level_name(self.high)} - {level_name(self.low)}"
 
 
 def regression(model: Model) -> Regression:
@@ -36,93 +25,119 @@ def regression(model: Model) -> Regression:
     return model.population
 
 
-def has_levels(model: Model, column: str) -> bool:
-    """Tell whether a predictor is compared by its levels: a factor is, and so is a number with two values."""
-    return column in regression(model).factors or model.cells[column].nunique() == 2
+def predictors_of(model: Model) -> Predictors:
+    return Predictors(regression(model).designs.values(), model.cells, regression(model).averaging)
 
 
-def grouping_factors(model: Model) -> list[str]:
-    """Name the predictors that make groups of people."""
-    columns = [name for name in list(model.cells)[1:] if has_levels(model, name)]
-    return [name for name in columns if not varying_within(model.cells, [name])]
+class Sides(NamedTuple):
+    """Draws of a contrast's two sides on ``scale``, and of their difference in sds between people."""
+
+    first: np.ndarray
+    second: np.ndarray
+    standardised: np.ndarray
+    scale: str = NATURAL
 
 
-def default_contrasts(model: Model) -> Iterator[Contrast]:
-    """Give every pair of a factor's levels; for a number, one sd above its mean against the mean."""
-    for column in list(model.cells)[1:]:
-        values = model.cells[column]
-        if has_levels(model, column):
-            for low, high in itertools.combinations(levels(values), 2):
-                yield Contrast(column, high, low)
-        else:
-            # Rounded to three digits of the sd, so that the contrast is exactly what its name says.
-            moments = regression(model).averaging.mean_and_sd(values)
-            decimals = 2 - math.floor(math.log10(moments[1]))
-            mean, sd = (round(value, decimals) + 0.0 for value in moments)
-            yield Contrast(column, round(mean + sd, decimals), mean)
+class Effects:
+    """The posterior of a model with formulas, ready for contrasts.
 
-
-def _basis(model: Model, parameter: str, column: str, value: Any) -> np.ndarray:
-    return regression(model).designs[parameter].at(model.cells.assign(**{column: value}))
-
-
-def typical_values(
-    model: Model, hyperparameters: Mapping[str, Any], contrast: Contrast
-) -> dict[str, np.ndarray]:
-    """Give link-scale draws, as (high, low) × draw, of each parameter that the contrast bears on.
-
-    They are the population's median, with the other predictors averaged over the study on the link scale.
+    Attributes
+    ----------
+    coefficients
+        By parameter, as draw × column of its design's basis.
+    spread
+        By parameter, draws of its link-scale sd among typical people who have the same predictors.
     """
-    population = regression(model)
+
+    def __init__(self, model: Model, posterior: Posterior) -> None:
+        self.model, self.population, self.predictors = model, regression(model), predictors_of(model)
+        hyperparameters, self.random_effects = flat(posterior.hyperparameters), flat(posterior.random_effects)
+        named = {name: values for name, (_, values) in self.population.named(hyperparameters).items()}
+        self._root = self.population.covariance_root(hyperparameters)
+        self.coefficients = {p.name: self.population.coefficients(named, p) for p in model.rule.free}
+        self.spread = {
+            p.name: np.sqrt(self.variance(self.loadings(p), self.population.designs[p.name].shares))
+            for p in model.rule.free
+        }
+        self._expected: dict[Setting, pd.DataFrame] = {}
+
+    def loadings(self, p: Parameter) -> np.ndarray:
+        """Give the weight of each participant effect in one parameter, as cell × effect."""
+        return self.population.loading.T * [e.parameter.name == p.name for e in self.population.effects]
+
+    def variance(self, loadings: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """Give draws of the variance between people, lᵀΣl, averaged over the rows l of ``loadings``."""
+        return ((loadings.T * shares) @ loadings @ self._root * self._root).sum(axis=(1, 2))
+
+    def bears_on(self, p: Parameter, contrast: Contrast) -> bool:
+        terms = self.population.designs[p.name].formula.term_columns
+        return any(contrast.columns <= columns for columns in terms.values())
+
+    def typical(self, p: Parameter, setting: Setting) -> np.ndarray:
+        """Give draws of the population's median at one setting of the predictors."""
+        design = self.population.designs[p.name]
+        basis = design.shares @ self.predictors.basis(design, setting)
+        return p.link.constrain(self.coefficients[p.name] @ basis)
+
+    def of_parameter(self, p: Parameter, contrast: Contrast) -> Sides:
+        """Compare the population's medians, with the other predictors averaged on the link scale.
+
+        A difference of differences stays on the link scale. On any other, two main effects would make one.
+        """
+        weights = self.predictors.sides(self.population.designs[p.name], contrast)
+        first, second = weights @ self.coefficients[p.name].T
+        standardised = (first - second) / self.spread[p.name]
+        if contrast.is_interaction and p.link.name != "identity":
+            return Sides(first, second, standardised, p.link.name)
+        return Sides(p.link.constrain(first), p.link.constrain(second), standardised)
+
+    def _expected_measures(self, setting: Setting) -> pd.DataFrame:
+        if setting not in self._expected:
+            model, total = self.model, len(self.random_effects)
+            rows, stimuli = spaced(total, min(total, _BEHAVIOUR_DRAWS)), model.stimuli
+            people = np.array(self.population.unconstrained(self.random_effects[rows]))
+            for k, p in enumerate(model.rule.free):
+                design = self.population.designs[p.name]
+                change = self.predictors.basis(design, setting) - design.basis
+                people[:, k] += self.coefficients[p.name][rows] @ change.T
+            expectation = model.response.expectation(functools.partial(model.task.measures, stimuli), stimuli)
+            predictor = Predictor.of(model, stimuli)
+            self._expected[setting] = pd.DataFrame(
+                thread_map(
+                    lambda own: expectation(functools.partial(predictor, model.rule.theta(own))), people
+                )
+            )
+        return self._expected[setting]
+
+    def of_behaviour(self, contrast: Contrast) -> dict[str, Sides]:
+        """Compare the study's mean of each measure. People keep their own effects and their own trials."""
+        corners = [(weights, self._expected_measures(setting)) for weights, setting in contrast.corners()]
+        found = {}
+        for name in corners[0][1]:
+            first, second = np.sum([np.outer(weights, means[name]) for weights, means in corners], axis=0)
+            found[str(name)] = Sides(first, second, np.full(first.size, np.nan))
+        return found
+
+
+def observed(model: Model, predictors: Predictors, contrast: Contrast) -> dict[str, float]:
+    """Give the contrast in the mean of people's means of each measure, with nothing else held equal.
+
+    A slope is read off the least-squares line through the trials, in which people weigh equally.
+    """
+    slopes = [step for step in contrast.steps if step.is_slope]
+
+    def fitted(values: np.ndarray, setting: Setting) -> float:
+        known = ~np.isnan(values) & predictors.rows(setting)[model.cell]
+        y, who = values[known], model.participant[known]
+        if not slopes:
+            return pd.Series(y).groupby(who).mean().mean()
+        x = model.cells[slopes[0].column].to_numpy(float)[model.cell][known]
+        if len(slopes) > 1 or np.unique(x).size < 2:
+            return math.nan
+        slope, intercept = np.polyfit(x, y, 1, w=np.bincount(who)[who] ** -0.5)
+        return intercept + slope * dict(setting)[slopes[0].column]
+
     return {
-        p.name: np.array(
-            [
-                population.coefficients(hyperparameters, p)
-                @ (population.designs[p.name].shares @ _basis(model, p.name, contrast.column, value))
-                for value in (contrast.high, contrast.low)
-            ]
-        )
-        for p in model.rule.free
-        if contrast.column in population.designs[p.name].formula.columns
+        name: sum((high - low) * fitted(values, setting) for (high, low), setting in contrast.corners())
+        for name, values in model.task.measures(model.stimuli, model.task.outcome()).items()
     }
-
-
-def observed(model: Model, contrast: Contrast) -> dict[str, float]:
-    """Give the difference in the mean of people's means of each measure, with nothing else held equal.
-
-    For a number, it is read off the least-squares line through the trials, in which people weigh equally.
-    """
-    column = model.cells[contrast.column].to_numpy()[model.cell]
-    by_level, differences = contrast.column in regression(model).factors, {}
-    for name, values in model.task.measures(model.stimuli, model.task.outcome()).items():
-        known = ~np.isnan(values)
-        x, y, who = column[known], values[known], model.participant[known]
-        if by_level:
-            means = pd.Series(y).groupby([x, who]).mean().groupby(level=0).mean()
-            differences[name] = means.get(contrast.high, np.nan) - means.get(contrast.low, np.nan)
-        elif np.unique(x).size > 1:
-            slope = np.polyfit(x.astype(float), y, 1, w=np.bincount(who)[who] ** -0.5)[0]
-            differences[name] = slope * (contrast.high - contrast.low)
-    return differences
-
-
-def behaviour(
-    model: Model, hyperparameters: Mapping[str, Any], random_effects: np.ndarray, contrast: Contrast
-) -> dict[str, np.ndarray]:
-    """Give draws, as (high, low) × draw, of the study's mean of each of the task's measures.
-
-    The study's people keep their own effects and trials, and only the predictor changes.
-    """
-    population, stimuli = regression(model), model.stimuli
-    expectation = model.response.expectation(functools.partial(model.task.measures, stimuli), stimuli)
-    rows = spaced(len(random_effects), min(len(random_effects), _BEHAVIOUR_DRAWS))
-    sides = np.array([population.unconstrained(random_effects[rows])] * 2)
-    for side, value in zip(sides, (contrast.high, contrast.low), strict=True):
-        for k, p in enumerate(model.rule.free):
-            change = _basis(model, p.name, contrast.column, value) - population.designs[p.name].basis
-            side[:, k] += population.coefficients(hyperparameters, p)[rows] @ change.T
-    predictor = Predictor.of(model, stimuli)
-    means = thread_map(
-        lambda side: expectation(functools.partial(predictor, model.rule.theta(side))), flat(sides)
-    )
-    return {name: np.reshape([mean[name] for mean in means], (2, -1)) for name in means[0]}

@@ -29,7 +29,7 @@ class Sums(NamedTuple):
     total: np.ndarray
     counted: np.ndarray
 
-    def of(self, units: np.ndarray) -> "Sums":
+    def of(self, units: np.ndarray) -> Sums:
         """Pool some units, into study × quantity."""
         return Sums(*(values[:, units].sum(axis=1, dtype=float) for values in self))
 
@@ -43,11 +43,13 @@ class Tallies(NamedTuple):
     """Behaviour by study and unit. Study 0 is the real one, and is empty if there are no responses.
 
     A unit is a participant in one group. ``curves`` has the task's own, to tell their kinds and their axes.
+    ``by_version`` has the measures again, with the task's versions for units.
     """
 
     names: list[str]
     curves: dict[str, Curve]
     measures: Sums
+    by_version: Sums
     by_curve: list[Sums]
 
 
@@ -82,7 +84,9 @@ def _sums(unit: np.ndarray, place: np.ndarray, height: np.ndarray, places: int) 
     return Sums(*(np.bincount(bins, own, np.prod(shape)).reshape(shape) for own in (height[counted], None)))
 
 
-def _tally(model: Model | Replayed, unit: np.ndarray, stimuli: Stimuli, outcome: Any) -> Tallies:
+def _tally(
+    model: Model | Replayed, unit: np.ndarray, version: np.ndarray, stimuli: Stimuli, outcome: Any
+) -> Tallies:
     """Count outcomes whose first axis is the study."""
     measures, curves = model.task.measures(stimuli, outcome), model.task.curves(stimuli, outcome)
     side_by_side = np.stack(list(measures.values()), axis=-1)
@@ -91,23 +95,29 @@ def _tally(model: Model | Replayed, unit: np.ndarray, stimuli: Stimuli, outcome:
         list(measures),
         {name: curve._replace(place=np.empty(0), height=np.empty(0)) for name, curve in curves.items()},
         _sums(unit, np.arange(len(measures)), side_by_side, len(measures)),
+        _sums(version, np.arange(len(measures)), side_by_side, len(measures)),
         [Sums(*(values.astype(np.float32) for values in sums)) for sums in by_curve],
     )
 
 
 def posterior_predictive(
-    model: Model | Replayed, draws: np.ndarray, unit: np.ndarray, observed: bool, rng: np.random.Generator
+    model: Model | Replayed,
+    draws: np.ndarray,
+    unit: np.ndarray,
+    version: np.ndarray,
+    observed: bool,
+    rng: np.random.Generator,
 ) -> Tallies:
     """Play every trial once under each of draw × effect × participant, or read its encoded replays.
 
-    ``unit`` is by trial.
+    ``unit`` and ``version`` are by trial.
     """
 
     def batch(job: tuple[np.ndarray, np.random.Generator]) -> list[Tallies]:
         stimuli, outcomes = model.decode(job[0]) if isinstance(model, Replayed) else _simulate(model, *job)
         return [
-            _tally(model, unit, stimuli, type(some[0])(*map(np.array, zip(*some, strict=True))))
-            for some in batched(outcomes, max(1, _TRIALS_AT_ONCE // len(stimuli.path)))
+            _tally(model, unit, version, stimuli, type(some[0])(*map(np.array, zip(*some, strict=True))))
+            for some in batched(outcomes, max(1, _TRIALS_AT_ONCE // len(stimuli.path)), strict=False)
         ]
 
     batches = np.array_split(draws, min(_SETS_OF_STIMULI, len(draws)))
@@ -115,16 +125,16 @@ def posterior_predictive(
     # Each thread would hold a copy of the study.
     is_large = len(model.table) > _TRIALS_AT_ONCE
     parts = list(chain.from_iterable(map(batch, jobs) if is_large else thread_map(batch, jobs)))
-    studies = [[part.measures, *part.by_curve] for part in parts]
+    studies = [[part.measures, part.by_version, *part.by_curve] for part in parts]
     if observed:
-        real = _tally(model, unit, model.stimuli, take(model.task.outcome(), None))
-        studies.insert(0, [real.measures, *real.by_curve])
+        real = _tally(model, unit, version, model.stimuli, take(model.task.outcome(), None))
+        studies.insert(0, [real.measures, real.by_version, *real.by_curve])
     else:
         studies.insert(0, [Sums(*(np.zeros_like(values[:1]) for values in sums)) for sums in studies[0]])
-    measures, *by_curve = (
+    measures, by_version, *by_curve = (
         Sums(*map(np.concatenate, zip(*sums, strict=True))) for sums in zip(*studies, strict=True)
     )
-    return parts[0]._replace(measures=measures, by_curve=by_curve)
+    return parts[0]._replace(measures=measures, by_version=by_version, by_curve=by_curve)
 
 
 def set_beside(values: np.ndarray, level: float) -> pd.DataFrame:
@@ -144,6 +154,17 @@ def set_beside(values: np.ndarray, level: float) -> pd.DataFrame:
             row["p_value"] = min(1, 2 * (tail + 1) / (replays.size + 1)) if np.isfinite(observed) else np.nan
         rows.append(row)
     return pd.DataFrame(rows)
+
+
+def unevenness(values: np.ndarray) -> np.ndarray:
+    """Tell, from study × level × measure, how far a model's miss differs between the levels of a setting.
+
+    By measure, it is the largest departure of a level's miss from their mean, in sds of the replays.
+    """
+    known = np.isfinite(values).all(axis=0)
+    misses = np.where(known, values - values[1:].mean(axis=0), 0)
+    departures = (misses - ratio(misses.sum(axis=1), known.sum(axis=0))[:, None]) * known
+    return np.nan_to_num(abs(ratio(departures[0], departures[1:].std(axis=0).round(9)))).max(axis=0)
 
 
 def _discrepancies(tallies: Tallies) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:

@@ -1,5 +1,6 @@
 """A noisy ideal observer: P(action) ∝ exp(−η·loss) (Skogvang 2021), and three extensions of it."""
 
+from dataclasses import replace
 from typing import Any
 
 from urnbox.models.functions import minimum
@@ -9,7 +10,7 @@ from urnbox.models.rules.policies import loss_coefficients, net_cost_pieces, sof
 from urnbox.models.rules.rule import Logits, LossTable, Rule, rule
 from urnbox.models.tasks.task import Task
 
-ALPHA = Parameter("log", "Normal(-4, 1.5)", "the cost of a draw")
+ALPHA = Parameter("log", "Normal(-4, 1.5)", "the cost of a draw", quantity="cost")
 COST = Parameter(
     "identity", "StudentT(3, mu=0, sigma=0.05)", "the net cost of a draw", sd_prior="HalfNormal(0.05)"
 )
@@ -79,7 +80,7 @@ def net_cost(
 
 
 @rule(
-    cost=COST,
+    cost=replace(COST, meaning="the net cost of the first draw", quantity="first_cost"),
     beta=BETA,
     eta=ETA,
     rise=Parameter(
@@ -112,7 +113,7 @@ def rising_cost(
 
 
 @rule(
-    alpha=ALPHA,
+    alpha=replace(ALPHA, meaning="the cost of the first draw", quantity="first_cost"),
     beta=BETA,
     eta=ETA,
     rise=Parameter("log", "Normal(-4, 1.5)", "the rise in cost"),

@@ -39,6 +39,7 @@ class BeadsTask(StoppingTask):
         },
         items="beads",
         taken="drawn",
+        taking="drawing a bead",
         option="jar",
     )
 

@@ -67,6 +67,7 @@ class BeadsReportsTask(ReportTask):
             "initial_certainty": "the probability given to the first bead's jar after that bead",
             "final_certainty": "the probability given to the likelier jar after the last bead",
             "disconfirming_change": "the move towards a bead that differs from the two before it",
+            "updating": "the move towards the newest bead",
             **MEASURES,
             "share_unchanged": "the share of reports that repeat the one before",
         },
@@ -75,7 +76,7 @@ class BeadsReportsTask(ReportTask):
         AXES | {"belief_by_bead": ("beads seen", "belief in the favoured jar")},
         shown="beads",
         answered="reports",
-        compared="distance_from_bayes",
+        compared=("distance_from_bayes", "updating"),
         symbols={"L": "the believed log-odds of the red jar", "e": "the newest bead's log likelihood ratio"},
     )
     own_inputs: ClassVar[dict[str, Input]] = {
@@ -170,7 +171,10 @@ class BeadsReportsTask(ReportTask):
         return super().curves(stimuli, outcome) | {"belief_by_bead": belief}
 
     def measures(self, stimuli: Stimuli, outcome: Reports) -> dict[str, np.ndarray]:
-        """The first three are those of Adams et al. (2018). They pass over uninformative beads."""
+        """The first three are those of Adams et al. (2018). They pass over uninformative beads.
+
+        ``updating`` counts a report that stays as a move of 0, where a rule's weights describe real moves.
+        """
         report, newest = self.probabilities(outcome), self.along(stimuli)["newest"]
         given, change = outcome.point > MISSING, np.diff(report, prepend=np.nan)
         is_first = (newest != 0) & (np.cumsum(newest != 0, axis=1) == 1)
@@ -182,6 +186,7 @@ class BeadsReportsTask(ReportTask):
             "disconfirming_change": mean_over_steps(
                 newest * change, _breaks_a_run(newest) & ~np.isnan(change)
             ),
+            "updating": mean_over_steps(newest * change, (newest != 0) & ~np.isnan(change)),
             **super().measures(stimuli, outcome),
             "share_unchanged": mean_over_steps(
                 outcome.point == outcome.latest, given & (outcome.latest > MISSING)

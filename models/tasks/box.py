@@ -61,6 +61,7 @@ class BoxTask(StoppingTask):
         {"n_boxes": "the number of boxes", "told_majority": "the stated number of the majority colour"},
         items="boxes",
         taken="opened",
+        taking="opening a box",
         option="colour",
     )
     belief_columns: ClassVar[tuple[str, ...]] = ("told_majority",)

@@ -21,6 +21,7 @@ class BoxAndBeadsTask(BoxTask):
         {**BeadsTask.words.design, **BoxTask.words.design, "max_draws": "the most draws on offer"},
         items="beads or boxes",
         taken="seen",
+        taking="seeing a bead or a box",
         option="colour",
     )
 

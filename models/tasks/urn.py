@@ -55,7 +55,7 @@ class UrnTask(Task):
         {"share_h1": ("log-odds of H1", "share choosing H1")},
         shown="prior, sample",
         answered="choice",
-        compared="p_correct",
+        compared=("p_correct",),
     )
     own_inputs: ClassVar[dict[str, Input]] = {
         "prior_log_odds": lambda prior: logit(prior),

@@ -34,7 +34,7 @@ class UrnReportsTask(ReportTask, UrnTask):
         AXES,
         shown="prior, sample",
         answered="report",
-        compared="distance_from_bayes",
+        compared=("distance_from_bayes",),
     )
 
     @cached_property

@@ -23,7 +23,10 @@ class Words:
     shown, answered
         A trial's stimuli and its record, for the graphical model.
     compared
-        The measure in which findings compare groups.
+        The measures of which findings speak, where the trials have them. The first is the main one.
+    quantities
+        What it calls some parameters, by their ``quantity``. Findings speak of these even if the best model
+        lacks them, as long as a model that has them cannot be ruled out.
     symbols
         What the letters in its rules' equations stand for.
     """
@@ -36,7 +39,8 @@ class Words:
     axes: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     shown: str = "colours"
     answered: str = "draws, choice"
-    compared: str = ""
+    compared: tuple[str, ...] = ()
+    quantities: Mapping[str, str] = field(default_factory=dict)
     symbols: Mapping[str, str] = field(default_factory=dict)
 
     def meaning(self, measure: str) -> str:
@@ -47,20 +51,21 @@ def choice_measures(option: str) -> dict[str, str]:
     """Describe the measures of any task in which one option is the right one."""
     return {
         "accuracy": "the share of right answers",
-        "p_correct": "the ideal observer's probability that the answer was right when it was given",
+        "p_correct": "the chance of being right on the evidence seen",
         "against_evidence": f"the share of answers that named the less probable {option}",
     }
 
 
 def stopping_words(
-    procedure: tuple[str, ...], design: Mapping[str, str], items: str, taken: str, option: str
+    procedure: tuple[str, ...], design: Mapping[str, str], items: str, taken: str, taking: str, option: str
 ) -> Words:
     """Give the words of a task in which ``items`` are ``taken`` one by one until an ``option`` is named."""
     measures = {
         "draws_to_decision": f"the number of {items} {taken} before deciding",
         "at_most_two_draws": f"the share of decisions made after at most two {items}",
         "jumped_to_conclusions": f"deciding after at most two {items} on average",
-        "ideal_draws": f"the number of {items} that the ideal observer would have {taken} in the same trials",
+        "ideal_draws": f"the number of {items} {taken} in the same trials by an ideal observer, to whom they "
+        "cost nothing but what the task states",
         "p_correct_clark": "the P(correct) of Clark et al. (2006), with each closed box taken as a fair coin",
         "stopped": "the share of limited trials that the task stopped",
     }
@@ -79,6 +84,7 @@ def stopping_words(
         "draws_to_decision",
         caption,
         axes,
-        compared="draws_to_decision",
+        compared=("draws_to_decision",),
+        quantities={"cost": f"the felt cost of {taking}"},
         symbols=symbols,
     )

@@ -30,14 +30,16 @@ class SummaryOptions:
     Parameters
     ----------
     level
-        The probability of the equal-tailed intervals. By default 0.95 for effects and contrasts, which
-        call differences, and 0.9 for the rest.
+        The probability of the equal-tailed intervals. By default 0.95 for effects and contrasts, and for
+        all the findings on one question together, and 0.9 for the rest.
     by
         A column that splits the results: a group of people, or anything in the design.
     contrast
-        With formulas, a contrast to give, as in "patients - controls". Repeatable. By default, all.
+        With formulas, a contrast to give, as in "patients - controls", "2 - 1 at arm=therapy" or
+        "arm:session". Repeatable. By default, all.
     rope
-        The half-width of a region of practical equivalence, as in draws_to_decision=0.5. Repeatable.
+        The margin within which a difference counts as none, as in draws_to_decision=0.5. Repeatable. By
+        default, half an sd between people.
     """
 
     level: float | None = None

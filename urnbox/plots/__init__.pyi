@@ -15,6 +15,7 @@ from .likelihood import colour_priors as colour_priors
 from .likelihood import estimate_pairs as estimate_pairs
 from .likelihood import estimates as estimates
 from .likelihood import mle_against_posterior as mle_against_posterior
+from .moderation import interactions as interactions
 from .posteriors import participants as participants
 from .posteriors import population as population
 from .posteriors import shrinkage as shrinkage

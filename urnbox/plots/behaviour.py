@@ -29,7 +29,7 @@ from urnbox.plots.canvas import (
     plain,
     series,
 )
-from urnbox.plots.sources import notes_of, pick, study_of
+from urnbox.plots.sources import is_simulated, pick, study_of
 from urnbox.results.analysis import Analysis
 from urnbox.results.fit import Fit
 from urnbox.words import marked
@@ -71,7 +71,7 @@ def draws_to_decision(data: Any, by: str = "condition", **options: Any) -> Figur
         for axis in (ax.xaxis, ax.yaxis):
             axis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
         label(ax, level if by == "condition" else f"{by} {level}", x="draws", y="trials")
-    return finish(figure, study.notes)
+    return finish(figure, is_simulated(study))
 
 
 def _log_odds(trials: pd.DataFrame) -> np.ndarray:
@@ -118,7 +118,7 @@ def choice_shares(data: Any, **options: Any) -> Figure:
         dots(ax, shares.index, shares, color=INK, label="observed")
         ax.set(ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
         label(ax, condition, x="log-odds of H1", y="share choosing H1")
-    return finish(figure, study.notes)
+    return finish(figure, is_simulated(study))
 
 
 def _slopes_and_intercepts(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
@@ -158,4 +158,4 @@ def weighting_curves(fits: Any, model: str | None = None) -> Figure:
         ax.plot([0, 1], [0, 1], color=INK, linewidth=0.7, linestyle="--", label="no weighting")
         ax.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
         label(ax, fit.condition, fit.name, x="probability of H1", y="weight", converged=fit.converged)
-    return finish(figure, notes_of(chosen))
+    return finish(figure, is_simulated(chosen))

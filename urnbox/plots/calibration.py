@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 
 from urnbox.inference.simulation.calibration import RANKS, uniform_band
 from urnbox.plots.canvas import BLUE, PALE, RED, finish, label, panels
-from urnbox.reading.study import SIMULATED
 
 
 class Ranks(Protocol):
@@ -41,4 +40,4 @@ def calibration_ranks(result: Ranks, level: float = 0.99) -> Figure:
         title = f"{row['condition']}, {row['model']}" if several else f"p = {row['p_value']:.2g}"
         first = ax.get_subplotspec().is_first_col()  # type: ignore[union-attr]
         label(ax, row["quantity"], title, x="rank of the truth", y="ECDF − uniform" * first)
-    return finish(figure, [SIMULATED])
+    return finish(figure, simulated=True)

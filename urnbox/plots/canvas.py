@@ -14,7 +14,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from urnbox.reading.study import SIMULATED
 from urnbox.words import UNCONVERGED
 
 type Style = dict[str, Any]
@@ -118,11 +117,7 @@ def label(ax: Axes, *title: Any, x: str = "", y: str = "", converged: bool = Tru
         ax.text(0.5, 0.98, UNCONVERGED, color=RED, fontsize=FONT - 1, weight="bold", bbox=box, **where)
 
 
-def is_simulated(notes: Iterable[str]) -> bool:
-    return SIMULATED in notes
-
-
-def finish(figure: Figure, notes: Iterable[str] = ()) -> Figure:
+def finish(figure: Figure, simulated: bool = False) -> Figure:
     """Add one legend for all panels, and label simulated data."""
     found = {
         name: handle
@@ -136,7 +131,7 @@ def finish(figure: Figure, notes: Iterable[str] = ()) -> Figure:
         _make_room(figure, 0.16 * (math.ceil(len(found) / columns) - 1))
         style = {"fontsize": FONT - 0.5, "frameon": False, "columnspacing": 1.2, "handletextpad": 0.5}
         figure.legend(list(found.values()), list(found), loc="upper center", ncols=columns, **style)
-    if is_simulated(notes):
+    if simulated:
         figure.text(0.998, 0.002, "Simulated data", ha="right", va="bottom", color=GREY, fontsize=FONT - 2)
     return figure
 

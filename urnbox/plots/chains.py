@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from urnbox.models.errors import UrnboxError
 from urnbox.models.populations.roles import Role
-from urnbox.plots.canvas import BLUE, FONT, GREEN, INK, ORANGE, PINK, RED, is_simulated, plain
+from urnbox.plots.canvas import BLUE, FONT, GREEN, INK, ORANGE, PINK, RED, plain
 from urnbox.plots.sources import only, people
 from urnbox.words import marked
 
@@ -48,7 +48,7 @@ def _draw(plot: Any, source: Any, parameters: Sequence[str] | None, size: Any, *
         figure = plot(draws.assign_coords(labels), **settings | options).viz["figure"].item()
     # Once pyplot has let go of it, a notebook shows the figure only as the cell's value.
     plt.close(figure)
-    title = plain(f"{fit.condition}, {fit.name}", 70) + ", simulated data" * is_simulated(fit.record.notes)
+    title = plain(f"{fit.condition}, {fit.name}", 70) + (", simulated data" if fit.record.simulated else "")
     figure.suptitle(marked(title, fit.converged), fontsize=FONT + 1, color=INK if fit.converged else RED)
     return figure
 

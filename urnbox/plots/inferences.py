@@ -21,7 +21,7 @@ from urnbox.plots.canvas import (
     series,
 )
 from urnbox.plots.scales import fit_axis
-from urnbox.plots.sources import notes_of, pick
+from urnbox.plots.sources import is_simulated, pick
 from urnbox.results.analysis import Analysis
 from urnbox.results.comparison import Comparison
 from urnbox.results.gathering import gather
@@ -32,10 +32,10 @@ _GOLDEN = 0.618
 """Steps of this size spread dots evenly across a strip, however many there are."""
 
 
-def _comparison_of(source: Any) -> tuple[Comparison, list[str]]:
+def _comparison_of(source: Any) -> tuple[Comparison, bool]:
     found = getattr(source, "comparison", source)
     found = found if isinstance(found, Comparison) else Comparison(gather(source))
-    return found, notes_of(fit for fits in found.fits.values() for fit in fits.values())
+    return found, is_simulated(fit for fits in found.fits.values() for fit in fits.values())
 
 
 def _rows_of_names(names: list[list[str]], most: int = 30) -> tuple[Figure, list]:
@@ -59,7 +59,7 @@ def comparison(fits: Any, criterion: str = "lopo") -> Figure:
     criterion
         ``"lopo"``, ``"waic"``, ``"loo"``, ``"lopo_by_choice"``, ``"aic"`` or ``"bic"``.
     """
-    compared, notes = _comparison_of(fits)
+    compared, simulated = _comparison_of(fits)
     table = compared.table.dropna(subset="elpd")
     if criterion not in set(table["criterion"]):
         raise UrnboxError(
@@ -85,7 +85,7 @@ def comparison(fits: Any, criterion: str = "lopo") -> Figure:
         )
         dots(ax, place(difference), y, label="difference from the best model")
         label(ax, condition, x=f"elpd difference ({criterion})")
-    return finish(figure, notes)
+    return finish(figure, simulated)
 
 
 def model_frequencies(fits: Any) -> Figure:
@@ -96,13 +96,13 @@ def model_frequencies(fits: Any) -> Figure:
     fits
         The result of ``analyze`` or ``compare``, or a list of fits.
     """
-    compared, notes = _comparison_of(fits)
+    compared, simulated = _comparison_of(fits)
     table = compared.frequencies
     if table.empty:
         raise UrnboxError(
             "Model frequencies need two models with a lopo score. Fit pooled or hierarchical ones."
         )
-    table = table.assign(name=list(map(marked, table["model"], table["converged"])))
+    table = table.assign(name=list(map(marked, table["model"], table["converged"], strict=True)))
     groups = dict(list(table.groupby("condition", sort=False)))
     figure, axes = _rows_of_names([list(rows["name"].unique()) for rows in groups.values()], 48)
     for ax, (condition, rows) in zip(axes, groups.items(), strict=True):
@@ -115,7 +115,7 @@ def model_frequencies(fits: Any) -> Figure:
             dots(ax, share, y, label=plain(group), **series(k))
         ax.set_xlim(0, 1)
         label(ax, condition, x="share of people, ± 1 sd")
-    return finish(figure, notes)
+    return finish(figure, simulated)
 
 
 def groups(analysis: Analysis, measure: str | None = None) -> Figure:
@@ -130,7 +130,7 @@ def groups(analysis: Analysis, measure: str | None = None) -> Figure:
     """
     if not isinstance(analysis, Analysis) or analysis.group is None:
         raise UrnboxError("This figure needs the result of fit or analyze with groups. Fit with by='group'.")
-    described, measure = analysis.described, measure or analysis.described.words.compared
+    described, measure = analysis.described, measure or analysis.described.words.compared[0]
     if measure not in described.measures:
         raise UrnboxError(f"There is no measure {measure!r}. Choose from {', '.join(described.measures)}.")
     parts = described.people.dropna(subset=measure).groupby(["condition", "version"], sort=False)
@@ -146,8 +146,8 @@ def groups(analysis: Analysis, measure: str | None = None) -> Figure:
         x = np.arange(len(names))
         segments(ax, x - 0.35, means, x + 0.35, means, color=INK, linewidth=1.5, label="mean")
         ax.set_xticks(x, [plain(name, 14) for name in names], rotation=30 * (len(names) > 3))
-        label(ax, str(condition) * several, version, y=measure.replace("_", " "))
-    return finish(figure, notes_of(analysis))
+        label(ax, condition if several else "", version, y=measure.replace("_", " "))
+    return finish(figure, is_simulated(analysis))
 
 
 def effects(fits: Any, model: str | None = None) -> Figure:
@@ -190,4 +190,4 @@ def effects(fits: Any, model: str | None = None) -> Figure:
             dots(ax, shown[abs(end) > edge], y[abs(end) > edge], color=SKY, marker=marker, markersize=5)
         dots(ax, rows["standardised_median"], y, label="posterior median")
         label(ax, fit.condition, marked(fit.name, fit.converged), x="effect, in sds between people")
-    return finish(figure, notes_of(chosen))
+    return finish(figure, is_simulated(chosen))

@@ -26,7 +26,7 @@ from urnbox.plots.canvas import (
     series,
 )
 from urnbox.plots.scales import fit_axis
-from urnbox.plots.sources import notes_of, pick
+from urnbox.plots.sources import is_simulated, pick
 from urnbox.results.likelihood_tables import LikelihoodTables, mle_and_posterior
 
 _INTERVALS = {"profile": ("lower", "upper"), "bootstrap": ("boot_lower", "boot_upper")}
@@ -104,7 +104,7 @@ def estimates(result: LikelihoodTables, interval: str = "profile") -> Figure:
         _mark(ax, x, rows, place, color=BLUE, label="estimate")
         label(ax, condition, model, y=parameter)
         name_people(ax, rows["participant"].replace("", "all").tolist())
-    return finish(figure, result.notes)
+    return finish(figure, is_simulated(result))
 
 
 def _points(table: pd.DataFrame, index: str) -> pd.DataFrame:
@@ -141,7 +141,7 @@ def estimate_pairs(result: LikelihoodTables) -> Figure:
         dots(ax, x[~ranged], y[~ranged], alpha=0.7, label="estimate")
         dots(ax, x[ranged], y[ranged], color=ORANGE, marker="s", markersize=3, label="middle of a range")
         label(ax, *key, x=a, y=b)
-    return finish(figure, result.notes)
+    return finish(figure, is_simulated(result))
 
 
 def bootstrap_clouds(result: LikelihoodTables, participants: str | Sequence[str] | None = None) -> Figure:
@@ -176,7 +176,7 @@ def bootstrap_clouds(result: LikelihoodTables, participants: str | Sequence[str]
         dots(ax, x(cloud[a]), y(cloud[b]), alpha=0.35, markersize=2.5, markeredgewidth=0, label="replicate")
         dots(ax, x(own[a]), y(own[b]), color=RED, marker="X", markersize=7, label="estimate")
         label(ax, ", ".join(filter(None, (key[2], key[0]))), key[1], x=a, y=b)
-    return finish(figure, result.notes)
+    return finish(figure, is_simulated(result))
 
 
 def colour_priors(result: LikelihoodTables, interval: str = "profile") -> Figure:
@@ -202,7 +202,7 @@ def colour_priors(result: LikelihoodTables, interval: str = "profile") -> Figure
             _mark(ax, x, part, place, label=f"Beta({prior})", **series(k))
         label(ax, condition, model, y=parameter)
         name_people(ax, list(ids))
-    return finish(figure, result.notes)
+    return finish(figure, is_simulated(result))
 
 
 def mle_against_posterior(
@@ -241,4 +241,4 @@ def mle_against_posterior(
         )
         label(ax, condition, name, y=parameter, converged=(condition, name) not in failed)
         name_people(ax, rows["participant"].replace("", "all").tolist())
-    return finish(figure, [*result.notes, *notes_of(chosen)])
+    return finish(figure, is_simulated(result) or is_simulated(chosen))

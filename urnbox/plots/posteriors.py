@@ -25,7 +25,7 @@ from urnbox.plots.canvas import (
     series,
 )
 from urnbox.plots.scales import fit_axis
-from urnbox.plots.sources import notes_of, people, pick
+from urnbox.plots.sources import is_simulated, people, pick
 from urnbox.results.comparison import splits_people
 from urnbox.results.descriptives import named_levels
 from urnbox.results.fit import Fit
@@ -94,7 +94,7 @@ def participants(fits: Any, model: str | None = None, by: str | None = None) -> 
             dots(ax, x[~free], median[~free], color=INK if by else RED, marker="x", label=AT_BOUND)
         label(ax, fit.condition, fit.name, y=str(name), converged=fit.converged)
         name_people(ax, rows["participant"].tolist())
-    return finish(figure, notes_of(chosen))
+    return finish(figure, is_simulated(chosen))
 
 
 def shrinkage(fits: Any, model: str | None = None) -> Figure:
@@ -134,7 +134,7 @@ def shrinkage(fits: Any, model: str | None = None) -> Figure:
         ax.set_xlim(-0.25, 1.25)
         converged = fit.converged and partners[fit.condition, fit.record.rule].converged
         label(ax, fit.condition, fit.record.rule, y=str(name), converged=converged)
-    return finish(figure, notes_of(chosen))
+    return finish(figure, is_simulated(chosen))
 
 
 def _new_people(fit: Fit) -> np.ndarray:
@@ -193,4 +193,4 @@ def population(fits: Any, model: str | None = None, by: str | None = None) -> Fi
     for ax in first.values():
         ax.autoscale(axis="y")
         ax.set_ylim(bottom=0)
-    return finish(figure, notes_of(chosen))
+    return finish(figure, is_simulated(chosen))

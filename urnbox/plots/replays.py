@@ -1,6 +1,5 @@
 """Figures of predictive checks: what people did, over what replays of their trials give."""
 
-from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,8 @@ from matplotlib.ticker import MaxNLocator
 from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks import TASKS
 from urnbox.plots.canvas import BLUE, INK, SKY, Style, dots, facets, finish, label
-from urnbox.plots.sources import notes_of
 from urnbox.results.analysis import Analysis
 from urnbox.results.predictive_checks import PredictiveCheck
-from urnbox.words import unconverged
 
 _AXES = {curve: labels for task in TASKS.values() for curve, labels in task.words.axes.items()}
 
@@ -31,20 +28,18 @@ def draw_band(ax: Axes, rows: pd.DataFrame, level: float) -> None:
     ax.xaxis.set_major_locator(MaxNLocator(4, integer=np.ptp(x) > 1, steps=[1, 2, 5, 10]))
 
 
-def draw_replays(
-    distribution: pd.DataFrame, level: float, failed: Collection[tuple[str, str]], notes: Iterable[str]
-) -> Figure:
-    """Draw part of a check's ``distribution``. ``failed`` has the condition and model of unconverged fits."""
+def draw_replays(distribution: pd.DataFrame, check: PredictiveCheck) -> Figure:
+    """Draw part of a check's ``distribution``."""
     parts: list[Any] = list(distribution.groupby(["condition", "group", "model", "measure"], sort=False))
     several = distribution.groupby("condition")["model"].nunique().max() > 1
     keys = [((model if several else "", measure), (c, group)) for (c, group, model, measure), _ in parts]
     figure, axes = facets(keys, height=1.3)
     for ax, ((condition, group, model, measure), rows) in zip(axes, parts, strict=True):
-        draw_band(ax, rows, level)
+        draw_band(ax, rows, check.level)
         where = condition if group == "all" else f"{condition}: {group}"
         across, up = _AXES[measure]
-        label(ax, where, model, x=across, y=up, converged=(condition, model) not in failed)
-    return finish(figure, notes)
+        label(ax, where, model, x=across, y=up, converged=(condition, model) not in check.unconverged)
+    return finish(figure, check.simulated)
 
 
 def predictive_checks(check: PredictiveCheck | Analysis, model: str | None = None) -> Figure:
@@ -57,14 +52,10 @@ def predictive_checks(check: PredictiveCheck | Analysis, model: str | None = Non
     model
         Draw only this model.
     """
-    check, notes = (check.checks, notes_of(check)) if isinstance(check, Analysis) else (check, [])
+    check = check.checks if isinstance(check, Analysis) else check
     if not isinstance(check, PredictiveCheck) or check.distribution.empty:
         raise UrnboxError("This figure needs the result of predictive_check, fit or analyze. Pass that.")
     table = check.distribution
     if model is not None and model not in set(table["model"]):
         raise UrnboxError(f"{model!r} was not checked. Choose from {', '.join(table['model'].unique())}.")
-    fits = table[["condition", "model"]].drop_duplicates().itertuples(index=False)
-    failed = {(c, m) for c, m in fits if unconverged(m, c) in check.notes}
-    return draw_replays(
-        table[table["model"] == model] if model else table, check.level, failed, [*notes, *check.notes]
-    )
+    return draw_replays(table[table["model"] == model] if model else table, check)

@@ -12,7 +12,7 @@ from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks import TASKS, make_task
 from urnbox.plots.canvas import INK, RED, Style, dots, finish, label, panels
 from urnbox.plots.replays import draw_band
-from urnbox.plots.sources import pick, study_of
+from urnbox.plots.sources import is_simulated, pick, study_of
 from urnbox.results.analysis import Analysis
 from urnbox.results.fit import Fit
 from urnbox.results.predictive_checks import group_labels, predictive_check
@@ -30,8 +30,8 @@ def _fits(data: Any, model: str | None) -> list[Fit]:
 
 def _panels(
     curve: str, data: Any, by: str | None, model: str | None, options: dict[str, Any]
-) -> tuple[Figure, list[tuple[Axes, Any]], tuple[str, ...]]:
-    """Draw a task's curve for each condition and group. Give each panel's task too, and the notes."""
+) -> tuple[Figure, list[tuple[Axes, Any]], bool]:
+    """Draw a task's curve for each condition and group. Also give each panel's task, and if simulated."""
     study, fits = study_of(data, **options), _fits(data, model)
     words = TASKS[study.task].words
     if curve not in words.axes:
@@ -58,7 +58,7 @@ def _panels(
         across, up = words.axes[curve]
         label(ax, where, fit.name if fit else "", x=across, y=up, converged=fit is None or fit.converged)
         drawn.append((ax, task))
-    return figure, drawn, study.notes
+    return figure, drawn, is_simulated(study)
 
 
 def belief_by_bead(data: Any, by: str | None = None, model: str | None = None, **options: Any) -> Figure:
@@ -75,7 +75,7 @@ def belief_by_bead(data: Any, by: str | None = None, model: str | None = None, *
     **options
         Those of ``read``.
     """
-    figure, drawn, notes = _panels("belief_by_bead", data, by, model, options)
+    figure, drawn, simulated = _panels("belief_by_bead", data, by, model, options)
     for ax, task in drawn:
         stimuli = task.draw_stimuli(np.random.default_rng(0))
         curve = task.curves(stimuli, task.outcome())["belief_by_bead"]
@@ -83,23 +83,23 @@ def belief_by_bead(data: Any, by: str | None = None, model: str | None = None, *
             np.isnan(curve.height), np.nan, task.towards_favoured(stimuli, task.posterior(stimuli))
         )
         ax.plot(curve.values, curve._replace(height=ideal).heights(), **_BAYES)
-    return finish(figure, notes)
+    return finish(figure, simulated)
 
 
 def reports_against_bayes(
     data: Any, by: str | None = None, model: str | None = None, **options: Any
 ) -> Figure:
     """Draw the mean report at each Bayesian posterior. It takes the arguments of ``belief_by_bead``."""
-    figure, drawn, notes = _panels("mean_report", data, by, model, options)
+    figure, drawn, simulated = _panels("mean_report", data, by, model, options)
     for ax, _ in drawn:
         ax.plot([0, 1], [0, 1], **_BAYES)
         ax.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
-    return finish(figure, notes)
+    return finish(figure, simulated)
 
 
 def report_histogram(data: Any, by: str | None = None, model: str | None = None, **options: Any) -> Figure:
     """Draw the share of reports at each point of the scale. It takes the arguments of ``belief_by_bead``."""
-    figure, drawn, notes = _panels("reports", data, by, model, options)
+    figure, drawn, simulated = _panels("reports", data, by, model, options)
     for ax, _ in drawn:
         ax.set(xticks=[0, 0.5, 1], ylim=(0, None))
-    return finish(figure, notes)
+    return finish(figure, simulated)

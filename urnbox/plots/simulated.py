@@ -11,7 +11,6 @@ from urnbox.plots.canvas import (
     FONT,
     PALE,
     RED,
-    SIMULATED,
     UNCONVERGED,
     dots,
     facets,
@@ -36,7 +35,7 @@ def _warn_of_replicates(figure: Figure, replicates: pd.DataFrame) -> Figure:
         f"{counts[k]:,} of {len(replicates):,} studies {word}" for k, word in words.items() if k in counts
     ]
     figure.text(0.002, 0.002, "; ".join(text), color=RED, fontsize=FONT - 1.5, va="bottom")
-    return finish(figure, [SIMULATED])
+    return finish(figure, simulated=True)
 
 
 def recovery(result: Recovery, population: bool = False) -> Figure:

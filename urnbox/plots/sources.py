@@ -7,10 +7,11 @@ import pandas as pd
 
 from urnbox.models.errors import UrnboxError
 from urnbox.reading import read
-from urnbox.reading.study import Study
+from urnbox.reading.study import SIMULATED, Study
 from urnbox.results.analysis import Analysis
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import gather
+from urnbox.results.likelihood_tables import LikelihoodTables
 
 
 def pick(source: Any, model: str | None, suits: Callable[[Fit], Any], need: str) -> list[Fit]:
@@ -31,8 +32,10 @@ def only(source: Any) -> Fit:
     return Analysis(pick(source, None, lambda fit: len(fit.stored_summary), "a model with parameters")).fit
 
 
-def notes_of(fits: Iterable[Fit]) -> list[str]:
-    return [note for fit in fits for note in fit.record.notes]
+def is_simulated(source: Study | LikelihoodTables | Iterable[Fit]) -> bool:
+    if isinstance(source, Study | LikelihoodTables):
+        return SIMULATED in source.notes
+    return any(fit.record.simulated for fit in source)
 
 
 def study_of(source: Any, **options: Any) -> Study:
@@ -45,7 +48,7 @@ def study_of(source: Any, **options: Any) -> Study:
             if condition not in parts:
                 parts[condition] = fit.table[fit.table["condition"] == condition]
     table = pd.concat(parts.values(), ignore_index=True)
-    return Study(fits[0].record.task, table, notes=tuple(notes_of(fits)))
+    return Study(fits[0].record.task, table, notes=(SIMULATED,) if is_simulated(fits) else ())
 
 
 def people(fit: Fit) -> pd.DataFrame:

@@ -59,7 +59,7 @@ def priors(model: Any) -> Figure:
             ax.stairs(density, edges[::4], fill=True, color=BLUE, alpha=0.6, label="posterior")
         ax.set_ylim(0, 1.15 * ax.dataLim.y1)
         label(ax, prior, x=name, y="density", converged=not fit or fit.converged)
-    return finish(figure, fit.record.notes if fit else ())
+    return finish(figure, fit is not None and fit.record.simulated)
 
 
 def _node(ax: Axes, x: float, y: float, name: str, note: str = "", fill: str = "white") -> Any:

@@ -5,10 +5,16 @@ from collections.abc import Iterator
 import pandas as pd
 
 from urnbox import plots
+from urnbox.findings.conclusions import Conclusions
+from urnbox.findings.records import Verdict
+from urnbox.findings.remarks import of_each_fit, on_estimates, on_scores
+from urnbox.findings.verdicts import MARGIN
+from urnbox.findings.wording import is_worth_a_line, readable_table, sentence
 from urnbox.inference.mcmc.diagnostics import R_HAT_LIMIT
-from urnbox.plots.canvas import is_simulated
-from urnbox.plots.sources import people, study_of
-from urnbox.report.checks import check_findings, checks
+from urnbox.inference.posterior.effects import NATURAL
+from urnbox.plots.moderation import interacting
+from urnbox.plots.sources import is_simulated, people, study_of
+from urnbox.report.checks import checks
 from urnbox.report.data import data
 from urnbox.report.methods import bayesian_methods
 from urnbox.report.page import (
@@ -24,15 +30,11 @@ from urnbox.report.page import (
 )
 from urnbox.results.analysis import Analysis
 from urnbox.results.at_bounds import in_words
-from urnbox.results.cautions import cautions, of_convergence, of_estimates, of_scores, once_each
-from urnbox.results.differences import differences, with_predictors
-from urnbox.results.findings import SMALL_DIFFERENCE, rankings, typical_values, winners
+from urnbox.results.comparison import SMALL_DIFFERENCE
 from urnbox.results.fit import Fit
-from urnbox.results.meanings import meanings
+from urnbox.results.notes import Topic
 from urnbox.results.parts import by_part
 from urnbox.words import counted, listed, percent, task_title
-
-_MOST_DIFFERENCES = 16
 
 
 def _failures(analysis: Analysis) -> Iterator[Block]:
@@ -44,38 +46,45 @@ def _failures(analysis: Analysis) -> Iterator[Block]:
         )
 
 
-def _question(analysis: Analysis) -> Iterator[Block]:
-    if not (found := differences(analysis)):
+def _question(analysis: Analysis, conclusions: Conclusions) -> Iterator[Block]:
+    findings, described = conclusions.findings, analysis.described
+    if not findings:
         return
     yield heading("Do the groups differ?" if analysis.group else "What do the predictors do?")
-    cut = len(found) - _MOST_DIFFERENCES
-    yield bullets(found[:_MOST_DIFFERENCES] + [f"The tables below have {cut} more."] * (cut > 0))
+    yield table("The findings", readable_table(findings), "findings.csv", folded=False)
     yield paragraph(
-        f"Brackets hold {percent(analysis.described.level)} intervals, and a difference is called clear "
-        "where its interval excludes zero. Among many comparisons some will do so by chance, and an interval "
-        "that includes zero does not show that there is no effect.",
+        f"The intervals of each predictor hold together at {percent(described.level)}, so they are wider "
+        "than those of the tables below. “Unclear” does not show that there is no effect. “About the same” "
+        f"does, to within {MARGIN} sd between people or a margin given by --rope.",
         "note",
     )
-    described, measure = analysis.described, analysis.described.words.compared
-    panels = described.people.groupby(["condition", "version"]).ngroups
+    told = [one for one in findings if is_worth_a_line(one) and one.verdict is not Verdict.UNCLEAR]
+    yield bullets(sentence(one, conclusions.has_conditions) for one in told)
+    if analysis.leading(lambda fit: fit.has_predictors and interacting(fit)):
+        caption = (
+            "People's means with one standard error, and the typical parameters under the leading model."
+        )
+        yield picture(plots.interactions(analysis), caption)
+    measure, panels = described.words.compared[0], described.people.groupby(["condition", "version"]).ngroups
     if _few_groups(analysis) and measure in described.measures and panels <= MOST_DRAWN:
         yield picture(
             plots.groups(analysis), f"Each dot is one person's mean of {described.words.meaning(measure)}."
         )
 
 
-def _findings(analysis: Analysis) -> Iterator[Block]:
+def _findings(analysis: Analysis, conclusions: Conclusions) -> Iterator[Block]:
     yield from _failures(analysis)
-    yield from _question(analysis)
+    yield from _question(analysis, conclusions)
     parts = {
-        "Which model predicts best?": winners(analysis),
-        "What are people like?": list(typical_values(analysis)),
-        "What to check before reporting": cautions(analysis),
+        "How to read these results": conclusions.on(Topic.QUESTION),
+        "Which model predicts best?": conclusions.on(Topic.RANKING),
+        "What are people like?": conclusions.on(Topic.PEOPLE),
+        "What to check before reporting": conclusions.on(Topic.ESTIMATES, Topic.MISSES),
     }
     for title, lines in parts.items():
         yield from [heading(title), bullets(lines)] if lines else []
     yield heading("What was checked")
-    yield paragraph(" ".join(check_findings(analysis)))
+    yield paragraph(" ".join(conclusions.on(Topic.CHECKS)))
     if not analysis.sampled:
         yield paragraph("No model has parameters, so nothing was sampled or estimated.")
     elif analysis.converged:
@@ -98,7 +107,7 @@ def _comparison(analysis: Analysis) -> Iterator[Block]:
         compared.fits[c][m].converged for c, m in zip(scores["condition"], scores["model"], strict=True)
     ]
     scores["warning"] = scores["warning"].ne("").map({True: "unreliable", False: ""})
-    leading = [ranking["criterion"].iloc[0] for ranking in rankings(analysis).values()]
+    leading = [ranking["criterion"].iloc[0] for ranking in compared.contests.values()]
     criterion = "lopo" if "lopo" in leading else "waic"
     if len(compared.fits) <= MOST_DRAWN:
         yield picture(
@@ -119,7 +128,7 @@ def _comparison(analysis: Analysis) -> Iterator[Block]:
     ]
     first = scores["criterion"] == criterion
     yield table(f"Scores by {criterion}", scores.loc[first, columns], "comparison.csv")
-    yield bullets([*compared.remarks(), *of_scores(analysis, scores["criterion"])])
+    yield bullets([*compared.remarks(), *map(str, on_scores(analysis, scores["criterion"]))])
     yield table(
         "The other criteria", scores.loc[~first, ["criterion", *columns]], "comparison.csv", folded=True
     )
@@ -130,7 +139,7 @@ def _comparison(analysis: Analysis) -> Iterator[Block]:
             "for the chance that the leading models are equally common."
         )
         shown = compared.frequencies.drop(
-            columns=["exceedance", "omnibus_risk", *["group"] * (not compared.by)]
+            columns=["exceedance", "omnibus_risk", *([] if compared.by else ["group"])]
         )
         yield table("Model frequencies", shown.round(3), "frequencies.csv")
 
@@ -144,14 +153,15 @@ def _flagged(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
 
 
 def _regressions(analysis: Analysis) -> Iterator[Block]:
-    interval, fits = ["lower", "upper"], with_predictors(analysis)
+    interval, fits = ["lower", "upper"], analysis.leading(lambda fit: fit.has_predictors)
     if analysis.effects.empty:
         return
     yield heading("Effects of the predictors")
     yield paragraph(
-        f"Intervals are at {percent(analysis.described.level)}. A standardised effect is in sds of people "
-        "who have the same predictors: Cohen's d for a group, and per sd of a score. A contrast sets "
-        "everyone to its first value, and then to its second."
+        f"Each interval here holds alone, at {percent(analysis.described.level)}. bf01 is the Bayes factor "
+        "for no effect. A standardised effect is in sds of people who have the same predictors: Cohen's d "
+        "for a group, and per sd of a score. A contrast sets everyone to its first value, and then to its "
+        "second."
     )
     if fits:
         caption = "Standardised effects, under the highest-scoring model with predictors."
@@ -162,10 +172,11 @@ def _regressions(analysis: Analysis) -> Iterator[Block]:
         yield picture(
             plots.population(grouped, by=analysis.group), "The parameters of a new person of each group."
         )
-    columns = ["parameter", "link", "term", "mean", *interval, "p_positive", "standardised_median"]
+    columns = ["parameter", "link", "term", "mean", *interval, "p_positive", "standardised_median", "bf01"]
     yield table("Effects on the link scale", _flagged(analysis.effects, columns), "effects.csv")
     columns = ["contrast", "quantity", "first", "second", "median", *interval, "observed", "p_in_rope"]
-    contrasts = _flagged(analysis.contrasts, columns).rename(columns={"median": "difference"})
+    contrasts = _flagged(analysis.contrasts, [*columns, "scale", "averaged_over"])
+    contrasts = contrasts.rename(columns={"median": "difference"}).replace({"scale": {NATURAL: ""}})
     yield table("Contrasts on the natural scale and in behaviour", contrasts, "contrasts.csv")
     correlations = _flagged(
         analysis.correlations, ["parameter", "score", "adjusted_for", "median", *interval]
@@ -192,25 +203,29 @@ def _parameters(analysis: Analysis) -> Iterator[Block]:
     if not best:
         return
     others = [fit for fit in analysis.sampled if fit not in best]
-    known = [(fit.model.rule.name, *pair) for fit in (*best, *others) for pair in meanings(fit).items()]
+    known = [
+        (fit.record.rule, p.name, p.meaning) for fit in (*best, *others) for p in fit.parameters if p.meaning
+    ]
     glossary = pd.DataFrame(known, columns=["rules", "parameter", "meaning"])
     glossary = glossary.groupby(["parameter", "meaning"], sort=False).agg(listed).reset_index()
     yield table("What the parameters mean", glossary)
     poolings = {fit.record.pooling for fit in analysis.sampled}
-    yield paragraph(
-        f"Posterior medians and {percent(best[0].record.level)} intervals."
-        + " A population's median or mean is its typical person; mu and sigma are its centre and its spread "
-        "between people, on the scale that they name."
-        * ("hierarchical" in poolings)
-        + " Rows “across people” give the spread of the participants' medians." * ("unpooled" in poolings)
-    )
+    text = f"Posterior medians and {percent(best[0].record.level)} intervals."
+    if "hierarchical" in poolings:
+        text += (
+            " A population's median or mean is its typical person; mu and sigma are its centre and its "
+            "spread between people, on the scale that they name."
+        )
+    if "unpooled" in poolings:
+        text += " Rows “across people” give the spread of the participants' medians."
+    yield paragraph(text)
     titles = "The highest-scoring model with parameters" if others else "Estimates", "The other models"
     for title, fits in zip(titles, (best, others), strict=True):
         if fits:
             for own, rows in by_part(title, pd.concat(map(_without_effects, fits), ignore_index=True)):
                 rows = _flagged(rows, ["parameter", "median", "lower", "upper"])
-                yield table(own, rows, "summary.csv", folded=fits is others)
-    yield bullets(once_each(analysis, others, of_estimates))
+                yield table(own, rows, "summary.csv", folded=fits is others or None)
+    yield bullets(map(str, of_each_fit(analysis, others, on_estimates)))
     if varying := analysis.leading(lambda fit: len(people(fit))):
         caption = "Each participant's parameters, under the highest-scoring model that lets them differ."
         figure = plots.participants(
@@ -224,7 +239,7 @@ def _few_groups(analysis: Analysis) -> bool:
     return 1 < analysis.described.people["group"].nunique() <= MOST_DRAWN
 
 
-def _diagnostics(analysis: Analysis) -> Iterator[Block]:
+def _diagnostics(analysis: Analysis, conclusions: Conclusions) -> Iterator[Block]:
     sampled = analysis.sampled
     if not sampled:
         yield paragraph("No model has parameters, so nothing was sampled.")
@@ -241,10 +256,10 @@ def _diagnostics(analysis: Analysis) -> Iterator[Block]:
         for fit in sampled
     ]
     yield table("Convergence", pd.DataFrame(rows))
-    yield bullets(of_convergence(analysis))
+    yield bullets(conclusions.on(Topic.CONVERGENCE))
 
 
-def analysis_report(analysis: Analysis) -> str:
+def analysis_report(analysis: Analysis, conclusions: Conclusions) -> str:
     """Give the report of an analysis as one HTML page that needs no other file."""
     study = study_of(analysis)
     sizes = {
@@ -254,14 +269,14 @@ def analysis_report(analysis: Analysis) -> str:
     }
     subtitle = ", ".join(counted(count, noun) for noun, count in sizes.items())
     sections = {
-        "Findings": _findings(analysis),
-        "Data": data(analysis, study),
+        "Findings": _findings(analysis, conclusions),
+        "Data": data(analysis, conclusions, study),
         "Comparison": _comparison(analysis),
         "Parameters": _parameters(analysis),
         "Checks": checks(analysis),
-        "Diagnostics": _diagnostics(analysis),
-        "Methods": bayesian_methods(analysis),
+        "Diagnostics": _diagnostics(analysis, conclusions),
+        "Methods": bayesian_methods(analysis, conclusions),
     }
     return render(
-        f"{task_title(study.task)}{': simulated data' * is_simulated(study.notes)}", subtitle, sections
+        f"{task_title(study.task)}{': simulated data' if is_simulated(study) else ''}", subtitle, sections
     )

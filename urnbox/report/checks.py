@@ -5,10 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from urnbox.plots.replays import draw_replays
-from urnbox.plots.sources import notes_of
 from urnbox.report.page import MOST_DRAWN, Block, bullets, paragraph, picture, table
 from urnbox.results.analysis import Analysis
-from urnbox.words import listed, marked
 
 
 def _marked_rows(analysis: Analysis, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
@@ -17,21 +15,6 @@ def _marked_rows(analysis: Analysis, rows: pd.DataFrame) -> tuple[pd.DataFrame, 
     failed = [(fit.condition, fit.name) for fit in analysis if not fit.converged]
     leaders = [(fit.condition, fit.name) for fit in analysis.leading()]
     return rows.assign(converged=~keys.isin(failed)), pd.Series(keys.isin(leaders), rows.index)
-
-
-def check_findings(analysis: Analysis) -> Iterator[str]:
-    """Say what each condition's leading model was checked on, where it missed nothing."""
-    where: dict[str, list[str]] = {}
-    for fit in analysis.leading():
-        if not analysis.checks.misses(fit.condition, fit.name):
-            verdict = f"{marked(fit.name, fit.converged)} {analysis.checks.verdict(fit.condition, fit.name)}"
-            where.setdefault(verdict, []).append(fit.condition)
-    for verdict, conditions in where.items():
-        yield (
-            f"In {listed(conditions)}, {verdict}."
-            if len(analysis.comparison.fits) > 1
-            else f"The model {verdict}."
-        )
 
 
 def checks(analysis: Analysis) -> Iterator[Block]:
@@ -44,14 +27,15 @@ def checks(analysis: Analysis) -> Iterator[Block]:
         )
         drawn = distribution[leading]
         drawn = drawn[drawn.groupby(["condition", "group"], sort=False).ngroup() < MOST_DRAWN]
-        failed = {(fit.condition, fit.name) for fit in analysis if not fit.converged}
-        figure = draw_replays(drawn, check.level, failed, notes_of(analysis))
-        cut = f" The first {MOST_DRAWN} panels are drawn." * (len(drawn) < int(leading.sum()))
+        figure = draw_replays(drawn, check)
+        cut = f" The first {MOST_DRAWN} panels are drawn." if len(drawn) < leading.sum() else ""
         yield picture(figure, f"Behaviour and its replays under each condition's leading model.{cut}")
-    ungrouped = ["group"] * bool((distribution["group"] == "all").all())
+    ungrouped = ["group"] if (distribution["group"] == "all").all() else []
     measures, leading = _marked_rows(analysis, check.measures.drop(columns=ungrouped))
     yield table("Means and their replays; a small p value is a miss", measures[leading], "check_measures.csv")
     yield table("The other models", measures[~leading], "check_measures.csv", folded=True)
+    settings, leading = _marked_rows(analysis, check.settings)
+    yield table("By the settings of the task", settings[leading], "check_settings.csv", folded=True)
     people, leading = _marked_rows(analysis, check.participants.drop(columns=[*ungrouped, "p_value"]))
     bad = people[leading & people.pop("badly_fitted").astype(bool)]
     yield table("Participants whom the leading model fits badly", bad, "check_participants.csv")

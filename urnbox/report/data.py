@@ -5,21 +5,25 @@ from collections.abc import Iterator
 import pandas as pd
 
 from urnbox import plots
+from urnbox.findings.conclusions import Conclusions
 from urnbox.measuring import AGAINST
 from urnbox.reading.study import Study
 from urnbox.report.page import MOST_DRAWN, Block, bullets, of_first, paragraph, picture, table
 from urnbox.results.analysis import Analysis
 from urnbox.results.descriptives import EVERYONE, Descriptives
-from urnbox.results.findings import data_notes
-from urnbox.results.participant_table import SHRUNKEN
-from urnbox.words import LEFT_OUT, percent
+from urnbox.results.notes import Kind, Topic
+from urnbox.words import percent
 
 
 def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
     """Drop the labels that tell nothing apart, and write measures' names as words."""
     idle = [name for name in ("condition", "group") if name in frame and frame[name].eq(EVERYONE).all()]
     frame = frame.drop(columns=[*idle, "level"], errors="ignore")
-    return frame.assign(measure=frame["measure"].str.replace("_", " ")) if "measure" in frame else frame
+    return (
+        frame.assign(measure=frame["measure"].astype(str).str.replace("_", " "))
+        if "measure" in frame
+        else frame
+    )
 
 
 def _figure(study: Study, described: Descriptives) -> Iterator[Block]:
@@ -29,18 +33,23 @@ def _figure(study: Study, described: Descriptives) -> Iterator[Block]:
         yield picture(figure, described.words.caption + of_first(len(study.conditions)))
 
 
-def data(analysis: Analysis, study: Study) -> Iterator[Block]:
-    described, notes = analysis.described, data_notes(analysis)
-    nothing_lost = not any(note.startswith(LEFT_OUT) for note in notes) and len(analysis.flow) <= 2
+def data(analysis: Analysis, conclusions: Conclusions, study: Study) -> Iterator[Block]:
+    described, notes = analysis.described, conclusions.on(Topic.DATA)
+    if len(analysis.fits[0].record.flow) <= 2 and all(n.kind is not Kind.LEFT_OUT for n in conclusions.notes):
+        notes.append("No trial of these conditions was left out.")
     yield table("From the files to the analysis", analysis.flow, "flow.csv")
-    yield bullets(notes + ["No trial of these conditions was left out."] * nothing_lost)
+    yield bullets(notes)
+    yield table("The participants", _tidy(described.covariate_table), "covariates.csv")
     yield table("Mean (sd) of people's means", described.layout, "descriptives.csv")
-    glossary = (f"{name.replace('_', ' ')}: {described.words.meaning(name)}" for name in described.measures)
-    yield paragraph("; ".join(glossary) + "." * bool(described.measures), "note")
+    if glossary := [
+        f"{name.replace('_', ' ')}: {described.words.meaning(name)}" for name in described.measures
+    ]:
+        yield paragraph(f"{'; '.join(glossary)}.", "note")
     level = percent(described.level)
     odds = (
         f", with odds ratios and their exact {level} intervals"
-        * described.jumping["lower"].notna().any().item()
+        if described.jumping["lower"].notna().any()
+        else ""
     )
     yield table(f"Jumping to conclusions{odds}", _tidy(described.jumping), "jumping_to_conclusions.csv")
     caption = f"Differences between groups, with Welch's {level} intervals"
@@ -54,5 +63,4 @@ def data(analysis: Analysis, study: Study) -> Iterator[Block]:
     yield from _figure(study, described)
     yield paragraph(
         "participants.csv has one row for each person, and participants_codebook.csv explains its columns."
-        + f" {SHRUNKEN}" * any(fit.record.pooling == "hierarchical" for fit in analysis)
     )

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 
 from urnbox import plots
-from urnbox.plots.canvas import is_simulated
-from urnbox.report.page import MOST_DRAWN, Block, bullets, paragraph, picture, render, table
-from urnbox.report.statements import (
+from urnbox.findings.methods import (
     state_equation,
     state_rules,
     state_sample,
     state_software,
     state_task,
-    with_sources,
 )
+from urnbox.plots.sources import is_simulated
+from urnbox.report.page import MOST_DRAWN, Block, bullets, paragraph, picture, render, table
+from urnbox.report.sources import with_sources
 from urnbox.results.display import number
 from urnbox.results.likelihood_tables import LikelihoodTables
 from urnbox.results.record import versions
@@ -102,7 +102,7 @@ def _task(result: LikelihoodTables) -> Iterator[str]:
     if result.models:
         trials = {tuple(model.table["condition"].unique()): model.table for model in result.models}
         yield from state_task([model.task for model in result.models])
-        yield from state_sample(pd.concat(trials.values()), result.flow, result.notes)
+        yield from state_sample(pd.concat(trials.values()), result.flow, is_simulated(result))
 
 
 def _methods(result: LikelihoodTables) -> Iterator[Block]:
@@ -127,9 +127,8 @@ def mle_report(result: LikelihoodTables) -> str:
     """Give the report of ``mle`` or ``colour_sensitivity`` as one HTML page that needs no other file."""
     estimated = result.table[result.table["parameter"] != ""]
     people = len(set(result.table["participant"]) - {""})
-    sizes = [counted(people, "participant")] * bool(people) + [
-        counted(result.table["condition"].nunique(), "condition")
-    ]
+    sizes = [counted(people, "participant")] if people else []
+    sizes.append(counted(result.table["condition"].nunique(), "condition"))
     sections = {
         "Findings": _findings(result, estimated),
         "Estimates": _estimates(result, estimated),
@@ -139,5 +138,7 @@ def mle_report(result: LikelihoodTables) -> str:
         "Methods": _methods(result),
     }
     return render(
-        result.headline + " (simulated data)" * is_simulated(result.notes), ", ".join(sizes), sections
+        f"{result.headline} (simulated data)" if is_simulated(result) else result.headline,
+        ", ".join(sizes),
+        sections,
     )

@@ -4,21 +4,23 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from urnbox.inference.mcmc.blocked.sampler import CHAINS
-from urnbox.inference.mcmc.diagnostics import R_HAT_LIMIT
-from urnbox.measuring import JUMPED
-from urnbox.planning import JOINT
-from urnbox.report.page import Block, paragraph, table
-from urnbox.report.statements import (
+from urnbox.findings.conclusions import Conclusions
+from urnbox.findings.methods import (
     state_equation,
     state_rules,
     state_sample,
     state_software,
     state_task,
-    with_sources,
 )
+from urnbox.findings.verdicts import MARGIN
+from urnbox.inference.mcmc.blocked.sampler import CHAINS
+from urnbox.inference.mcmc.diagnostics import R_HAT_LIMIT
+from urnbox.measuring import JUMPED
+from urnbox.planning import JOINT
+from urnbox.report.page import Block, paragraph, table
+from urnbox.report.sources import with_sources
 from urnbox.results.analysis import Analysis
-from urnbox.results.findings import data_notes, rankings
+from urnbox.results.notes import Kind
 from urnbox.results.record import Record
 from urnbox.words import counted, listed, percent
 
@@ -46,7 +48,7 @@ def _populations(analysis: Analysis) -> Iterator[str]:
             yield from (f"The baseline of {name} was {level}." for name, level in record.baselines.items())
             yield (
                 "Around a formula's prediction, participants' parameters were normal on their link scales"
-                f"{joint * ('correlation' in record.priors)}."
+                f"{joint if 'correlation' in record.priors else ''}."
             )
         elif fit.has_model:
             free = fit.model.rule.free
@@ -66,6 +68,8 @@ def _describing(analysis: Analysis) -> Iterator[str]:
         yield f"We averaged these within participants, and then over them: {'; '.join(measures)}."
     if analysis.group_differences["lower"].notna().any():
         yield "Groups' means were compared with Welch's intervals and Hedges' g."
+    if "adjusted_for" in analysis.group_differences:
+        yield "Adjusted differences came from linear regression, and odds ratios from that of Firth (1993)."
     if len(jumping := analysis.jumping_to_conclusions):
         yield f"Jumping to conclusions was defined as {words.meaning(JUMPED)}."
         if jumping["lower"].notna().any():
@@ -73,7 +77,30 @@ def _describing(analysis: Analysis) -> Iterator[str]:
     if len(analysis.effects) and analysis.effects["standardised_median"].notna().any():
         yield "Effects were standardised by the model's sd between people who have the same predictors."
     if len(analysis.correlations):
-        yield "Correlations with scores were computed on the link scale, in each posterior draw."
+        yield (
+            "Correlations with scores were computed on the link scale, in each posterior draw, with "
+            "Bayesian-bootstrap weights on the participants."
+        )
+
+
+def _judging(analysis: Analysis, conclusions: Conclusions) -> Iterator[str]:
+    if not conclusions.findings:
+        return
+    level = percent(analysis.described.level)
+    yield (
+        f"For each predictor, findings rest on intervals that hold simultaneously, at {level}, over its "
+        "contrasts, measures, parameters and conditions (Pipper et al. 2012). Participants' means were "
+        "regressed on the predictors, with a random intercept where they had several, and cluster-robust "
+        f"errors (Bell and McCaffrey 2002). A difference in them counted only if a one-sided test at {level} "
+        "also found it in their ranks, and without any atypical participants."
+    )
+    if analysis.has_rivals and any(finding.subject.model for finding in conclusions.findings):
+        yield (
+            f"A difference in a parameter counted only if its direction had a probability of {level} or "
+            "more in every model that has that parameter and could not be separated from the best."
+        )
+    margins = "".join(f"; for {name}, {width:g}" for name, width in analysis.rope.items())
+    yield f"The margin of equivalence was {MARGIN} sd between people, per 2 sds of a number{margins}."
 
 
 def _sampling(records: Sequence[Record]) -> Iterator[str]:
@@ -84,7 +111,7 @@ def _sampling(records: Sequence[Record]) -> Iterator[str]:
     low, high = min(r.iterations for r in sampled), max(r.iterations for r in sampled)
     yield (
         f"Posteriors were sampled with {listed(names[r.sampler] for r in sampled)}, in {CHAINS} chains of "
-        f"{f'{low:,} to ' * (low < high)}{high:,} iterations including warm-up, from seed "
+        f"{f'{low:,} to ' if low < high else ''}{high:,} iterations including warm-up, from seed "
         f"{listed(r.seed for r in sampled)}. A fit counted as converged if it had no divergences and every "
         f"reported quantity had a rank-normalised R-hat of at most {R_HAT_LIMIT} and bulk and tail effective "
         f"sample sizes of at least {listed(f'{r.min_ess:g}' for r in sampled)} (Vehtari et al. 2021); "
@@ -97,12 +124,13 @@ def _sampling(records: Sequence[Record]) -> Iterator[str]:
 
 def _scoring(analysis: Analysis) -> Iterator[str]:
     compared = analysis.comparison
-    if not (ranked := rankings(analysis)):
+    if not (ranked := compared.contests):
         return
     scores = pd.concat(ranked.values())
     lopo = "the log predictive density of a left-out participant (lopo), where they have one, and by "
+    lopo = lopo if "lopo" in set(scores["criterion"]) else ""
     yield (
-        f"Models were compared by {lopo * ('lopo' in set(scores['criterion']))}WAIC and PSIS-LOO (Vehtari et "
+        f"Models were compared by {lopo}WAIC and PSIS-LOO (Vehtari et "
         "al. 2024) over whole trials, and weighted by stacking (Yao et al. 2018)."
     )
     if scores["dse"].notna().any():
@@ -120,7 +148,7 @@ def _checking(analysis: Analysis) -> Iterator[str]:
     compared = set(check.measures.dropna(subset="p_value")[["condition", "model"]].itertuples(False, None))
     checked = [fit for fit in analysis if (fit.condition, fit.name) in compared]
     if checked:
-        which = f", in {len(checked)} of the {len(analysis)} fits" * (len(checked) < len(analysis))
+        which = f", in {len(checked)} of the {len(analysis)} fits" if len(checked) < len(analysis) else ""
         yield f"Posterior predictive checks replayed every trial {check.draws:,} times{which}."
 
 
@@ -133,14 +161,16 @@ def _supplied(record: Record) -> str:
     return f"The rule {record.rule} was supplied by the user."
 
 
-def bayesian_methods(analysis: Analysis) -> Iterator[Block]:
+def bayesian_methods(analysis: Analysis, conclusions: Conclusions) -> Iterator[Block]:
     records, conditions = [fit.record for fit in analysis], list(analysis.comparison.fits)
-    apart = f" to each of {counted(len(conditions), 'condition')} apart" * (len(conditions) > 1)
+    apart = f" to each of {counted(len(conditions), 'condition')} apart" if len(conditions) > 1 else ""
     apart = " to all conditions jointly" if conditions == [JOINT] else apart
     described, winners = analysis.described, analysis.leading(lambda fit: fit.has_model)
+    told = [Kind.DROPOUTS] if records[0].flow else [Kind.LEFT_OUT, Kind.DROPOUTS]
     task = [
         *state_task(described.tasks),
-        *state_sample(described.trials, analysis.flow, data_notes(analysis)),
+        *state_sample(described.trials, pd.DataFrame(records[0].flow), records[0].simulated),
+        *(str(note) for note in conclusions.notes if note.kind in told),
     ]
     models = [
         f"We fitted {listed(r.model for r in records)}{apart}.",
@@ -152,14 +182,23 @@ def bayesian_methods(analysis: Analysis) -> Iterator[Block]:
     for name in dict.fromkeys(fit.name for fit in winners):
         own = [fit for fit in winners if fit.name == name]
         best = [
-            fit.condition for fit in own if fit.condition in rankings(analysis) and fit in analysis.leading()
+            fit.condition
+            for fit in own
+            if fit.condition in analysis.comparison.contests and fit in analysis.leading()
         ]
         where = f" in {listed(best)}" if best and len(conditions) > 1 else ""
-        equations += [f"The model {name} scored highest{where}."] * bool(best)
+        equations += [f"The model {name} scored highest{where}."] if best else []
         equations += state_equation([fit.model for fit in own])
     software = (state_software(record.versions) for record in records)
     fitting = [*_sampling(records), *_scoring(analysis), *_checking(analysis), *software]
-    paragraphs = [task, list(_describing(analysis)), models, equations, fitting]
+    paragraphs = [
+        task,
+        list(_describing(analysis)),
+        models,
+        equations,
+        fitting,
+        list(_judging(analysis, conclusions)),
+    ]
     priors = _priors(analysis)
     note = (
         "Normal scales are standard deviations. mu and sigma are a population's mean and sd, log and logit "

@@ -33,15 +33,18 @@ def heading(text: str) -> Block:
 
 
 def of_first(conditions: int) -> str:
-    return f" The first {MOST_DRAWN} conditions are drawn." * (conditions > MOST_DRAWN)
+    return f" The first {MOST_DRAWN} conditions are drawn." if conditions > MOST_DRAWN else ""
 
 
 def bullets(items: Iterable[str]) -> Block:
     return {"kind": "bullets", "lines": list(dict.fromkeys(items))}
 
 
-def table(caption: str, frame: pd.DataFrame, file: str = "", folded: bool = False) -> Block:
-    """Show a table's first rows. A column ``converged`` becomes a mark on the rows where it is false."""
+def table(caption: str, frame: pd.DataFrame, file: str = "", folded: bool | None = None) -> Block:
+    """Show a table's first rows. A column ``converged`` becomes a mark on the rows where it is false.
+
+    Unless ``folded`` says otherwise, a long table is folded.
+    """
     shown = frame.head(MOST_ROWS)
     failed = ~shown["converged"].astype(bool) if "converged" in shown else pd.Series(False, shown.index)
     shown = shown.drop(columns="converged", errors="ignore")
@@ -51,15 +54,15 @@ def table(caption: str, frame: pd.DataFrame, file: str = "", folded: bool = Fals
     # What every row shares goes into the caption, which leaves a narrow screen room for the numbers.
     if same := [name for name in ("condition", "model") if name in text and text[name].nunique() == 1]:
         shared = [value for value in text[same].iloc[0] if value != EVERYONE]
-        caption, text = caption + f" [{', '.join(shared)}]" * bool(shared), text.drop(columns=same)
-    cut = f" The first {MOST_ROWS} of {len(frame):,} rows are shown." * (len(frame) > MOST_ROWS)
+        caption, text = f"{caption} [{', '.join(shared)}]" if shared else caption, text.drop(columns=same)
+    cut = f" The first {MOST_ROWS} of {len(frame):,} rows are shown." if len(frame) > MOST_ROWS else ""
     return {
         "kind": "table",
         "caption": caption,
-        "note": (cut + f" Source: {file}." * bool(file)).strip(),
+        "note": (f"{cut} Source: {file}." if file else cut).strip(),
         "columns": [(str(name).replace("_", " "), shown[name].dtype.kind in "iuf") for name in text],
         "rows": list(zip(text.to_numpy().tolist(), failed, strict=True)),
-        "folded": folded or len(shown) > 40,
+        "folded": len(shown) > 40 if folded is None else folded,
     }
 
 

@@ -3,24 +3,23 @@
 Figures and reports read this class. Users get its subclass in ``urnbox.api``, which also writes the report.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from urnbox.inference.posterior.effects import grouping_factors
 from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks import make_task
 from urnbox.models.tasks.task import Task, TaskOptions
-from urnbox.options import pairs
+from urnbox.options import named_numbers
 from urnbox.output import safe_name
-from urnbox.reading.study import SIMULATED
 from urnbox.results.at_bounds import in_words
 from urnbox.results.comparison import Comparison, splits_people
 from urnbox.results.descriptives import Descriptives
 from urnbox.results.display import Result
+from urnbox.results.effect_tables import contrasts_table
 from urnbox.results.fit import Fit
 from urnbox.results.participant_table import participant_table
 from urnbox.results.parts import by_part
@@ -51,9 +50,16 @@ class Analysis(Result):
     """
 
     def __init__(
-        self, fits: Sequence[Fit], by: str | None = None, contrast: Sequence[str] = (), rope: Any = None
+        self,
+        fits: Sequence[Fit],
+        by: str | None = None,
+        contrast: Sequence[str] = (),
+        rope: Any = None,
+        baselines: Mapping[str, str] | None = None,
     ) -> None:
-        self.fits, self.by, self.contrast, self._rope = list(fits), by, contrast, rope
+        self.fits, self.by, self.contrast, self.rope = list(fits), by, contrast, named_numbers(rope, "--rope")
+        self.baselines = {name: level for fit in self.fits for name, level in fit.record.baselines.items()}
+        self.baselines |= baselines or {}
         self.comparison = Comparison(self.fits, by)
 
     def __iter__(self) -> Iterator[Fit]:
@@ -105,8 +111,23 @@ class Analysis(Result):
 
     @cached_property
     def contrasts(self) -> pd.DataFrame:
-        """Every fit's ``contrasts``."""
-        return _stack([fit.contrasts(*self.contrast, rope=self._rope) for fit in self._with_formulas])
+        """Every fit's ``contrasts``. Unless some are named, only the leading models predict behaviour."""
+        leading = self.leading(lambda fit: fit.has_predictors)
+        return _stack(
+            [
+                fit.labelled(
+                    contrasts_table(
+                        fit.effect_draws,
+                        fit.record,
+                        fit.stored_summary,
+                        self.contrast,
+                        self.rope,
+                        behaviour=bool(self.contrast) or fit in leading,
+                    )
+                )
+                for fit in self._with_formulas
+            ]
+        )
 
     @property
     def reliability(self) -> pd.DataFrame:
@@ -123,12 +144,10 @@ class Analysis(Result):
         ranked = map(self.comparison.ranked, self.comparison.fits)
         return [fit for fits in ranked for fit in list(filter(suits, fits))[:1]]
 
-    @cached_property
+    @property
     def group(self) -> str | None:
         """The column that makes groups of people: ``by``, or else the formulas' first such factor."""
-        factors = [name for fit in self._with_formulas for name in grouping_factors(fit.model)]
-        trials = pd.concat([task.table for task in self._tasks])
-        return next((name for name in (self.by, *factors) if splits_people(trials, name)), None)
+        return self.described.group
 
     @cached_property
     def _tasks(self) -> list[Task]:
@@ -145,13 +164,33 @@ class Analysis(Result):
     @cached_property
     def described(self) -> Descriptives:
         """The tables that need no model."""
-        baselines = {name: level for fit in self.fits for name, level in fit.record.baselines.items()}
-        return Descriptives(self._tasks, self.group, baselines, self.by, self.fits[0].record.effect_level)
+        of_fits = [fit.effect_draws.predictors for fit in self._with_formulas]
+        trials, by = pd.concat([task.table for task in self._tasks]), [self.by] if self.by else []
+        named = dict.fromkeys([*by, *(name for own in of_fits for name in own.columns)])
+        factors = dict.fromkeys([*by, *(name for own in of_fits for name in own.groupings)])
+        return Descriptives(
+            self._tasks,
+            list(named),
+            [name for name in factors if splits_people(trials, name)],
+            self.baselines,
+            self.fits[0].record.effect_level,
+            set.intersection(*(set(fit.record.withheld) for fit in self.fits)),
+        )
 
     @property
     def flow(self) -> pd.DataFrame:
-        """The study's people and trials, from the files to the analysis. Fits of urnbox 0.2 have no rows."""
-        return pd.DataFrame(self.fits[0].record.flow)
+        """People and trials from the files to the analysis, and then who missed a visit."""
+        steps, dropouts = pd.DataFrame(self.fits[0].record.flow), self.described.dropouts
+        if dropouts.empty:
+            return steps
+        absent = dropouts.assign(step="absent", reason="no trials at " + dropouts["visit"], trials=0)
+        table = pd.concat([steps, absent], ignore_index=True).fillna({"group": ""})
+        return table[["step", "reason", "group", "participants", "trials", "ids"]]
+
+    @property
+    def covariates(self) -> pd.DataFrame:
+        """Each group's covariates: a number's mean, sd and range, and each level's count."""
+        return self.described.covariate_table
 
     @property
     def measures(self) -> pd.DataFrame:
@@ -170,7 +209,7 @@ class Analysis(Result):
 
     @property
     def group_differences(self) -> pd.DataFrame:
-        """Each group against the baseline in each measure, with Welch's interval and Hedges' g."""
+        """Every pair of groups in each measure, with Welch's interval and Hedges' g."""
         return self.described.differences
 
     @property
@@ -180,13 +219,12 @@ class Analysis(Result):
 
     @cached_property
     def _participants(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        withheld = set.intersection(*(set(fit.record.withheld) for fit in self.fits))
         fits = self.leading(lambda fit: fit.record.pooling != "pooled")
-        return participant_table(self.described, fits, withheld)
+        return participant_table(self.described, fits)
 
     @property
     def participants(self) -> pd.DataFrame:
-        """One row a person: covariates, measures and estimates. Do not correlate shrunken estimates."""
+        """One row a person: covariates, measures and estimates that no predictor has touched."""
         return self._participants[0]
 
     @cached_property
@@ -201,9 +239,11 @@ class Analysis(Result):
         failed = sum(not fit.converged for fit in self.fits)
         verdict = f"{failed} of {len(self)} fits DID NOT CONVERGE" if failed else "every fit converged"
         verdict = verdict if self.sampled else "no model has parameters, so nothing was sampled"
-        who = counted(
-            people, "simulated participant" if SIMULATED in self.fits[0].record.notes else "participant"
-        )
+        who = counted(people, "simulated participant" if self.fits[0].record.simulated else "participant")
+        if lost := sum(
+            step["participants"] for step in self.fits[0].record.flow if step["step"] == "left out"
+        ):
+            who += f" ({lost:,} more left out)"
         return f"{task_title(self.fits[0].record.task)}, {who}: {verdict}."
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -214,6 +254,7 @@ class Analysis(Result):
             "reliability.csv": self.reliability,
             "correlations.csv": self.correlations,
             "flow.csv": self.flow,
+            "covariates.csv": self.covariates,
             "descriptives.csv": self.descriptives,
             "group_differences.csv": self.group_differences,
             "jumping_to_conclusions.csv": self.jumping_to_conclusions,
@@ -230,8 +271,12 @@ class Analysis(Result):
         }
         for fit, name in files.items():
             fit.save(folder / "fits" / name)
-        rope = pairs(self._rope, "--rope", "alpha=0.5")
-        settings = {"by": self.by, "contrast": list(self.contrast), "rope": rope}
+        settings = {
+            "by": self.by,
+            "contrast": list(self.contrast),
+            "rope": self.rope,
+            "baselines": self.baselines,
+        }
         write_index(folder, [files[fit] for fit in self.fits if fit in files], settings)
 
     def shown(self) -> dict[str, pd.DataFrame]:

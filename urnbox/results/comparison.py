@@ -1,7 +1,7 @@
 """Compare fits of the same data."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 from urnbox.inference.parallel import stream
 from urnbox.inference.scoring.comparison import classes_of, rank, same_likelihood
 from urnbox.inference.scoring.frequencies import select
-from urnbox.inference.scoring.scores import CRITERIA, LEAVING_PEOPLE_OUT
+from urnbox.inference.scoring.scores import CRITERIA, LEAVING_PEOPLE_OUT, standard_error
 from urnbox.inputs import tracks_inputs
 from urnbox.measuring import check_split
 from urnbox.models.errors import UrnboxError
@@ -34,6 +34,12 @@ COLUMNS = [
     "weight",
     "warning",
 ]
+SMALL_DIFFERENCE = 4
+"""An elpd difference below this is no win, since its standard error is then unreliable."""
+
+
+def is_clear_lead(lead: float, error: float) -> bool:
+    return lead > 2 * error and lead >= SMALL_DIFFERENCE
 
 
 def _same_data(one: Fit, other: Fit) -> bool:
@@ -141,18 +147,48 @@ class Comparison(Result):
                 parts += [table.assign(condition=condition, criterion=criterion) for table in tables]
         return pd.concat(parts, ignore_index=True)[[*COLUMNS, "mcse", "p", "same_as"]].fillna({"same_as": ""})
 
+    @cached_property
+    def _rankings(self) -> dict[str, pd.DataFrame]:
+        table, rankings = self.table.dropna(subset="elpd"), {}
+        for condition, rows in table[table["same_as"] == ""].groupby("condition", sort=False):
+            lopo = rows[rows["criterion"] == "lopo"]
+            rankings[str(condition)] = lopo if len(lopo) > 1 else rows[rows["criterion"] == "waic"]
+        return rankings
+
     def ranking(self, condition: str) -> pd.DataFrame:
         """Give the scores of a condition's distinct models, best first: by lopo if two have it, else WAIC."""
-        table = self.table.dropna(subset="elpd")
-        table = table[(table["condition"] == condition) & (table["same_as"] == "")]
-        lopo = table[table["criterion"] == "lopo"]
-        return lopo if len(lopo) > 1 else table[table["criterion"] == "waic"]
+        return self._rankings[condition]
+
+    @property
+    def contests(self) -> dict[str, pd.DataFrame]:
+        """The ranking of each condition that has models to tell apart."""
+        return {
+            c: self.ranking(c) for c, fits in self.fits.items() if len(fits) > 1 and len(self.distinct[c]) > 1
+        }
 
     def ranked(self, condition: str) -> list[Fit]:
         """Give a condition's fits, best first."""
         fits = self.fits[condition]
         order = [*self.ranking(condition)["model"], *fits] if len(fits) > 1 else fits
         return [fits[name] for name in dict.fromkeys(order)]
+
+    def contenders(self, condition: str, suits: Callable[[Fit], Any] = lambda fit: True) -> list[Fit]:
+        """Give the best of the fits that suit, and then those that the data cannot separate from it."""
+        fits = [fit for fit in self.ranked(condition) if suits(fit)]
+        if len(fits) < 2:
+            return fits
+        criterion = self.ranking(condition)["criterion"].iloc[0]
+        scored = [fit for fit in fits if not fit.why_no(criterion)] or fits
+        criterion = "waic" if scored[0].why_no(criterion) else criterion
+        leads = [
+            scored[0].pointwise(criterion).by_participant - f.pointwise(criterion).by_participant
+            for f in scored
+        ]
+        return [
+            f
+            for f, lead in zip(scored, leads, strict=True)
+            if not is_clear_lead(lead.sum(), standard_error(lead))
+        ]
 
     def identities(self) -> list[str]:
         """Name the models that the design makes identical."""
@@ -179,18 +215,19 @@ class Comparison(Result):
             for group, rows in groups.items():
                 found = select(scores[rows], stream(0, condition, group))._asdict()
                 membership = found.pop("membership")
-                best = np.bincount(scores[rows].argmax(axis=1), minlength=len(usable))
-                labels = {"condition": condition, "group": group, "model": list(usable), "best_for": best}
+                best = membership.argmax(axis=1)
+                labels = {"condition": condition, "group": group, "model": list(usable)}
+                counts = {"best_for": np.bincount(best, minlength=len(usable))}
                 converged = [fit.converged for fit in usable.values()]
-                frequencies.append(pd.DataFrame(labels | found | {"converged": converged}))
+                frequencies.append(pd.DataFrame(labels | counts | found | {"converged": converged}))
                 if group == "everyone":
                     person = {"condition": condition, "participant": first["participant"]}
-                    person["best_model"] = np.array(list(usable))[scores.argmax(axis=1)]
-                    person["probability"] = membership[rows, scores.argmax(axis=1)]
+                    person["best_model"] = np.array(list(usable))[best]
+                    person["probability"] = membership.max(axis=1)
                     person["converged"] = all(converged)
-                    people.append(
-                        pd.DataFrame(person | {f"lopo {n}": scores[:, k] for k, n in enumerate(usable)})
-                    )
+                    person |= {f"probability {name}": membership[:, k] for k, name in enumerate(usable)}
+                    person |= {f"lopo {name}": scores[:, k] for k, name in enumerate(usable)}
+                    people.append(pd.DataFrame(person))
         return pd.concat(frequencies or [pd.DataFrame()], ignore_index=True), pd.concat(
             people or [pd.DataFrame()], ignore_index=True
         )
@@ -202,7 +239,7 @@ class Comparison(Result):
 
     @property
     def best_models(self) -> pd.DataFrame:
-        """Each participant's best model by ``lopo``, and the probability that it is hers."""
+        """Each person's probability of every model, given her ``lopo`` scores and the models' frequencies."""
         return self._selection[1]
 
     @property

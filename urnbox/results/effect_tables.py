@@ -1,42 +1,25 @@
-"""Tables of a fit with formulas: effects, contrasts and reliabilities."""
+"""Tables of a fit with formulas: effects, contrasts, correlations and reliabilities."""
 
-import re
 from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from urnbox.inference.mcmc.sampling import Posterior
-from urnbox.inference.posterior.effects import (
-    Contrast,
-    behaviour,
-    default_contrasts,
-    observed,
-    regression,
-    typical_values,
-)
-from urnbox.inference.posterior.quantities import describe, flat
-from urnbox.inference.posterior.standardised import score_correlations, spread_of_people, standardised_effects
+from urnbox.inference.posterior.effects import NATURAL, Effects, observed, predictors_of
+from urnbox.inference.posterior.quantities import describe
+from urnbox.inference.posterior.standardised import savage_dickey, score_correlations, standardised_effects
+from urnbox.measuring import trial_measures
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
-from urnbox.models.populations.predictors import find_level
+from urnbox.models.parameters import Parameter
+from urnbox.models.populations.priors import Prior
 from urnbox.models.populations.regression import Regression
 from urnbox.models.populations.roles import Role
 from urnbox.options import named_numbers
-from urnbox.results.at_bounds import a_side_is_clear, without_intervals
+from urnbox.results.at_bounds import all_sides_at_bound
+from urnbox.results.display import number
 from urnbox.results.record import Record
-
-
-def _check_formulas(model: Model) -> None:
-    if not model.formulas:
-        raise UrnboxError(f"{model.name} was fitted without a formula. Pass one, like 'alpha ~ group'.")
-
-
-def _hyperparameters(model: Model, posterior: Posterior) -> dict[str, np.ndarray]:
-    _check_formulas(model)
-    named = model.population.named(flat(posterior.hyperparameters))
-    return {name: values for name, (_, values) in named.items()}
 
 
 def _median_and_limits(draws: np.ndarray, level: float, prefix: str = "") -> dict[str, Any]:
@@ -47,19 +30,28 @@ def _median_and_limits(draws: np.ndarray, level: float, prefix: str = "") -> dic
     }
 
 
-def effects_table(model: Model, posterior: Posterior, record: Record, summary: pd.DataFrame) -> pd.DataFrame:
+def _bayes_factors(effects: Effects, p: Parameter, draws: np.ndarray) -> pd.DataFrame:
+    """Give the columns of the Bayes factors, from draw × term. The intercept has none."""
+    to_terms, name, rows = effects.population.designs[p.name].to_terms, p.variable(Role.COEFFICIENT), {}
+    for k in range(1, len(to_terms)):
+        prior = effects.model.priors[name]
+        factors, size = savage_dickey(draws[:, k], to_terms[k, 1:], Prior.parse(prior))
+        rows[k] = [*factors, f"{name} ~ {prior}, which gives this effect a median size of {number(size)}"]
+    columns = ["bf01", "bf01_half_width", "bf01_twice_width", "bf01_prior"]
+    return pd.DataFrame(rows.values(), list(rows), columns).astype(dict.fromkeys(columns[:3], float))
+
+
+def effects_table(effects: Effects, record: Record, summary: pd.DataFrame) -> pd.DataFrame:
     """Give treatment-coded coefficients, each with what adding it to the intercept does on the natural scale.
 
     Numbers are held at their means for that, since their zero may lie far from the data.
     """
-    hyperparameters, population = _hyperparameters(model, posterior), regression(model)
-    level, parts = record.effect_level, []
+    model, level, parts = effects.model, record.effect_level, []
     for p in (p for p in model.rule.free if model.formulas[p.name].text in record.formulas):
-        design = population.designs[p.name]
-        coefficients = population.coefficients(hyperparameters, p)
+        design, coefficients = effects.population.designs[p.name], effects.coefficients[p.name]
         draws, base = coefficients @ design.to_terms.T, coefficients @ design.reference
         contrast = p.link.constrain(base[:, None] + draws) - p.link.constrain(base)[:, None]
-        standardised = standardised_effects(model, flat(posterior.hyperparameters), p)
+        standardised = standardised_effects(effects, p)
         contrast[:, 0] = standardised[:, 0] = np.nan
         unconstrained = describe(draws, level)
         del unconstrained["median"]
@@ -70,95 +62,57 @@ def effects_table(model: Model, posterior: Posterior, record: Record, summary: p
         )
         columns |= _median_and_limits(contrast, level, "contrast_")
         columns |= _median_and_limits(standardised, level, "standardised_")
-        flags = summary.query("variable == @name", local_dict={"name": p.variable(Role.EFFECT)})
-        flagged = flags["hardly_moved"].to_numpy() if len(flags) else False
-        parts.append(pd.DataFrame(columns | {"link": p.link.name, "hardly_moved": flagged}))
+        flags = summary.loc[summary["variable"] == p.variable(Role.EFFECT), "hardly_moved"]
+        columns |= {"link": p.link.name, "hardly_moved": flags.to_numpy() if len(flags) else False}
+        parts.append(pd.DataFrame(columns).join(_bayes_factors(effects, p, draws)))
     return pd.concat(parts, ignore_index=True).assign(level=level, converged=record.converged)
 
 
-def parse_contrast(model: Model, text: str) -> Contrast:
-    """Read ``[column:] high - low``, where the two are levels of a factor or values of a number."""
-    factors = regression(model).factors
-    found = []
-    for column in list(model.cells)[1:]:
-        rest = text.strip().replace("−", "-").removeprefix(f"{column}:")
-        for dash in re.finditer("-", rest):
-            sides: list[Any] = [rest[: dash.start()].strip(), rest[dash.end() :].strip()]
-            if column in factors:
-                sides = [find_level(model.cells[column], side) for side in sides]
-            else:
-                sides = pd.to_numeric(pd.Series(sides), errors="coerce").tolist()
-            if pd.notna(sides).all():
-                found.append(Contrast(column, *sides))
-    if len(found) != 1:
-        examples = " or ".join(repr(contrast.name) for contrast in list(default_contrasts(model))[:4])
-        raise UrnboxError(f"Cannot tell which contrast {text!r} is. Write it like {examples}.")
-    for design in regression(model).designs.values():
-        with np.errstate(invalid="ignore"):
-            sides = [design.at(model.cells.assign(**{found[0].column: value})) for value in found[0][1:]]
-        if not np.isfinite(sides).all():
-            raise UrnboxError(
-                f"The contrast {text!r} has a value at which {design.formula.text!r} is undefined."
-            )
-    return found[0]
-
-
-def chosen_contrasts(model: Model, names: Sequence[str]) -> list[Contrast]:
-    return [parse_contrast(model, name) for name in names] or list(default_contrasts(model))
-
-
 def contrasts_table(
-    model: Model,
-    posterior: Posterior,
-    record: Record,
-    at_bound: Container[str],
-    names: Sequence[str],
-    rope: Any,
+    effects: Effects, record: Record, summary: pd.DataFrame, names: Sequence[str], rope: Any, behaviour: bool
 ) -> pd.DataFrame:
-    """A contrast in a parameter that is at its bound on both sides is marked. Those in behaviour stand."""
-    hyperparameters, widths, rows = _hyperparameters(model, posterior), named_numbers(rope, "--rope"), []
-    check_contrasts([model], (), rope)
-    links = {p.name: p.link for p in model.rule.free}
-    spreads = {p.name: spread_of_people(model, flat(posterior.hyperparameters), p) for p in model.rule.free}
-    level, marks = record.effect_level, []
-    for contrast in chosen_contrasts(model, names):
-        unconstrained = typical_values(model, hyperparameters, contrast)
-        typical = {name: links[name].constrain(sides) for name, sides in unconstrained.items()}
-        standardised = {name: (high - low) / spreads[name] for name, (high, low) in unconstrained.items()}
-        seen = observed(model, contrast)
-        for quantity, (high, low) in (
-            typical | behaviour(model, hyperparameters, flat(posterior.random_effects), contrast)
-        ).items():
-            difference = high - low
+    """Give contrasts in the parameters and, since that takes simulation, only if asked in ``behaviour``."""
+    predictors, level = effects.predictors, record.effect_level
+    widths, rows = named_numbers(rope, "--rope"), []
+    for contrast in predictors.chosen(names):
+        free = [p for p in effects.model.rule.free if effects.bears_on(p, contrast)]
+        typical = {p.name: effects.of_parameter(p, contrast) for p in free}
+        predicted = effects.of_behaviour(contrast) if behaviour else {}
+        seen = observed(effects.model, predictors, contrast) if behaviour else {}
+        for quantity, sides in (typical | predicted).items():
+            difference = sides.first - sides.second
+            has_rope = quantity in widths and sides.scale == NATURAL
             rows.append(
                 {"contrast": contrast.name, "quantity": quantity}
                 | _median_and_limits(difference, level)
-                | {"observed": np.nan if quantity in typical else seen.get(quantity, np.nan)}
-                | {"p_positive": np.mean(difference > 0), "first": np.median(high), "second": np.median(low)}
                 | {
-                    "p_in_rope": np.mean(abs(difference) <= widths[quantity])
-                    if quantity in widths
-                    else np.nan
+                    "observed": np.nan if quantity in typical else seen[quantity],
+                    "p_positive": np.mean(difference > 0),
+                    "first": np.median(sides.first),
+                    "second": np.median(sides.second),
+                    "p_in_rope": np.mean(abs(difference) <= widths[quantity]) if has_rope else np.nan,
                 }
-                | _median_and_limits(standardised.get(quantity, np.nan * difference), level, "standardised_")
+                | _median_and_limits(sides.standardised, level, "standardised_")
+                | {
+                    "scale": sides.scale,
+                    "averaged_over": ", ".join(predictors.averaged_over(contrast)),
+                    "level": level,
+                    "converged": record.converged,
+                    "at_bound": quantity in typical
+                    and all_sides_at_bound(summary, predictors, contrast, quantity),
+                }
             )
-            marks.append(
-                quantity in at_bound
-                and not a_side_is_clear(model, posterior.random_effects, contrast, quantity)
-            )
-    table = pd.DataFrame(rows).assign(level=record.effect_level, converged=record.converged)
-    return without_intervals(table, pd.Series(marks, table.index, dtype=bool))
+    return pd.DataFrame(rows)
 
 
-def correlations_table(model: Model, posterior: Posterior, record: Record) -> pd.DataFrame:
+def correlations_table(effects: Effects, record: Record) -> pd.DataFrame:
     """Give each parameter's correlation with each score in its formula, plain and partial."""
-    _check_formulas(model)
     rows = [
         {"parameter": p.name, "score": score, "adjusted_for": ", ".join(others)}
         | _median_and_limits(draws, record.effect_level)
         | {"p_positive": np.mean(draws > 0)}
-        for p in model.rule.free
-        for score, others, draws in score_correlations(model, flat(posterior.hyperparameters), p)
+        for p in effects.model.rule.free
+        for score, others, draws in score_correlations(effects, p)
     ]
     columns = ["parameter", "score", "adjusted_for", "median", "lower", "upper", "p_positive"]
     return pd.DataFrame(rows, columns=columns).assign(level=record.effect_level, converged=record.converged)
@@ -179,20 +133,22 @@ def reliability_table(
     table["between"] = pd.array([f"{a.label} & {b.label}" for a, b in pairs.values()], dtype="str")
     marks = pd.Series([a.parameter.name in at_bound for a, _ in pairs.values()], dtype=bool)
     columns = ["condition", "model", "parameter", "between", "median", "lower", "upper", "hardly_moved"]
-    return without_intervals(table[[*columns, "converged"]], marks)
+    return table[[*columns, "converged"]].assign(at_bound=marks)
 
 
 def check_contrasts(models: Sequence[Model], names: Sequence[str], rope: Any) -> None:
     """Refuse, before any fitting, contrasts and regions that name nothing."""
-    models, widths = [model for model in models if model.formulas], named_numbers(rope, "--rope")
-    if (names or widths) and not models:
+    widths, with_formulas = named_numbers(rope, "--rope"), [model for model in models if model.formulas]
+    if names and not with_formulas:
         raise UrnboxError("Contrasts need a formula. Pass one, like --formula 'alpha ~ group'.")
-    for name in (name for name, width in widths.items() if not width > 0):
-        raise UrnboxError(f"--rope {name}={widths[name]:g} must be positive: it is half the region's width.")
-    known: list[str] = []
-    for model in models:
-        known += [*model.formulas, *model.task.measures(model.stimuli, model.task.outcome())]
-        for name in names:
-            parse_contrast(model, name)
-    for name in widths.keys() - known:
-        raise UrnboxError(f"--rope names {name!r}. The contrasts are of {', '.join(dict.fromkeys(known))}.")
+    for model in with_formulas if names else ():
+        predictors_of(model).chosen(names)
+    known = [name for model in with_formulas for name in model.formulas]
+    known += [str(name) for model in models if widths for name in trial_measures(model.task)]
+    for name, width in widths.items():
+        if not width > 0:
+            raise UrnboxError(f"--rope {name}={width:g} must be positive: it is half the region's width.")
+        if name not in known:
+            raise UrnboxError(
+                f"--rope names {name!r}. The contrasts are of {', '.join(dict.fromkeys(known))}."
+            )

@@ -1,6 +1,6 @@
 """One model fitted to one condition."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
@@ -16,12 +16,14 @@ from urnbox.inference.kernels.likelihood import simulate_trials
 from urnbox.inference.mcmc.diagnostics import Diagnostics
 from urnbox.inference.mcmc.sampling import Posterior
 from urnbox.inference.parallel import stream
-from urnbox.inference.posterior.effects import regression
+from urnbox.inference.posterior.effects import Effects, regression
 from urnbox.inference.posterior.new_people import carried_over
 from urnbox.inference.posterior.quantities import describe, flat
 from urnbox.inference.scoring.scores import CRITERIA, LEAVING_PEOPLE_OUT, Score, all_scores, read_score
 from urnbox.models.errors import UrnboxError
+from urnbox.models.links import IDENTITY
 from urnbox.models.model import Model
+from urnbox.models.parameters import Parameter
 from urnbox.models.populations.roles import Role
 from urnbox.models.rules.rule import Rule
 from urnbox.models.spec import Spec
@@ -31,15 +33,17 @@ from urnbox.output import digest
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
 from urnbox.results.arviz_groups import constant_group, drawn_groups, log_likelihood_group
-from urnbox.results.at_bounds import (
-    explanations,
-    in_words,
-    with_bounds,
-    without_intervals,
-)
+from urnbox.results.at_bounds import bound_notes, in_words, with_bounds
 from urnbox.results.display import Result, progress_bar
-from urnbox.results.effect_tables import contrasts_table, correlations_table, effects_table, reliability_table
+from urnbox.results.effect_tables import (
+    check_contrasts,
+    contrasts_table,
+    correlations_table,
+    effects_table,
+    reliability_table,
+)
 from urnbox.results.new_trials import bound_for_prediction
+from urnbox.results.notes import Kind, Note
 from urnbox.results.parts import by_part, with_parts
 from urnbox.results.record import Record
 from urnbox.results.storage import SavedFit, write_fit
@@ -99,10 +103,11 @@ class Fit(Result):
                     f"Fit again with --keep {name}."
                 )
 
-    @property
+    @cached_property
     def at_bound(self) -> dict[str, float]:
         """The parameters whose pooled or typical value is at a bound of its range, each with that bound."""
-        rows = self.stored_summary.query("participant == '' and bound_of != ''")
+        rows = self.stored_summary
+        rows = rows[rows["participant"].eq("") & rows["bound_of"].ne("")]
         return dict(zip(rows["bound_of"], rows["bound"], strict=True))
 
     @property
@@ -142,6 +147,20 @@ class Fit(Result):
             )
         return model
 
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        """The free parameters. A fit that was loaded without its rule knows none."""
+        return self.model.rule.free if self.has_model else ()
+
+    @property
+    def has_predictors(self) -> bool:
+        return bool(self.record.formulas) and self.has_model and self.model.cells.shape[1] > 1
+
+    @cached_property
+    def p_atypical(self) -> pd.Series | None:
+        """By participant, her probability of being in the atypical class, if the population has one."""
+        return None
+
     @cached_property
     def posterior(self) -> Posterior:
         """The draws of the unknowns on their link scales, as the inference layer takes them."""
@@ -155,7 +174,7 @@ class Fit(Result):
             hyperparameters, random_effects, diagnostics, self.record.min_ess, self.record.iterations
         )
 
-    @property
+    @cached_property
     def summary(self) -> pd.DataFrame:
         """Each reported quantity's posterior and diagnostics; ``participant`` is empty for the population."""
         return self.summarise(self.record.level)
@@ -168,8 +187,8 @@ class Fit(Result):
                 draws = self.tree["posterior"][variable].to_numpy().reshape(-1, len(rows))
                 limits = describe(draws, level)
                 table.loc[rows, ["lower", "upper"]] = np.column_stack([limits["lower"], limits["upper"]])
-        table = without_intervals(table, table["bound"].notna())
-        table = with_parts(table, table["variable"], self.model.rule.free if self.has_model else ())
+        table["at_bound"] = table["bound"].notna()
+        table = with_parts(table, table["variable"], self.parameters)
         return self.labelled(table.drop(columns=["variable", "bound_of", "bound"]))
 
     def labelled(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -207,7 +226,7 @@ class Fit(Result):
         warnings = ["" if self.converged else "the fit did not converge", score.warning]
         return replace(score, warning="; ".join(filter(None, warnings)))
 
-    def score(self, criterion: str = "lopo") -> "ELPDData":
+    def score(self, criterion: str = "lopo") -> ELPDData:
         """Give ``lopo``, ``waic``, ``loo`` or ``lopo_by_choice`` for ``az.compare`` and its plots."""
         from urnbox.results.elpd import as_elpd_data
 
@@ -261,38 +280,52 @@ class Fit(Result):
         return pd.concat([study.assign(draw=k) for k, study in enumerate(studies)], ignore_index=True)
 
     @cached_property
+    def effect_draws(self) -> Effects:
+        """The draws from which effects, contrasts and findings are computed."""
+        if not self.model.formulas:
+            raise UrnboxError(f"{self.name} was fitted without a formula. Pass one, like 'alpha ~ group'.")
+        return Effects(self.model, self.posterior)
+
+    @cached_property
     def effects(self) -> pd.DataFrame:
         """Each formula term on the link scale, with its contrast on the natural scale."""
-        table = effects_table(self.model, self.posterior, self.record, self.stored_summary)
+        table = effects_table(self.effect_draws, self.record, self.stored_summary)
         return self._marked(self.labelled(table))
 
-    def contrasts(self, *names: str, rope: Any = None) -> pd.DataFrame:
+    def contrasts(self, *names: str, rope: Any = None, behaviour: bool = True) -> pd.DataFrame:
         """Give contrasts on the natural scale and in predicted behaviour.
 
         Parameters
         ----------
         *names
             Such as ``"group: patients - controls"``; the column may be left out where the levels tell it.
-            By default, all pairs of levels, and one sd of each number.
+            ``"2 - 1 at arm=therapy"`` holds another predictor, ``"(therapy - waitlist) x (2 - 1)"`` is a
+            difference of differences, and a term such as ``"arm:session"`` gives all of its own. By default,
+            those of every term.
         rope
             Half-widths of regions of practical equivalence, by quantity: ``{"draws_to_decision": 0.5}``.
+        behaviour
+            Also predict the task's measures, which takes most of the time.
         """
-        table = contrasts_table(self.model, self.posterior, self.record, self.at_bound, names, rope)
-        return self.labelled(table)
+        effects = self.effect_draws
+        check_contrasts([self.model], (), rope)
+        return self.labelled(
+            contrasts_table(effects, self.record, self.stored_summary, names, rope, behaviour)
+        )
 
     @cached_property
     def correlations(self) -> pd.DataFrame:
         """Each parameter's correlation with each score in its formula, from inside the model."""
-        return self._marked(self.labelled(correlations_table(self.model, self.posterior, self.record)))
+        return self._marked(self.labelled(correlations_table(self.effect_draws, self.record)))
 
-    @property
+    @cached_property
     def reliability(self) -> pd.DataFrame:
         """The correlations of each parameter with itself between the levels of a within-person factor."""
         population = regression(self.model) if self.record.formulas else None
         return reliability_table(self.summary, population, self.at_bound)
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
-        return without_intervals(table, table["parameter"].isin(list(self.at_bound)))
+        return table.assign(at_bound=table["parameter"].isin(list(self.at_bound)))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file, which ``load`` reads. It holds no code."""
@@ -307,19 +340,41 @@ class Fit(Result):
         return f"Raise --max-iterations, or {other}."
 
     @property
+    def typical_rows(self) -> pd.DataFrame:
+        """The summary's rows of a pooled or hierarchical fit's typical values, by parameter.
+
+        Without its rule, a fit does not know which those are, and gives all that describe its population.
+        """
+        rows = self.stored_summary[self.stored_summary["participant"] == ""].set_index("parameter")
+        if not self.has_model:
+            return rows
+        centres = {}
+        for p in self.parameters:
+            if self.record.pooling == "pooled":
+                centres[p.name] = p.name
+            elif p.family and not self.record.formulas:
+                centres[p.family.centre] = p.name
+            else:
+                centres[p.variable(Role.LINK_MEAN if p.link == IDENTITY else Role.MEDIAN)] = p.name
+        return rows.loc[[name for name in centres if name in rows.index]].rename(centres)
+
+    def convergence_notes(self) -> Iterator[Note]:
+        table, record = self.stored_summary, self.record
+        if not self.converged:
+            yield Kind.NOT_CONVERGED(
+                iterations=record.iterations,
+                r_hat=table["r_hat"].max(),
+                ess=table[["ess_bulk", "ess_tail"]].min().min(),
+                divergences=record.divergences,
+                remedy=self._remedy,
+            )
+
+    @property
     def warnings(self) -> list[str]:
         """Why this fit's numbers should not be taken at face value."""
-        table, record, found = self.stored_summary, self.record, []
-        if not self.converged:
-            ess = table[["ess_bulk", "ess_tail"]].min().min()
-            found.append(
-                f"NOT CONVERGED after {record.iterations:,} iterations: "
-                f"R-hat up to {table['r_hat'].max():.3f}, "
-                f"ESS down to {ess:.0f}, {record.divergences} divergences. {self._remedy}"
-            )
-        found += explanations(table, record.pooling)
+        notes = [*self.convergence_notes(), *bound_notes(self.stored_summary, self.record.pooling)]
         still: list[str] = []
-        for variable, rows in table.groupby("variable", sort=False):
+        for variable, rows in self.stored_summary.groupby("variable", sort=False):
             flagged = rows[rows["hardly_moved"] & rows["bound"].isna()]
             if (flagged["participant"] == "").all():
                 still += (
@@ -327,9 +382,9 @@ class Fit(Result):
                 )
             elif 2 * len(flagged) >= len(rows):
                 still.append(f"{variable} of {flagged['participant'].nunique()} participants")
-        return found + (
-            [f"The data hardly moved these from their prior: {', '.join(still)}."] if still else []
-        )
+        if still:
+            notes.append(Kind.HARDLY_MOVED(names=still))
+        return [str(note) for note in notes]
 
     @property
     def headline(self) -> str:
@@ -353,7 +408,7 @@ class Fit(Result):
             converged=self.converged,
         )
         # Where half of the people are at a bound, so is their median.
-        overview = without_intervals(overview, groups["at_bound"].mean() >= 0.5)
+        overview["at_bound"] = groups["at_bound"].mean() >= 0.5
         columns = [*spread, "r_hat", "ess_bulk", "ess_tail", "converged", "at_bound"]
         if "part" in table:
             overview["part"], columns = groups["part"].first(), [*columns, "part"]
@@ -366,4 +421,4 @@ class Fit(Result):
         return {title: in_words(rows)[columns] for title, rows in parts}
 
     def remarks(self) -> list[str]:
-        return [*self.warnings, *self.record.notes]
+        return [*self.warnings, *map(str, self.record.notes)]

@@ -2,22 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import pandas as pd
 
-from urnbox.models.populations.regression import varying_within
-from urnbox.reading.study import Study
 from urnbox.results.descriptives import Descriptives
 from urnbox.results.fit import Fit
-from urnbox.results.meanings import named
-
-SHRUNKEN = (
-    "Do not test or correlate the hierarchical estimates. Each is shrunk towards what the model predicts for "
-    "that person: a relation that is in the formula comes out too sure, and one that is not is pulled "
-    "towards zero. Put the group or score in --formula instead."
-)
 
 _LONGEST = 64
 _RESERVED = {"all", "and", "by", "eq", "ge", "gt", "le", "lt", "ne", "not", "or", "to", "with"}
@@ -50,14 +41,6 @@ def _column(name: str, meaning: str, where: Sequence[str], values: pd.Series) ->
     return Column(f"{name} {place}", f"{meaning} ({place})" if place else meaning, values)
 
 
-def _covariates(described: Descriptives, withheld: Collection[str]) -> Iterator[Column]:
-    table = described.trials
-    names = Study(described.tasks[0].name, table.drop(columns=list(withheld), errors="ignore")).covariates
-    within = varying_within(table, names)
-    for name, values in table.groupby("participant")[[n for n in names if n not in within]].first().items():
-        yield Column(str(name), f"the data's column {name}", values)
-
-
 def _measures(described: Descriptives) -> Iterator[Column]:
     people, words = described.people.set_index("participant"), described.words
     several = people["condition"].nunique() > 1
@@ -65,40 +48,43 @@ def _measures(described: Descriptives) -> Iterator[Column]:
         for name, values in rows.loc[:, "trials":].dropna(axis=1, how="all").items():
             meaning = "the number of trials" if name == "trials" else words.meaning(str(name))
             values = values.astype("Int64") if name == "trials" else values
-            yield _column(str(name), meaning, [str(condition) * several, str(version)], values)
+            yield _column(str(name), meaning, [str(condition) if several else "", str(version)], values)
 
 
 def _estimates(fit: Fit, condition: str) -> Iterator[Column]:
     rows = fit.summary.assign(variable=fit.stored_summary["variable"]).query("participant != ''")
     interval = f"limit of the {100 * fit.record.level:g}% interval"
     statistics = {"median": "posterior median", "lower": f"lower {interval}", "upper": f"upper {interval}"}
+    meanings = {p.name: f"{p.meaning} ({p.name})" for p in fit.parameters if p.meaning}
     for (name, label), own in rows.set_index("participant").groupby(["variable", "parameter"], sort=False):
-        where, meaning = [condition, str(label)[len(str(name)) :].strip("[]")], named(fit, str(name))
+        where, meaning = [condition, str(label)[len(str(name)) :].strip("[]")], meanings.get(str(name), name)
         for statistic, words in statistics.items():
             text = f"the {words} of {meaning} under {fit.name}"
             yield _column(f"{name} {statistic}", text, where, own[statistic])
+    if fit.p_atypical is not None:
+        meaning = f"the probability of being atypical, as a guesser is, under {fit.name}"
+        yield _column("p_atypical", meaning, [condition], fit.p_atypical)
 
 
-def participant_table(
-    described: Descriptives, fits: Sequence[Fit], withheld: Collection[str]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+def participant_table(described: Descriptives, fits: Sequence[Fit]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Give the table and its codebook. ``fits`` has at most one for each condition."""
     ids = pd.Index(described.trials["participant"].unique())
     columns = [
         Column("participant", "the id", ids.to_series()),
-        *_covariates(described, withheld),
+        *(
+            Column(str(name), f"the data's column {name}", values)
+            for name, values in described.covariates.items()
+        ),
         *_measures(described),
     ]
     several = described.people["condition"].nunique() > 1 and not all(
         f.table["condition"].nunique() > 1 for f in fits
     )
     for fit in fits:
-        columns += _estimates(fit, fit.condition * several)
+        columns += _estimates(fit, fit.condition if several else "")
     if fits:
         converged = pd.Series(int(all(fit.converged for fit in fits)), ids)
         columns.append(Column("converged", "1 if every fit behind these estimates converged", converged))
-    if any(fit.record.pooling == "hierarchical" for fit in fits):
-        columns.append(Column("caution", SHRUNKEN, pd.Series(SHRUNKEN, ids)))
     names = spss_names(column.name for column in columns)
     table = pd.DataFrame({name: c.values.reindex(ids) for name, c in zip(names, columns, strict=True)})
     return table.reset_index(drop=True), pd.DataFrame(

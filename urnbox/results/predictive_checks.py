@@ -1,6 +1,6 @@
 """Prior and posterior predictive checks that replay whole trials."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,33 +8,41 @@ import numpy as np
 import pandas as pd
 
 from urnbox.inference.parallel import stream
-from urnbox.inference.posterior.predictive import Replayed, misfits, posterior_predictive, ratio, set_beside
+from urnbox.inference.posterior.predictive import (
+    Replayed,
+    misfits,
+    posterior_predictive,
+    ratio,
+    set_beside,
+    unevenness,
+)
 from urnbox.inference.posterior.quantities import flat
 from urnbox.inputs import tracks_inputs
 from urnbox.measuring import check_split
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
+from urnbox.models.populations.predictors import level_name
 from urnbox.options import ModelOptions, check_level, whole_number
 from urnbox.planning import ModelName, condition_of
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.study import has_responses
-from urnbox.results.display import Folder, Result, number
+from urnbox.results.descriptives import MOST_VERSIONS
+from urnbox.results.display import Folder, Result
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import as_fits
 from urnbox.results.graph_fit import GraphFit
 from urnbox.signatures import takes
 from urnbox.simulating.designs import plan_design
-from urnbox.words import counted, listed, unconverged
+from urnbox.words import unconverged
 
 BADLY_FITTED = 0.05
-MISSED = 0.05
-"""A mean whose two-sided tail probability is below this counts as missed."""
 _KEYS = ["condition", "model", "group"]
 _BESIDE = ["observed", "predicted", "lower", "upper", "p_value"]
 _COLUMNS = (
     [*_KEYS, "measure", "value", *_BESIDE, "trials"],
     [*_KEYS, "measure", *_BESIDE],
     [*_KEYS, "participant", "measure", "observed", "predicted", "z", "p_value", "p_adjusted", "badly_fitted"],
+    ["condition", "model", "setting", "value", "measure", *_BESIDE, "unevenness"],
 )
 
 
@@ -52,17 +60,25 @@ class PredictiveCheck(Result):
         The means of the task's measures, with two-sided tail probabilities.
     participants
         Each person's worst-fitted ``measure``. ``p_adjusted`` allows for all people and measures in a fit.
+    settings
+        The measures' means over trials at each ``value`` of a ``setting`` of the task that varies, such as
+        the jars' ratio. ``unevenness`` is how far the miss differs between the values, in sds of the replays.
     notes
         How unrecorded colours and stops were drawn.
+    unconverged, simulated
+        The condition and model of the fits that did not converge, and whether the data are simulated.
     """
 
     distribution: pd.DataFrame
     measures: pd.DataFrame
     participants: pd.DataFrame
+    settings: pd.DataFrame
     notes: list[str]
     prior: bool
     draws: int
     level: float
+    unconverged: Sequence[tuple[str, str]] = ()
+    simulated: bool = False
 
     @property
     def headline(self) -> str:
@@ -76,6 +92,7 @@ class PredictiveCheck(Result):
             "distribution": self.distribution,
             "measures": self.measures,
             "participants": self.participants,
+            "settings": self.settings,
         }
         return {f"check_{name}.csv": table for name, table in parts.items() if len(table)}
 
@@ -88,37 +105,6 @@ class PredictiveCheck(Result):
 
     def remarks(self) -> list[str]:
         return self.notes
-
-    def _of(self, condition: str, model: str) -> tuple[pd.DataFrame, int]:
-        """Give one fit's means that were compared with replays, and its number of badly fitted people."""
-        means, people = (
-            table[(table["condition"] == condition) & (table["model"] == model)]
-            for table in (self.measures, self.participants)
-        )
-        bad = people.loc[people["badly_fitted"].astype(bool), "participant"]
-        return means.dropna(subset="p_value"), bad.nunique()
-
-    def misses(self, condition: str, model: str) -> str:
-        """Say what one fit fails to reproduce, as the rest of a sentence about it; empty text if nothing."""
-        means, bad = self._of(condition, model)
-        parts = []
-        for measure, rows in means[means["p_value"] < MISSED].groupby("measure", sort=False):
-            worst = rows.loc[(rows["observed"] - rows["predicted"]).abs().idxmax()]
-            group = f"{worst['group']}: " * (worst["group"] != "all")
-            numbers = f"{number(worst['observed'])} observed, {number(worst['predicted'])} predicted"
-            parts.append(f"{measure} ({group}{numbers})")
-        found = [f"misses the average {listed(parts)}"] if parts else []
-        return ", and ".join(found + [f"fits {counted(bad, 'participant')} badly"] * bool(bad))
-
-    def verdict(self, condition: str, model: str) -> str:
-        """Like ``misses``, but where nothing is missed, say what was compared."""
-        means, _ = self._of(condition, model)
-        if means.empty:
-            return "was not checked: no behaviour could be compared with replays"
-        return self.misses(condition, model) or (
-            f"reproduces the average {listed(means['measure'])}, which is a weak test, and no participant "
-            "is flagged as badly fitted"
-        )
 
 
 def group_labels(table: pd.DataFrame, by: str | None) -> pd.Series:
@@ -137,11 +123,14 @@ def _check(
     level: float,
     rng: np.random.Generator,
 ) -> Iterator[tuple[int, pd.DataFrame]]:
-    """Give pieces of the three tables, each with its table's position."""
+    """Give pieces of the four tables, each with its table's position."""
     trials = pd.DataFrame({"group": group_labels(model.table, by), "participant": model.table["participant"]})
     unit, units = trials.groupby(list(trials), sort=False).ngroup().to_numpy(), trials.drop_duplicates()
     observed = has_responses(model.task.name, model.table)
-    tallies = posterior_predictive(model, draws, unit, observed, rng)
+    design = model.task.versions()
+    design = design.loc[:, design.nunique().between(2, MOST_VERSIONS)].assign(_all=0)
+    version = design.groupby(list(design), sort=False, dropna=False).ngroup().to_numpy()
+    tallies = posterior_predictive(model, draws, unit, version, observed, rng)
     for group, members in units.groupby("group").indices.items():
         for (name, curve), sums in zip(tallies.curves.items(), tallies.by_curve, strict=True):
             total, count = sums.of(members)
@@ -156,6 +145,12 @@ def _check(
         means = tallies.measures.mean_of_means(members)
         yield 1, set_beside(means, level).assign(group=group, measure=tallies.names)
     if not prior:
+        for setting in list(design)[:-1]:
+            rows = design.drop_duplicates().groupby(setting).indices
+            means = np.stack([ratio(*tallies.by_version.of(own)) for own in rows.values()], axis=1)
+            uneven = {"setting": setting, "measure": tallies.names, "unevenness": unevenness(means)}
+            for k, value in enumerate(rows):
+                yield 3, set_beside(means[:, k], level).assign(value=level_name(value), **uneven)
         people = pd.concat([units.reset_index(drop=True), misfits(tallies)], axis=1)
         people = people.sort_values("z", key=abs, ascending=False, kind="stable")
         yield 2, people.assign(badly_fitted=people["p_adjusted"] <= BADLY_FITTED)
@@ -222,7 +217,11 @@ def predictive_check(
             f"{f.name} was loaded without its rule, so it is not checked." for f in fits if f not in able
         ]
     prior = prior or any(fit is None for _, _, fit in cases)
-    parts: list[list[pd.DataFrame]] = [[], [], []]
+    parts: list[list[pd.DataFrame]] = [[], [], [], []]
+    failed = [
+        (condition, bound.name) for condition, bound, fit in cases if fit and not (prior or fit.converged)
+    ]
+    notes += [unconverged(name, condition) for condition, name in failed]
     for condition, bound, fit in cases:
         check_split(bound.table, by)
         rng = stream(seed, "check", condition, bound.name)
@@ -235,16 +234,24 @@ def predictive_check(
         else:
             drawn = flat(fit.posterior.random_effects)
             drawn = drawn[rng.choice(len(drawn), draws, replace=len(drawn) < draws)]
-        if fit and not (prior or fit.converged):
-            notes.append(unconverged(bound.name, condition))
         for k, table in _check(bound, drawn, by, prior, level, rng):
             table = table if k == 2 else table.dropna(subset=["observed", "predicted"], how="all")
             parts[k].append(table.assign(condition=condition, model=bound.name))
         notes += [f"Replays of condition {condition}: {note}" for note in bound.task.simulation_notes]
-    distribution, measures, participants = (
+    distribution, measures, participants, settings = (
         pd.concat(tables or [pd.DataFrame()], ignore_index=True).reindex(columns=columns)
         for tables, columns in zip(parts, _COLUMNS, strict=True)
     )
+    simulated = any(fit.record.simulated for _, _, fit in cases if fit)
     return PredictiveCheck(
-        distribution, measures, participants, list(dict.fromkeys(notes)), prior, draws, level
+        distribution,
+        measures,
+        participants,
+        settings,
+        list(dict.fromkeys(notes)),
+        prior,
+        draws,
+        level,
+        failed,
+        simulated,
     ).saved(out)

@@ -8,6 +8,7 @@ from typing import Any
 
 from urnbox.models.populations.priors import Prior
 from urnbox.options import EFFECT_LEVEL
+from urnbox.results.notes import Kind, Note
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Record:
     iterations: int
     divergences: int
     converged: bool
-    notes: list[str]
+    notes: list[Note]
     versions: dict[str, str]
     baselines: dict[str, str] = field(default_factory=dict)
     means_over_trials: bool = False
@@ -70,6 +71,10 @@ class Record:
     flow: list[dict[str, Any]] = field(default_factory=list)
     withheld: list[str] = field(default_factory=list)
     graph: str = ""
+
+    @property
+    def simulated(self) -> bool:
+        return any(note.kind is Kind.SIMULATED for note in self.notes)
 
     def lacks_mean(self, parameter: str) -> bool:
         """Whether its prior has a Cauchy tail, which leaves someone who never errs no posterior mean."""

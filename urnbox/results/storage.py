@@ -1,8 +1,9 @@
 """A fit as one netCDF file: ArviZ's groups, three of ours, and a JSON record. Reading it runs no code."""
 
+import io
 import json
 import tempfile
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,10 +13,11 @@ import xarray as xr
 
 from urnbox.inference.scoring.scores import BY_TRIAL
 from urnbox.models.errors import UrnboxError
-from urnbox.models.tasks.payoffs import IF_CORRECT
+from urnbox.results.migrations import migrated, table_of_columns
+from urnbox.results.notes import Kind, Note
 from urnbox.results.record import Record
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _INDEX = ".analysis.json"
 _OUR_GROUPS = ["trials", "summary", "scores"]
 
@@ -40,35 +42,22 @@ def plain_values(column: pd.Series) -> np.ndarray:
 
 
 def _from_frame(table: pd.DataFrame) -> xr.Dataset:
-    """Number the columns, since netCDF refuses some names, and mark missing text, which it cannot hold."""
-    dataset = xr.Dataset()
-    for k, (name, column) in enumerate(table.items()):
-        values, attributes = plain_values(column), {"long_name": name}
-        if column.dtype == "category":
-            levels = {"categories": list(map(str, column.cat.categories)), "ordered": column.cat.ordered}
-            attributes["categorical"] = json.dumps(levels)
-        dataset[f"column_{k}"] = xr.Variable("row", values, attributes)
-        if values.dtype == object and column.isna().any():
-            dataset[f"missing_{k}"] = "row", column.isna().to_numpy()
-    return dataset
+    """Hold a table as the bytes of an Arrow file, which keeps its names, missing text and categories."""
+    content, mixed = io.BytesIO(), [name for name in table if table[name].dtype == object]
+    table.astype(dict.fromkeys(mixed, "str")).reset_index(drop=True).to_feather(content)
+    return xr.Dataset({"arrow": ("byte", np.frombuffer(content.getvalue(), np.uint8))})
 
 
-def _to_frame(dataset: xr.DataTree) -> pd.DataFrame:
-    columns = {}
-    for k in range(sum("long_name" in stored.attrs for stored in dataset.data_vars.values())):
-        stored = dataset[f"column_{k}"]
-        column = pd.Series(stored.to_numpy(), dtype=None if stored.dtype.kind in "biuf" else str)
-        missing = dataset.get(f"missing_{k}")
-        column = column if missing is None else column.mask(missing.to_numpy())
-        if "categorical" in stored.attrs:
-            column = column.astype(pd.CategoricalDtype(**json.loads(stored.attrs["categorical"])))
-        columns[stored.attrs["long_name"]] = column
-    return pd.DataFrame(columns)
+def _to_frame(group: Any) -> pd.DataFrame:
+    return pd.read_feather(io.BytesIO(group["arrow"].to_numpy().tobytes()))
 
 
 def write_fit(fit: SavedFit, path: Path) -> None:
-    tree = fit.tree.copy()
-    tree.attrs = {"urnbox_format": FORMAT_VERSION, "urnbox": json.dumps(asdict(fit.record))}
+    tree, notes = fit.tree.copy(), [{"kind": n.kind.name, "facts": n.facts} for n in fit.record.notes]
+    tree.attrs = {
+        "urnbox_format": FORMAT_VERSION,
+        "urnbox": json.dumps(asdict(fit.record) | {"notes": notes}),
+    }
     tree["trials"], tree["summary"] = _from_frame(fit.table), _from_frame(fit.summary)
     tree["scores"] = xr.Dataset(
         {
@@ -93,7 +82,7 @@ def read_index(folder: Path) -> dict[str, Any]:
     """Read what ``write_index`` wrote. A folder of fits need not have it."""
     try:
         return dict(json.loads((folder / _INDEX).read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return {}
 
 
@@ -108,18 +97,16 @@ def read_fit(path: Path) -> SavedFit:
         raise UrnboxError(f"{str(path)!r} has format {version}, from a newer urnbox. Upgrade to read it.")
     if not {"posterior", "observed_data", *_OUR_GROUPS} <= set(tree.children):
         raise UrnboxError(f"{str(path)!r} is damaged: a part of the fit is missing. Fit the model again.")
+    scores = {str(name): np.array(values) for name, values in tree["scores"].data_vars.items()}
     try:
-        record = Record(**json.loads(text))
-    except (TypeError, ValueError) as error:
+        fields = json.loads(text)
+        read_table = _to_frame if version >= 3 else table_of_columns
+        table, summary = read_table(tree["trials"]), read_table(tree["summary"])
+        fields, table, summary, scores = migrated(version, fields, table, summary, scores)
+        fields["notes"] = [Note(Kind[note["kind"]], note["facts"]) for note in fields["notes"]]
+        record = Record(**fields)
+    except (TypeError, ValueError, KeyError, OSError) as error:
         raise UrnboxError(
             f"{str(path)!r} is damaged, or from a newer urnbox. Upgrade, or fit again."
         ) from error
-    scores = {str(name): np.array(values) for name, values in tree["scores"].data_vars.items()}
-    if version == 1:
-        scores["lppd"] = scores.pop("fit")
-        record = replace(record, effect_level=record.level)  # One level served all tables.
-    table, summary = _to_frame(tree["trials"]), _to_frame(tree["summary"])  # type: ignore[arg-type]
-    if record.task == "beads" and "cost_charged" not in table and (table["cost_per_draw"] > 0).any():
-        # Before beads had to say how their cost is charged, it always came out of the win.
-        table["cost_charged"] = IF_CORRECT
     return SavedFit(record, tree.drop_nodes(_OUR_GROUPS), table, summary, scores)

@@ -161,7 +161,7 @@ def power(
         fitted_as={case[0]: case[3] for case in cases},
     )
     experiments = []
-    for (part, bound, p, _), (truths, _) in zip(cases, sources, strict=True):
+    for (part, bound, p, _), (truths, *_) in zip(cases, sources, strict=True):
         term = f"{p.variable(Role.EFFECT)}[{PREDICTOR}]"
         alike = {f"{q.variable(Role.EFFECT)}[{PREDICTOR}]": 0.0 for q in bound.rule.free}
         truths = replace(truths, given={**alike, **truths.given, term: size})
@@ -185,8 +185,9 @@ def power(
     notes = [
         f"The effect is {size:g} in {cases[0][2].link_name}, as {kind}. It counts as detected when its "
         f"{level:.0%} interval lies wholly on {'its' if size else 'either'} side of 0.",
-        *(note for _, note in sources),
+        *(own.note for own in sources),
         *design_notes(Planned(planned.study, [case[:2] for case in cases])),
     ]
     table = power_table(done.results, done.counts(keys), keys)
-    return Power(table, done.status, done.resumed, notes, done.results).saved(out)
+    converged = all(own.converged for own in sources)
+    return Power(table, done.status, done.resumed, notes, done.results, source_converged=converged).saved(out)

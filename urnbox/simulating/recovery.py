@@ -221,7 +221,7 @@ def recover(
             sampler,
             level,
         )
-        for (name, bound), (truths, _) in zip(planned.models, sources, strict=True)
+        for (name, bound), (truths, *_) in zip(planned.models, sources, strict=True)
     ]
     done = run_studies("recovery", experiments, replicates, seed, executor, out, progress)
     counts, is_score = done.counts(["condition", "model"]), done.results["method"] == criterion
@@ -236,7 +236,7 @@ def recover(
         else pd.DataFrame(columns=[*_LEADING, "no_estimate"])
     )
     links = {(name, m.name): {p.name: p.link for p in m.rule.free} for name, m in planned.models}
-    notes = identities + [note for _, note in sources] + design_notes(planned)
+    notes = identities + [own.note for own in sources] + design_notes(planned)
     notes += [f"The best model is the one with the highest {criterion}."] * bool(rivalled)
     return Recovery(
         table[[*_LEADING, *table.columns.drop(_LEADING)]],
@@ -249,4 +249,5 @@ def recover(
         if rivalled
         else pd.DataFrame(),
         scores.reset_index(drop=True),
+        source_converged=all(own.converged for own in sources),
     ).saved(out)

@@ -1,7 +1,7 @@
 """What recovery, power and calibration share: running their replicates, and accounting for them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,6 @@ from urnbox.options import MAX_REPLICATES, check_at_most, whole_number
 from urnbox.output import check_folder
 from urnbox.results.display import Folder, Result, progress_bar
 from urnbox.simulating.designs import Planned
-from urnbox.simulating.true_values import source_converged
 
 CHECKPOINTS = ".replicates"
 
@@ -67,17 +66,15 @@ class Replicated(Result):
         How many were taken from an earlier run into the same folder.
     notes
         Where the true values came from, and what else a reader should know.
+    source_converged
+        False if the true values come from a fit that did not converge.
     """
 
     table: pd.DataFrame
     replicates: pd.DataFrame
     resumed: int
     notes: list[str]
-
-    @property
-    def source_converged(self) -> bool:
-        """False if the true values come from a fit that did not converge."""
-        return source_converged(self.notes)
+    source_converged: bool = field(default=True, kw_only=True)
 
     @property
     def tally(self) -> str:

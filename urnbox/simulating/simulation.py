@@ -24,7 +24,7 @@ from urnbox.results.fit import Fit
 from urnbox.signatures import takes
 from urnbox.simulating.designs import Planned, plan_design, sized_trials
 from urnbox.simulating.given_values import read_parameters
-from urnbox.simulating.true_values import source_converged, true_values
+from urnbox.simulating.true_values import true_values
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,16 +40,14 @@ class Simulation(Result):
         ``condition``, ``model``, ``parameter``, ``participant`` and ``true``, named as in a summary.
     notes
         Where the true values came from, and how unrecorded colours and stops were drawn.
+    source_converged
+        False if the true values come from a fit that did not converge.
     """
 
     data: pd.DataFrame
     truth: pd.DataFrame
     notes: list[str]
-
-    @property
-    def source_converged(self) -> bool:
-        """False if the true values come from a fit that did not converge."""
-        return source_converged(self.notes)
+    source_converged: bool
 
     @property
     def headline(self) -> str:
@@ -154,7 +152,7 @@ def simulate(
         planned = plan_design(data, [model], options, n_participants, n_trials, condition, seed, ids)
     sources = true_values(planned, source, set, seed, parameters=parameters, same_people=not n_participants)
     tables, truths, notes, used = [], [], [], []
-    for (name, bound), (origin, note) in zip(planned.models, sources, strict=True):
+    for (name, bound), (origin, note, _) in zip(planned.models, sources, strict=True):
         scenario = Scenario(bound.spec, bound.task.name, bound.table, truths=origin)
         study = scenario.simulate(stream(seed, "simulate", name, bound.name))
         tables.append(study.model.table.assign(simulated=bound.name))
@@ -164,6 +162,5 @@ def simulate(
     table = pd.concat(tables, ignore_index=True).drop(columns=planned.study.withheld(used), errors="ignore")
     table = table.iloc[np.argsort(pd.factorize(table["participant"])[0], kind="stable")]
     truth = pd.concat(truths, ignore_index=True)[["condition", "model", "parameter", "participant", "true"]]
-    return Simulation(
-        _as_input(TASKS[planned.study.task].as_input(table)), truth, list(filter(None, notes))
-    ).saved(out)
+    table, converged = TASKS[planned.study.task].as_input(table), all(own.converged for own in sources)
+    return Simulation(_as_input(table), truth, list(filter(None, notes)), converged).saved(out)

@@ -33,19 +33,14 @@ _TYPICAL_SD = (
     0.67449  # The median of HalfNormal(1). A wider default prior allows for more, and expects no more.
 )
 _KEPT_DRAWS = 500
-_UNCONVERGED = ", which DID NOT CONVERGE"
 
 
 class Sourced(NamedTuple):
-    """One model's true parameters, and a sentence on where they come from."""
+    """One model's true parameters, a sentence on their source, and whether any fit behind them converged."""
 
     truths: Truths
     note: str
-
-
-def source_converged(notes: list[str]) -> bool:
-    """Tell from the notes of ``true_values`` whether every fit that they come from converged."""
-    return not any(_UNCONVERGED in note for note in notes)
+    converged: bool
 
 
 def _matching(fits: list[Fit], condition: str, model: Model) -> Fit:
@@ -98,7 +93,7 @@ def _kind(source: Any, study: Study) -> str:
     return "fit"
 
 
-def _typical(model: Model, stated: set[str]) -> Sourced:
+def _typical(model: Model, stated: set[str]) -> tuple[Truths, str]:
     widened = [
         p.variable(Role.SD)
         for p in model.rule.free
@@ -113,7 +108,7 @@ def _typical(model: Model, stated: set[str]) -> Sourced:
         for e in settable(generating_population(model))
         if not {e.name, e.variable, e.parameter} & stated and e.role not in (Role.EFFECT, Role.CORRELATION)
     ]
-    return Sourced(truths, f"a typical population ({', '.join(shown)})" if shown else "")
+    return truths, f"a typical population ({', '.join(shown)})" if shown else ""
 
 
 def true_values(
@@ -148,7 +143,7 @@ def true_values(
     for condition, model in planned.models:
         given, free = applicable(values, model), {p.name for p in model.rule.free}
         individual = pd.DataFrame() if parameters is None else individual_values(parameters, condition, model)
-        stated = {*given, *map(str, individual)}
+        stated, converged = {*given, *map(str, individual)}, True
         # This draw shows impossible values before anything slow is done.
         Truths(given=given).draw(model, stream(seed))
         if free <= stated or {e.name for e in settable(generating_population(model))} <= stated:
@@ -160,11 +155,12 @@ def true_values(
         else:
             bound, posterior, converged = fitted(condition, model)
             truths = _from_posterior(bound, posterior, model, same_people and set(given) <= free)
-            origin = f"the posterior of {bound.name}" + ("" if converged else _UNCONVERGED)
+            origin = f"the posterior of {bound.name}" + ("" if converged else ", which DID NOT CONVERGE")
             if truths.people is not None and set(given) - free:
                 raise UrnboxError(f"{bound.name} has no population to change. Set its parameters themselves.")
         parts = [f"{name} = {value:g}" for name, value in given.items()]
         parts += ["the table of parameters"] * (parameters is not None) + [origin] * bool(origin)
         note = f"True values of {model.name} in condition {condition}: {'; '.join(parts)}."
-        result.append(Sourced(replace(truths, given=given, individual=individual), note if free else ""))
+        truths = replace(truths, given=given, individual=individual)
+        result.append(Sourced(truths, note if free else "", converged))
     return result

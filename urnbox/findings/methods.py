@@ -13,10 +13,7 @@ from urnbox.models.rules import RULES
 from urnbox.models.rules.rule import Rule
 from urnbox.models.tasks.assumptions import task_assumptions
 from urnbox.models.tasks.task import Task
-from urnbox.reading.study import SIMULATED
-from urnbox.report.page import Block, bullets, paragraph
-from urnbox.report.sources import cited
-from urnbox.words import LEFT_OUT, capital, counted, listed
+from urnbox.words import capital, counted, listed
 
 _MOST_VALUES = 4
 
@@ -40,7 +37,7 @@ def state_task(tasks: Sequence[Task]) -> Iterator[str]:
         yield from task_assumptions(first.name, trials, own.hazard, own.first_shown)
 
 
-def state_sample(trials: pd.DataFrame, flow: pd.DataFrame, notes: Sequence[str]) -> Iterator[str]:
+def state_sample(trials: pd.DataFrame, flow: pd.DataFrame, simulated: bool) -> Iterator[str]:
     """Count the people and trials that were read, left out and analysed."""
     steps = flow.to_dict("records")
     for step in steps[:-1] if len(steps) > 2 else []:
@@ -48,13 +45,14 @@ def state_sample(trials: pd.DataFrame, flow: pd.DataFrame, notes: Sequence[str])
         if step["step"] == "read":
             yield f"The data held {size} of {counted(step['participants'], 'participant')}."
         else:
-            people = f"{counted(step['participants'], 'participant')} and " * bool(step["participants"])
+            people = f"{counted(step['participants'], 'participant')} and " if step["participants"] else ""
             yield f"We left out {people}{size} ({step['reason']})."
     each = trials.groupby("participant").size()
-    span = f"{each.min():,}" + f" to {each.max():,}" * int(each.max() > each.min())
-    who = counted(len(each), "simulated participant" if SIMULATED in notes else "participant")
-    yield f"We analysed {counted(len(trials), 'trial')} of {who}{f' ({span} each)' * (len(each) > 1)}."
-    yield from (note for note in notes if note.startswith(LEFT_OUT) and not steps)
+    span = f"{each.min():,} to {each.max():,}" if each.max() > each.min() else f"{each.min():,}"
+    who = counted(len(each), "simulated participant" if simulated else "participant")
+    yield f"We analysed {counted(len(trials), 'trial')} of {who}" + (
+        f" ({span} each)." if len(each) > 1 else "."
+    )
 
 
 def state_rules(rules: Iterable[Rule]) -> Iterator[str]:
@@ -90,11 +88,3 @@ def state_equation(models: Sequence[Model]) -> Iterator[str]:
 
 def state_software(versions: Mapping[str, str]) -> str:
     return f"Software: {', '.join(f'{name} {version}' for name, version in versions.items())}."
-
-
-def with_sources(paragraphs: Iterable[Iterable[str]], more: Iterable[Block] = ()) -> Iterator[Block]:
-    """Give paragraphs without their repeated sentences, then ``more``, then the sources that they cite."""
-    texts = [" ".join(dict.fromkeys(filter(None, sentences))) for sentences in paragraphs]
-    yield from map(paragraph, filter(None, texts))
-    yield from more
-    yield bullets(cited(texts))

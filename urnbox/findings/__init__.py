@@ -1,0 +1,1 @@
+"""What an analysis found: typed findings and notes, and the sentences that tell them."""
