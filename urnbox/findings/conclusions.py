@@ -18,7 +18,7 @@ _WIDTH = 100
 _LINES = {
     Topic.QUESTION: 12,
     Topic.RANKING: 8,
-    Topic.PEOPLE: 6,
+    Topic.PEOPLE: 8,
     Topic.ESTIMATES: 7,
     Topic.MISSES: 12,
     Topic.DATA: 4,

@@ -73,7 +73,7 @@ def _size(finding: Finding) -> str:
 def _numbers(finding: Finding) -> str:
     step = finding.subject.contrast.steps[0]
     if step.is_slope:
-        return f"by {_size(finding)} from {level_name(step.low)} to {level_name(step.high)}"
+        return f"a change of {_size(finding)} from {level_name(step.low)} to {level_name(step.high)}"
     return f"{number(finding.first)} against {number(finding.second)}, a difference of {_size(finding)}"
 
 
@@ -159,7 +159,6 @@ def readable_table(findings: Sequence[Finding]) -> pd.DataFrame:
                 "comparison": ", ".join(filter(None, [compared, _where(subject)])),
                 "in": _what(subject, subject.meaning),
                 "finding": result if subject.converged else f"{result} ({UNCONVERGED})",
-                "values": f"{number(finding.first)} against {number(finding.second)}",
                 "difference": _size(finding),
             }
         )
