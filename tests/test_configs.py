@@ -77,6 +77,19 @@ def test_a_call_from_python_is_recorded_too(capsys):
     assert "given in Python" in capsys.readouterr().err
 
 
+def test_an_added_result_keeps_the_options_of_the_first():
+    urns = {"participant": "a", "prior": 0.5, "p_h1": 0.7, "p_h2": 0.3, "n_balls": 2, "n_blue": [0, 2]}
+    pd.DataFrame(urns | {"choice": [0, 1]}).to_csv("urns.csv", index=False)
+    assert (
+        run("analyze urns.csv --models bayes:pooled,weighting:pooled --fix gamma=0.5 --fix p0=0.5 --out a")
+        == 0
+    )
+    assert run("compare a --out a") == 0
+    assert tomllib.loads(Path("a/options.toml").read_text())["files"] == ["../urns.csv"]
+    assert run("compare --config a/options_compare.toml --out b") == 0
+    assert Path("a/comparison.csv").read_bytes() == Path("b/comparison.csv").read_bytes()
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -37,9 +37,11 @@ def apply_config(_: App, names: tuple[str, ...], arguments: ArgumentCollection) 
 
 def _read(path: Path) -> tuple[Toml, dict[str, Toml]]:
     """Give the options at the top, and those of each command. Refuse a name that is not known."""
+    if not path.is_file():
+        raise UrnboxError(f"There is no file {path}, which --config names. Check the path.")
     try:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
+    except ValueError as error:
         raise UrnboxError(
             f"Cannot read --config {path}: {error}. It must be TOML in UTF-8, with lines such as "
             """scale = "0,100". Put a Windows path in single quotes."""
