@@ -150,8 +150,10 @@ def _best_header(rows: Iterable[list[str]], names: Names) -> tuple[int, int, int
 
 def _find_header(top: list[str], names: Names) -> tuple[str, int]:
     """The delimiter, and the number of lines above the header."""
-    if top and top[0] in names.header_lines:
-        return names.header_lines[top[0]], 0
+    # The search is slow, so it is not repeated for a first line with the same headers in any order.
+    first = tuple(sorted(re.findall(r"\w+|\W", "".join(top[:1]))))
+    if first in names.header_lines:
+        return names.header_lines[first], 0
 
     def header_with(delimiter: str) -> tuple[int, int, int]:
         # Line by line, so that a stray quotation mark in a title cannot swallow the header.
@@ -164,7 +166,7 @@ def _find_header(top: list[str], names: Names) -> tuple[str, int]:
         delimiter = " "
     score, _, minus_skipped = header_with(delimiter)
     if score > 1 and minus_skipped == 0:
-        names.header_lines[top[0]] = delimiter
+        names.header_lines[first] = delimiter
     return delimiter, -minus_skipped
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from difflib import get_close_matches
+from functools import lru_cache
 
 from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks.columns import BY_STEP, COLUMNS
@@ -27,6 +28,7 @@ def is_personal(header: str) -> bool:
     return bool(_PERSONAL.fullmatch(key(header)))
 
 
+@lru_cache(maxsize=10_000)
 def key(header: str) -> str:
     """What is left of a header without letter case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", header.casefold()) or header
@@ -41,7 +43,7 @@ class Names:
         self._spellings: dict[str, str] = {}
         self.unmet: dict[str, str] = {}
         # The delimiter of each first line that has proved to be a header.
-        self.header_lines: dict[str, str] = {}
+        self.header_lines: dict[tuple[str, ...], str] = {}
         for ours, theirs in options.column_pairs:
             name = self._standard.get(key(ours), ours)
             if name not in KNOWN and (meant := misspelt(name)):
