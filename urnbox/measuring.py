@@ -52,7 +52,8 @@ def check_split(table: pd.DataFrame, by: str | None) -> None:
         return
     if by not in table:
         raise UrnboxError(f"Cannot group by {by!r}. The columns are {', '.join(table)}.")
-    for who in table.loc[table[by].isna(), "participant"][:1]:
+    if table[by].isna().any():
+        who = table.loc[table[by].isna(), "participant"].iloc[0]
         raise UrnboxError(
             f"Cannot group by {by!r}: give participant {who!r} a value of it in every row, or go on "
             f'with --exclude "{by} is missing".'

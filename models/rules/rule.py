@@ -103,7 +103,7 @@ class Rule:
     special_cases: tuple[str, ...] = ()
     moves: tuple[Move, ...] = ()
     linear_in: tuple[tuple[str, ...], ...] = ()
-    adapt: "Callable[[Rule, Task], Rule] | None" = None
+    adapt: Callable[[Rule, Task], Rule] | None = None
     geometry: Callable[[Task, Mapping[str, float]], LinearPieces | None] | None = None
     loss_table: LossTable | None = None
     lapse: bool = False
@@ -126,19 +126,19 @@ class Rule:
         """Each parameter's fixed value on the scale of ``theta``, or NaN if it is free."""
         return np.array([np.nan if p.fixed is None else p.to_theta(p.fixed) for p in self.parameters], float)
 
-    def with_lapse(self) -> "Rule":
+    def with_lapse(self) -> Rule:
         """Mix in random choice: (1 − lapse)·P(action) + lapse/(the number of actions on offer).
 
         A rule that has the parameter ``LAPSE`` among its own does so already.
         """
         return self if LAPSE in self.parameters else replace(self, lapse=True)
 
-    def changing(self, parameter: str, /, **changes: Any) -> "Rule":
+    def changing(self, parameter: str, /, **changes: Any) -> Rule:
         """Give a copy in which one parameter has other attributes."""
         changed = tuple(replace(p, **changes) if p.name == parameter else p for p in self.parameters)
         return replace(self, parameters=changed)
 
-    def fixing(self, values: Mapping[str, float]) -> "Rule":
+    def fixing(self, values: Mapping[str, float]) -> Rule:
         """Give a copy that fixes those of its parameters that ``values`` names."""
         rule = self
         for p in (p for p in self.parameters if p.name in values):

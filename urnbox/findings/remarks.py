@@ -90,11 +90,11 @@ def _on_findings(analysis: Analysis, condition: str) -> Iterator[Note]:
         own = groups[analysis.comparison.ranked(condition)[0].table["participant"].unique()]
         flags = pd.Series(own.index.isin(ids), own.index).groupby(own)
         yield Kind.ATYPICAL(counts=_counts(flags.sum(), flags.size(), flags.size().index), ids=ids)
-    for fit in (contenders or analysis.comparison.ranked(condition))[:1]:
-        if _has_cost(fit) and fit.table.reindex(columns=["cost_per_draw"])["cost_per_draw"].gt(0).any():
-            yield Kind.STATED_COST(cost=words.quantities["cost"])
-        if "updating" in words.compared and STAY.name in [p.name for p in fit.parameters]:
-            yield Kind.UPDATES_MADE()
+    fit = (contenders or analysis.comparison.ranked(condition))[0]
+    if _has_cost(fit) and fit.table.reindex(columns=["cost_per_draw"])["cost_per_draw"].gt(0).any():
+        yield Kind.STATED_COST(cost=words.quantities["cost"])
+    if "updating" in words.compared and STAY.name in [p.name for p in fit.parameters]:
+        yield Kind.UPDATES_MADE()
 
 
 def _on_people(analysis: Analysis) -> Iterator[Note]:

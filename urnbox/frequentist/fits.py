@@ -169,7 +169,7 @@ def mle(
     study = read(data, **options)
     planned = plan_fits(study, model, model_options)
     if out is not None:
-        check_folder(out, ["mle.csv", *["replicates.csv"] * bool(bootstrap)])
+        check_folder(out, ["mle.csv", "replicates.csv"] if bootstrap else ["mle.csv"])
     fits, parts, parametric = [], [], resample == "parametric"
     for condition, one in planned:
         with progress_bar(f"{condition}: maximising {one.name}", progress) as tick:

@@ -39,5 +39,5 @@ def calibration_ranks(result: Ranks, level: float = 0.99) -> Figure:
         ax.plot(share, gap, color=colour, linewidth=1.2, label=f"{len(own)} studies: {verdict}")
         title = f"{row['condition']}, {row['model']}" if several else f"p = {row['p_value']:.2g}"
         first = ax.get_subplotspec().is_first_col()  # type: ignore[union-attr]
-        label(ax, row["quantity"], title, x="rank of the truth", y="ECDF − uniform" * first)
+        label(ax, row["quantity"], title, x="rank of the truth", y="ECDF − uniform" if first else "")
     return finish(figure, simulated=True)

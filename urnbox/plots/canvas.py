@@ -42,7 +42,8 @@ def plain(text: Any, most: int = 40) -> str:
     if len(words) > most:
         words = f"{words[: most // 2]}…{words[len(words) - (most - 1) // 2 :]}"
     # A legend would pass over a label that starts with an underscore.
-    return " " * words.startswith("_") + words.replace("$", r"\$")
+    words = f" {words}" if words.startswith("_") else words
+    return words.replace("$", r"\$")
 
 
 def series(k: int) -> Style:

@@ -50,7 +50,7 @@ class LikelihoodTables(Result):
             "bic",
             "global_maximum",
             "n_trials",
-            *["model"] * (self.table["model"].nunique() == 1),
+            *(["model"] if self.table["model"].nunique() == 1 else []),
         ]
         table = self.table.drop(columns=hidden).dropna(axis=1, how="all")
         return {f"Estimates, with {100 * self.level:g}% intervals": table}
