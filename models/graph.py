@@ -12,10 +12,10 @@ from urnbox.models.graph_outcome import add_outcome, index_of_trials
 from urnbox.models.likelihood import Likelihood
 from urnbox.models.links import IDENTITY
 from urnbox.models.populations.distributions import distribution
+from urnbox.models.populations.gaussian import Gaussian, correlation_root
 from urnbox.models.populations.population import Population
 from urnbox.models.populations.priors import Prior
-from urnbox.models.populations.regression import Regression, correlation_root
-from urnbox.models.populations.transforms import NonCentred, NonCentredVector
+from urnbox.models.populations.transforms import NonCentred, NonCentredVector, shared_matrix
 
 
 def _variable(name: str, prior: Prior, values: Any, dims: Any, **options: Any) -> Any:
@@ -51,22 +51,46 @@ def _independent(population: Population, dims: tuple[str, ...], hyperparameters:
     return unconstrained
 
 
-def _regression(
-    model: Likelihood, population: Regression, dims: tuple[str, ...], hyperparameters: dict[str, Any]
-) -> list[Any]:
-    parameters, size = model.rule.free, len(population.effects)
-    coefficients = pt.concatenate([population.coefficients(hyperparameters, p, pt) for p in parameters])
-    predictors = add_data("predictors", population.weights, "regressor", "effect", "participant")
-    mean = pt.tensordot(coefficients, predictors, 1).T
-    scales = pt.concatenate([pt.atleast_1d(hyperparameters[f"sigma_{p.link_name}"]) for p in parameters])
-    root = scales[:, None] * (correlation_root(hyperparameters["lkj"], size, pt) if size > 1 else 1)
-    effects = pm.MvNormal(
+def _gaussian_effects(population: Gaussian, mean: Any, sd: Any, root: Any) -> Any:
+    """Add each person's effects. ``root`` is the Cholesky factor of their correlations."""
+
+    def logp(value: Any, mean: Any, sd: Any, root: Any) -> Any:
+        root = shared_matrix(root)
+        white = pt.linalg.solve_triangular(root, ((value - mean) / sd).T, lower=True).T
+        typical = (pm.logp(pm.Normal.dist(), white) - pt.log(sd * pt.diag(root))).sum(axis=-1)
+        return population.mixed(typical, [value[..., d] for d in range(len(population.effects))])
+
+    def random(mean: np.ndarray, sd: np.ndarray, root: np.ndarray, rng: Any, size: Any = None) -> np.ndarray:
+        noise = rng.standard_normal(mean.shape) @ shared_matrix(root).T
+        return population.scatter_some(mean + sd * noise, rng)
+
+    return pm.CustomDist(
         "participant_effects",
-        mean,
-        chol=root,
+        *(mean, sd, root),
+        logp=logp,
+        random=random,
+        support_point=lambda rv, size, mean, sd, root: mean,
+        signature="(d),(d),(d,d)->(d)",
+        class_name="GaussianOrAtypical" if population.atypical else "Gaussian",
         dims=("participant", "effect"),
         default_transform=NonCentredVector(),
     )
+
+
+def _joint(
+    model: Likelihood, population: Gaussian, dims: tuple[str, ...], hyperparameters: dict[str, Any]
+) -> list[Any]:
+    parameters, size = model.rule.free, len(population.effects)
+    links = {h.variable: h.link for h in population.hyperparameters[: len(population.weights)]}
+    linear = pt.concatenate(
+        [pt.atleast_1d(link.unconstrain(hyperparameters[n])) for n, link in links.items()]
+    )
+    mean, log_sd = (
+        pt.tensordot(linear, add_data(name, weights, "regressor", "effect", "participant"), 1).T
+        for name, weights in (("predictors", population.weights), ("sd_predictors", population.scale_weights))
+    )
+    root = correlation_root(hyperparameters["lkj"], size, pt) if population.is_correlated else np.eye(size)
+    effects = _gaussian_effects(population, mean, pt.exp(log_sd), root)
     parts = effects[population.participant_of_cell].T * population.loading
     return [
         pm.Deterministic(
@@ -84,8 +108,8 @@ def build_graph(
     """Give the graph. Its observed variable, ``outcome``, is each whole trial as the response encodes it."""
     with pm.Model(coords=coords) as graph:
         hyperparameters = _hyperparameters(population)
-        if isinstance(population, Regression):
-            unconstrained = _regression(model, population, dims, hyperparameters)
+        if isinstance(population, Gaussian) and population.is_joint:
+            unconstrained = _joint(model, population, dims, hyperparameters)
         else:
             unconstrained = _independent(population, dims, hyperparameters)
         for p, values in zip(model.rule.free, unconstrained, strict=True):

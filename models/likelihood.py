@@ -27,7 +27,15 @@ _DIMENSIONS: tuple[str, ...] = (
     "pair",
 )
 _DIMENSIONS += ("condition", "policy", "coefficient", "regressor")
-_VARIABLES = ("outcome", "red_seen", "predictors", "lkj", "correlation", "participant_effects")
+_VARIABLES = (
+    "outcome",
+    "red_seen",
+    "predictors",
+    "sd_predictors",
+    "lkj",
+    "correlation",
+    "participant_effects",
+)
 
 
 class Likelihood:

@@ -11,6 +11,7 @@ import pandas as pd
 from urnbox.models.errors import UrnboxError
 from urnbox.models.likelihood import Likelihood
 from urnbox.models.populations.expansion import expand, omissions
+from urnbox.models.populations.gaussian import hierarchical
 from urnbox.models.populations.population import Independent, Population, PriorChoice, Variables
 from urnbox.models.populations.predictors import Averaging, with_baselines
 from urnbox.models.populations.regression import Regression, level_labels, varying_within
@@ -57,17 +58,14 @@ class Model(Likelihood):
         self.baselines = {name: level for name, level in spec.baselines.items() if name in keys[1:]}
         self.cells = with_baselines(self.cells, self.baselines)
         trials = np.bincount(self.cell) if spec.means_over_trials else None
-        self.population: Population = (
-            Regression(
-                self.rule.free,
-                formulas,
-                self.cells,
-                priors,
-                Averaging(self.cells["participant"].to_numpy(), trials),
-            )
-            if formulas
-            else Independent(self.rule.free, len(self.cells), self.pooling == "hierarchical", priors)
-        )
+        self.population: Population
+        if formulas:
+            averaging = Averaging(self.cells["participant"].to_numpy(), trials)
+            self.population = Regression(self.rule.free, formulas, self.cells, priors, averaging, spec.robust)
+        elif self.pooling == "hierarchical":
+            self.population = hierarchical(self.rule.free, len(self.cells), priors, spec.robust)
+        else:
+            self.population = Independent(self.rule.free, len(self.cells), False, priors)
         self.priors, self.prior_names = priors.chosen, priors.names
 
     def __repr__(self) -> str:
@@ -94,11 +92,14 @@ class Model(Likelihood):
     def trials(self) -> Trials:
         return Trials(np.arange(self.cell.size), self.cell, self.stimuli, self.task.outcome())
 
-    def distinct(self, rows: Any = slice(None)) -> tuple[np.ndarray, np.ndarray]:
+    def distinct(
+        self, rows: Any = slice(None), by_participant: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Find the trials that must have one likelihood. Give one of each kind, and each one's kind."""
         row, cell, stimuli, outcome = self.trials.select(rows)
         observed = self.response.observations(outcome, stimuli.first, stimuli.path.shape[1])
         walked = up_to_last(np.logical_or.reduce([observed[name] for name in self.response.counts]))
+        cell = self.participant[row] if by_participant and self.pooling == "pooled" else cell
         keys = [cell, self.task.setting[row], self.response.encode(outcome, stimuli.first), stimuli.first]
         own = [s.name for s in self.equations.symbols(TRIAL) if s.name not in self.task.design]
         keys += [pd.factorize(self.task.column(name)[row])[0] for name in own]
@@ -106,14 +107,14 @@ class Model(Likelihood):
         keys.append(np.where(walked, stimuli.path, -1))
         return distinct_rows(np.concatenate([key.reshape(row.size, -1) for key in keys], axis=1, dtype=">i4"))
 
-    def without(self, participant: int) -> "Model":
+    def without(self, participant: int) -> Model:
         """Give the same model, blind to one participant's trials. It is for sampling only."""
         blind = copy.copy(self)
         blind.trials = self.trials.select(self.participant != participant)
         return blind
 
     @cached_property
-    def graph(self) -> "pm.Model":
+    def graph(self) -> pm.Model:
         """The model as a PyMC graph, for ``pm.sample``, prediction and ``pm.model_to_graphviz``."""
         from urnbox.models.graph import build_graph
 
@@ -149,7 +150,7 @@ class Model(Likelihood):
         """Name link-scale draws of the unknowns as the graph does. The draw is on their first axis."""
         variables = self.population.variables(hyperparameters)
         unconstrained = random_effects
-        if isinstance(self.population, Regression):
+        if self.population.is_joint:
             variables["participant_effects"] = (("participant", "effect"), random_effects.swapaxes(1, 2))
             unconstrained = self.population.unconstrained(random_effects)
         for k, p in enumerate(self.rule.free):
@@ -166,7 +167,7 @@ class Model(Likelihood):
             link.unconstrain(np.reshape(np.asarray(draws[name]), (size, -1))) for name, link in links.items()
         ]
         hyperparameters = np.concatenate([np.empty((size, 0)), *columns], axis=1)
-        if isinstance(population, Regression):
+        if population.is_joint:
             random_effects = (
                 np.asarray(draws["participant_effects"])
                 .reshape(size, population.n_participants, -1)

@@ -3,7 +3,6 @@
 import copy
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 from urnbox.models.equations import write_equations
@@ -52,9 +51,8 @@ def _check_same_parameters(model: Model, table: pd.DataFrame) -> None:
 def _for_cells(model: Model, cells: pd.DataFrame) -> Population:
     if isinstance(model.population, Regression):
         return model.population.for_cells(model.cells, cells)
-    population, shape = copy.copy(model.population), (len(model.population.effects), len(cells))
-    population.participant_of_cell = np.arange(len(cells))
-    population.loading, population.weights = np.ones(shape), np.zeros((0, *shape))
+    population = copy.copy(model.population)
+    population.resize(len(cells))
     return population
 
 

@@ -55,12 +55,16 @@ class Spec:
             )
 
     @property
+    def robust(self) -> bool:
+        return self.population == "robust"
+
+    @property
     def built_in(self) -> bool:
         """False for a user's own rule, even under a built-in one's name."""
         return replace(self.rule, lapse=False) == RULES.get(self.rule.base_name)
 
     @classmethod
-    def parse(cls, model: "str | Rule", rules: Iterable[Rule] = ()) -> "Spec":
+    def parse(cls, model: str | Rule, rules: Iterable[Rule] = ()) -> Spec:
         """Read ``name[+lapse][:pooling]``, where the name is a built-in rule's or one of ``rules``'."""
         if isinstance(model, Rule):
             return cls(model)

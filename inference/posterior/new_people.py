@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from urnbox.inference.kernels.likelihood import TrialLikelihood
-from urnbox.inference.kernels.population_density import compiled_density, log_densities
 from urnbox.inference.scoring.psis import log_sum_exp
 from urnbox.models.model import Model
+from urnbox.models.populations.gaussian import Gaussian
 
 POPULATIONS = 1000
 """How many draws of the hyperparameters are used."""
@@ -28,7 +28,8 @@ class NewPerson(NamedTuple):
 
     cells: np.ndarray
     unconstrained: np.ndarray
-    share_below: np.ndarray  # of the population with her predictors
+    share_below: np.ndarray  # of the typical people with her predictors
+    p_atypical: float
     ess: float
 
 
@@ -60,23 +61,23 @@ def score_person(
     """``model`` is bound to the new trials, and ``hyperparameters`` are draws from the earlier fit."""
     population, size = model.population, len(model.population.effects)
     likelihood = TrialLikelihood(model, model.participant == participant)
-    density, cells = compiled_density(population, [participant]), likelihood.cells
+    cells = likelihood.cells
 
     def in_cells(nodes: np.ndarray) -> np.ndarray:
         return population.unconstrained(nodes[:, :, None], cells, np.zeros_like(cells))
 
     def by_population(nodes: np.ndarray) -> np.ndarray:
         # Far-out nodes can overflow a rule or a density. They carry no weight.
-        return np.fmax(log_densities(density, hyperparameters, np.ascontiguousarray(nodes.T)), -1e200)
+        return np.fmax(
+            population.log_density(hyperparameters, nodes.T[None, ..., None], [participant]), -1e200
+        )[..., 0]
 
-    def peers(count: int) -> np.ndarray:
-        return (
-            population.draw(hyperparameters, np.full(count, participant), rng)
-            .swapaxes(1, 2)
-            .reshape(-1, size)
-        )
+    def stacked(effects: np.ndarray) -> np.ndarray:
+        return effects.swapaxes(1, 2).reshape(-1, size)
 
-    fresh = peers(-(-_NODES // len(hyperparameters)))
+    fresh = stacked(
+        population.draw(hyperparameters, np.full(-(-_NODES // len(hyperparameters)), participant), rng)
+    )
     nodes, log_prior, log_likelihood = np.empty((0, size)), np.empty(0), np.empty(0)
     per_round = len(fresh)
     proposals: list[Any] = []
@@ -96,9 +97,11 @@ def score_person(
     # Each draw of her effects goes with a draw of the population, given those effects.
     own = (by_population(drawn) + rng.gumbel(size=(len(hyperparameters), _DRAWS))).argmax(axis=0)
     values = in_cells(drawn)
-    others = in_cells(peers(_PEERS)).reshape(len(hyperparameters), _PEERS, *values.shape[1:])
+    peers = stacked(population.draw_typical(hyperparameters, np.full(_PEERS, participant), rng))
+    others = in_cells(peers).reshape(len(hyperparameters), _PEERS, *values.shape[1:])
     below = np.array([(others[s] < value).mean(axis=0) for s, value in zip(own, values, strict=True)])
-    return NewPerson(cells, values, below, _ess(log_weights))
+    atypical = population.p_atypical(hyperparameters[own], drawn[..., None], [participant])
+    return NewPerson(cells, values, below, float(atypical.mean()), _ess(log_weights))
 
 
 def carried_over(
@@ -112,9 +115,11 @@ def carried_over(
     if model.pooling == "pooled":
         return random_effects
     effects = new.population.draw(hyperparameters[None], np.arange(len(new.participants)), rng)[0]
-    coefficients = hyperparameters[: len(model.population.weights)]
-    residuals = random_effects - np.tensordot(coefficients, model.population.weights, 1)
-    means = np.tensordot(coefficients, new.population.weights, 1)
+    residuals, means = random_effects, np.zeros_like(effects)
+    if isinstance(model.population, Gaussian) and isinstance(new.population, Gaussian):
+        # Her predictors may have other values now, and she keeps her distance from what they predict.
+        residuals = random_effects - model.population.moments(hyperparameters[None], slice(None))[0][0]
+        means = new.population.moments(hyperparameters[None], slice(None))[0][0]
     fitted = {name: k for k, name in enumerate(model.participants)}
     for k, name in enumerate(new.participants):
         if name in fitted:

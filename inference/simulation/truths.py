@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.links import LOGIT
 from urnbox.models.model import Model
-from urnbox.models.populations.population import Independent, Population, PriorChoice
+from urnbox.models.populations.gaussian import hierarchical, partial_correlations
+from urnbox.models.populations.population import Population, PriorChoice
 from urnbox.models.populations.regression import Regression
 from urnbox.models.populations.roles import Element, Role
 
@@ -28,7 +28,7 @@ def generating_population(model: Model) -> Population:
     if model.pooling == "hierarchical":
         return model.population
     priors = PriorChoice(model.spec.priors, model.spec.default_priors)
-    return Independent(model.rule.free, len(model.cells), True, priors)
+    return hierarchical(model.rule.free, len(model.cells), priors, model.spec.robust)
 
 
 def settable(population: Population) -> list[Element]:
@@ -37,19 +37,20 @@ def settable(population: Population) -> list[Element]:
     return [
         e
         for e in population.elements
-        if e.variable in own or e.role == Role.CORRELATION or (e.role == Role.EFFECT and e.position > 0)
+        if e.variable in own
+        or e.role in (Role.CORRELATION, Role.SD_RATIO)
+        or (e.role == Role.EFFECT and e.position > 0)
     ]
 
 
 def _partial_correlations(below: np.ndarray, size: int) -> np.ndarray:
-    """Undo ``correlation_root``, given the correlations below the diagonal."""
-    matrix, lower = np.eye(size), np.tril_indices(size, -1)
-    matrix[lower] = below
+    """Give the hyperparameters of the correlations below the diagonal."""
+    matrix = np.eye(size)
+    matrix[np.tril_indices(size, -1)] = below
     try:
-        root = np.linalg.cholesky(matrix)
+        return partial_correlations(matrix)
     except np.linalg.LinAlgError:
         raise UrnboxError("No population has these correlations. Give some nearer to 0.") from None
-    return (root / np.sqrt(1 - np.cumsum(root**2, axis=1) + root**2 + np.triu(np.ones_like(root), 1)))[lower]
 
 
 def with_values(
@@ -82,9 +83,14 @@ def with_values(
                 hyperparameters[variables == p.variable(Role.COEFFICIENT)] = np.linalg.solve(
                     to_terms, terms[1:]
                 )
+            if (ratios := wanted(p.variable(Role.SD_RATIO))) is not None:
+                if not (ratios > 0).all():
+                    raise UrnboxError(f"{p.variable(Role.SD_RATIO)} must be above 0. Change it.")
+                # Only the groups' ratios to each other count, since their geometric mean is the sd itself.
+                contrasts = population.spreads[p.name].coefficients(np.log(ratios))
+                hyperparameters[variables == p.variable(Role.SD_COEFFICIENT)] = contrasts
         if (below := wanted("correlation")) is not None:
-            partial = _partial_correlations(below, len(population.effects))
-            hyperparameters[variables == "lkj"] = LOGIT.unconstrain((partial + 1) / 2)
+            hyperparameters[variables == "lkj"] = _partial_correlations(below, len(population.effects))
     return hyperparameters
 
 

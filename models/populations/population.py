@@ -73,8 +73,6 @@ class Population(ABC):
     participant_of_cell, loading
         A cell's parameter, on its link scale, is the sum over that parameter's effects of ``loading``
         (effect × cell) times the effect in the cell's participant.
-    weights
-        coefficient × effect × participant: what each coefficient of a regression adds to the effect's mean.
     coords
         Labels for the population's own dimensions.
     meanings
@@ -85,7 +83,6 @@ class Population(ABC):
     effects: tuple[Effect, ...]
     participant_of_cell: np.ndarray
     loading: np.ndarray
-    weights: np.ndarray
     coords: dict[str, list[str]]
     meanings: dict[str, Meaning]
 
@@ -95,13 +92,44 @@ class Population(ABC):
     ) -> np.ndarray:
         """Draw new effects for people like ``participants``, as draw × effect × participant."""
 
+    def draw_typical(
+        self, hyperparameters: np.ndarray, participants: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """As ``draw``, but nobody comes from an atypical class."""
+        return self.draw(hyperparameters, participants, rng)
+
+    @abstractmethod
+    def log_density(
+        self, hyperparameters: np.ndarray, random_effects: np.ndarray, participants: Any = slice(None)
+    ) -> np.ndarray:
+        """Give the log density of draw × effect × participant, without its second axis.
+
+        There may be further axes before the last. A first axis of length 1 is taken under every draw.
+        """
+
+    def p_atypical(
+        self, hyperparameters: np.ndarray, random_effects: np.ndarray, participants: Any = slice(None)
+    ) -> np.ndarray:
+        """Give the probability of the atypical class, for the arguments of ``log_density``."""
+        return np.zeros((len(hyperparameters), random_effects.shape[2]))
+
     @abstractmethod
     def derived(self, hyperparameters: Mapping[str, Any]) -> Variables:
         """Compute further quantities to report from the named draws of the hyperparameters."""
 
     @property
     def n_participants(self) -> int:
-        return int(self.weights.shape[2])
+        return int(self.participant_of_cell.max()) + 1
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether a person's effects are one variable of the graph, ``participant_effects``."""
+        return False
+
+    def resize(self, n_participants: int) -> None:
+        """Describe so many people, who have one cell each and no predictors."""
+        self.participant_of_cell = np.arange(n_participants)
+        self.loading = np.ones((len(self.effects), n_participants))
 
     @cached_property
     def parameter_of_effect(self) -> np.ndarray:
@@ -181,9 +209,7 @@ class Independent(Population):
                 stated = (p.name, p.natural_prior) if p.natural_prior else (p.link_name, p.prior)
                 effects.append(Effect(p, priors.pick({p.name: p.link, p.link_name: IDENTITY}, *stated)))
         self.hyperparameters, self.effects, self.coords = tuple(hyperparameters), tuple(effects), {}
-        self.participant_of_cell = np.arange(n_participants)
-        self.loading = np.ones((len(effects), n_participants))
-        self.weights = np.zeros((0, len(effects), n_participants))
+        self.resize(n_participants)
 
     def draw(
         self, hyperparameters: np.ndarray, participants: np.ndarray, rng: np.random.Generator
@@ -197,6 +223,17 @@ class Independent(Population):
             else:
                 random_effects[:, d] = effect.distribution.draw(rng, size)
         return random_effects
+
+    def log_density(
+        self, hyperparameters: np.ndarray, random_effects: np.ndarray, participants: Any = slice(None)
+    ) -> np.ndarray:
+        values = self.named(hyperparameters)
+        total = np.zeros((len(hyperparameters), *random_effects.shape[2:]))
+        for d, effect in enumerate(self.effects):
+            learnt = effect.family.hyperparameters if effect.family else ()
+            arguments = [values[name][1].reshape(-1, *[1] * (total.ndim - 1)) for name, _, _ in learnt]
+            total += effect.distribution.at(random_effects[:, d], *arguments)
+        return total
 
     def derived(self, hyperparameters: Mapping[str, Any]) -> Variables:
         return {

@@ -28,19 +28,19 @@ class Prior:
     scale: Link = IDENTITY
 
     @classmethod
-    def parse(cls, text: str, scale: Link = IDENTITY) -> "Prior":
+    def parse(cls, text: str, scale: Link = IDENTITY) -> Prior:
         """Read a prior written as in PyMC, such as ``TruncatedNormal(1, 1, lower=0)``. No code is run."""
         try:
             node: Any = ast.parse(text.strip(), mode="eval").body
             if node.func.id == "Truncated":
                 base, *bounds = node.args
                 base.func.id = f"Truncated{base.func.id}"
-                base.keywords += [*map(ast.keyword, ("lower", "upper"), bounds), *node.keywords]
+                base.keywords += [*map(ast.keyword, ("lower", "upper"), bounds, strict=False), *node.keywords]
                 node = base
             pairs = [("", a) for a in node.args] + [(k.arg, k.value) for k in node.keywords]
             values = tuple(float(ast.literal_eval(value)) for _, value in pairs)
             return cls(node.func.id, values, tuple(key for key, _ in pairs), scale)
-        except (SyntaxError, ValueError, AttributeError, TypeError):
+        except SyntaxError, ValueError, AttributeError, TypeError:
             raise UrnboxError(
                 f"Cannot read the prior {text!r}. Write a PyMC distribution with numbers, such as "
                 "'Normal(0, 1)' or 'TruncatedNormal(1, 1, lower=0)'."
@@ -55,9 +55,10 @@ class Prior:
         """The log density of a link-scale value, Jacobian included, with symbols for it and the arguments."""
         return log_density(self.family, self.keywords, self.scale)
 
-    def at(self, x: Any) -> Any:
-        """Put the arguments into ``equation``, and an array or a symbol for the value."""
-        known = dict(zip(argument_symbols(len(self.values)), map(np.float64, self.values), strict=True))
+    def at(self, x: Any, *first: Any) -> Any:
+        """Put a value and the arguments into ``equation``. ``first`` replaces the first arguments."""
+        arguments = [*first, *map(np.float64, self.values[len(first) :])]
+        known = dict(zip(argument_symbols(len(arguments)), arguments, strict=True))
         return evaluate([self.equation], lambda symbol: known.get(symbol, x))[0]
 
     def log_density(self, x: Any) -> np.ndarray:

@@ -11,7 +11,9 @@ from urnbox.models.errors import UrnboxError
 from urnbox.models.links import IDENTITY, LOG, LOGIT
 from urnbox.models.parameters import Parameter
 from urnbox.models.populations.formulas import Design, Formula
-from urnbox.models.populations.population import Effect, Hyperparameter, Population, PriorChoice, Variables
+from urnbox.models.populations.gaussian import Gaussian, correlation_root, partial_correlations
+from urnbox.models.populations.group_spreads import GroupSpreads
+from urnbox.models.populations.population import Effect, Hyperparameter, PriorChoice, Variables
 from urnbox.models.populations.predictors import Averaging
 from urnbox.models.populations.priors import Prior
 from urnbox.models.populations.roles import Meaning, Role
@@ -35,6 +37,18 @@ def varying_within(cells: pd.DataFrame, columns: list[str]) -> list[str]:
     return [name for name in columns if cells.groupby("participant")[name].nunique().max() > 1]
 
 
+def _has_levels(design: Design, cells: pd.DataFrame, name: str) -> bool:
+    return name in design.categorical or cells[name].nunique() == 2
+
+
+def _groups(design: Design, cells: pd.DataFrame) -> list[str]:
+    """Pick the predictors that make groups of people."""
+    within = varying_within(cells, design.formula.columns)
+    return [
+        name for name in design.formula.columns if name not in within and _has_levels(design, cells, name)
+    ]
+
+
 def _participant_effects(
     design: Design, cells: pd.DataFrame, participant: np.ndarray
 ) -> tuple[list[str], int, np.ndarray, np.ndarray]:
@@ -45,7 +59,7 @@ def _participant_effects(
     participant) with which the loadings rebuild the design.
     """
     within = varying_within(cells, design.formula.columns)
-    factors = [name for name in within if name in design.categorical or cells[name].nunique() == 2]
+    factors = [name for name in within if _has_levels(design, cells, name)]
     levels, level = np.unique(level_labels(cells, factors), return_inverse=True)
     labels, loading = levels.tolist(), np.eye(levels.size)[level]
     position = pd.Series(participant).groupby(participant).cumcount().to_numpy()
@@ -105,18 +119,12 @@ def _block_diagonal(blocks: list[np.ndarray]) -> np.ndarray:
     return weights
 
 
-def correlation_root(shifted: Any, size: int, ops: Any = np) -> Any:
-    """Build a correlation matrix's Cholesky factor from its partial correlations, shifted to (0, 1)."""
-    rows, columns = np.tril_indices(size, -1)
-    place = np.zeros((rows.size, size, size))
-    place[np.arange(rows.size), rows, columns] = 1
-    partial = ops.tensordot(2 * shifted - 1, place, 1)
-    log_remaining = ops.log1p(-(partial**2)) / 2
-    return (partial + np.eye(size)) * ops.exp(ops.cumsum(log_remaining, axis=-1) - log_remaining)
+class Regression(Gaussian):
+    """The means follow formulas, and the effects are correlated, with an LKJ(1) prior.
 
-
-class Regression(Population):
-    """Effects ~ MvNormal(the formulas' prediction, Σ), with an LKJ(1) prior on the correlations."""
+    If it is ``robust``, the groups in a parameter's formula have their own sds, and there is an atypical
+    class. The hyperparameters are the coefficients, the sds, the groups' contrasts, and the correlations.
+    """
 
     def __init__(
         self,
@@ -125,11 +133,17 @@ class Regression(Population):
         cells: pd.DataFrame,
         priors: PriorChoice,
         averaging: Averaging,
+        robust: bool,
     ) -> None:
         self.participant_of_cell = pd.factorize(cells["participant"])[0].astype(np.int64)
         self.parameters, self.averaging, self.coords = parameters, averaging, {}
         self.designs = {p.name: Design(formulas[p.name], cells, averaging) for p in parameters}
-        coefficients, scales, effects, loadings, blocks = [], [], [], [], []
+        people = cells.drop_duplicates("participant")
+        self.spreads = {
+            name: GroupSpreads(people[_groups(design, cells) if robust else []])
+            for name, design in self.designs.items()
+        }
+        coefficients, scales, contrasts, effects, loadings, blocks = [], [], [], [], [], []
         for p in parameters:
             design = self.designs[p.name]
             labels, n_levels, loading, weights = _participant_effects(design, cells, self.participant_of_cell)
@@ -137,6 +151,7 @@ class Regression(Population):
             name, dim = p.variable(Role.SD), f"level_{p.name}" if len(labels) > 1 else None
             scale = Hyperparameter(name, LOG, priors.pick({name: LOG}, name, p.sd_prior), dim)
             scales += [scale] * len(labels)
+            contrasts += self._sd_contrasts(p, priors)
             self.coords |= {dim: [label or "Intercept" for label in labels]} if dim else {}
             effects += [
                 Effect(p, _RESIDUAL, label=label, is_slope=d >= n_levels) for d, label in enumerate(labels)
@@ -146,16 +161,31 @@ class Regression(Population):
         if len(effects) > MOST_EFFECTS:
             raise UrnboxError(_too_many(len(effects)))
         self.effects, self.loading = tuple(effects), np.concatenate(loadings)
-        self.weights = _block_diagonal(blocks)
-        self.hyperparameters = (*coefficients, *scales, *self._partial_correlations())
+        self._set_weights(blocks, people)
+        self.hyperparameters = (*coefficients, *scales, *contrasts, *self._partial_correlations())
         priors.chosen |= {"correlation": "LKJ(1)"} if len(effects) > 1 else {}
-        roles = Role.LINK_MEAN, Role.COEFFICIENT, Role.SD, Role.MEDIAN, Role.EFFECT
+        if robust:
+            self._add_atypical_class(priors)
+        roles = [Role.LINK_MEAN, Role.COEFFICIENT, Role.SD, Role.MEDIAN, Role.EFFECT]
+        roles += [Role.SD_COEFFICIENT, Role.SD_RATIO]
         self.meanings = {p.variable(role): Meaning(role, p.name) for p in parameters for role in roles}
         self.meanings |= {role.value: Meaning(role) for role in (Role.CORRELATION, Role.PARTIAL_CORRELATION)}
         present = self.variables(np.zeros((1, len(self.hyperparameters))))
         self.meanings = {name: meaning for name, meaning in self.meanings.items() if name in present}
 
-    def for_cells(self, fitted: pd.DataFrame, cells: pd.DataFrame) -> "Regression":
+    def _set_weights(self, blocks: list[np.ndarray], people: pd.DataFrame) -> None:
+        """``blocks`` has the weights of each parameter's coefficients."""
+        means = _block_diagonal(blocks)
+        sds = np.eye(len(self.effects))[:, :, None] * np.ones(len(people))
+        groups = [
+            spreads.at(people).T[:, None, :].repeat(block.shape[1], axis=1)
+            for spreads, block in zip(self.spreads.values(), blocks, strict=True)
+        ]
+        scales = np.concatenate([sds, _block_diagonal(groups)])
+        self.weights = np.concatenate([means, np.zeros_like(scales)])
+        self.scale_weights = np.concatenate([np.zeros_like(means), scales])
+
+    def for_cells(self, fitted: pd.DataFrame, cells: pd.DataFrame) -> Regression:
         """Give this population, which is of the cells ``fitted``, for the people of other cells."""
         new, before = copy.copy(self), self.n_participants
         new.participant_of_cell = pd.factorize(cells["participant"])[0].astype(np.int64)
@@ -175,7 +205,8 @@ class Regression(Population):
                 )
             loadings.append(loading[len(fitted) :].T)
             blocks.append(weights[:, :, before:])
-        new.loading, new.weights = np.concatenate(loadings), _block_diagonal(blocks)
+        new.loading = np.concatenate(loadings)
+        new._set_weights(blocks, cells.drop_duplicates("participant"))
         return new
 
     def _coefficients(self, p: Parameter, priors: PriorChoice) -> list[Hyperparameter]:
@@ -189,6 +220,16 @@ class Regression(Population):
             self.coords |= {f"basis_{p.name}": terms[1:], f"term_{p.name}": terms}
         return hyperparameters
 
+    def _sd_contrasts(self, p: Parameter, priors: PriorChoice) -> list[Hyperparameter]:
+        spreads, name, dim = self.spreads[p.name], p.variable(Role.SD_COEFFICIENT), f"sd_basis_{p.name}"
+        count = spreads.basis.shape[1]
+        if not count:
+            return []
+        self.coords |= {dim: [str(k) for k in range(count)], f"group_{p.name}": spreads.labels}
+        return [
+            Hyperparameter(name, IDENTITY, priors.pick({name: IDENTITY}, name, "Normal(0, 1)"), dim)
+        ] * count
+
     def _partial_correlations(self) -> list[Hyperparameter]:
         """Independent Beta priors on these are the LKJ prior (Lewandowski, Kurowicka and Joe 2009)."""
         names = [e.parameter.link_name + (f"[{e.label}]" if e.label else "") for e in self.effects]
@@ -198,6 +239,10 @@ class Regression(Population):
         self.coords["pair"] = [f"{names[j]} & {names[d]}" for d, j in zip(rows, columns, strict=True)]
         shapes = (len(names) - columns) / 2
         return [Hyperparameter("lkj", LOGIT, Prior.parse(f"Beta({b}, {b})", LOGIT), "pair") for b in shapes]
+
+    @property
+    def is_joint(self) -> bool:
+        return True
 
     @property
     def factors(self) -> set[str]:
@@ -210,19 +255,17 @@ class Regression(Population):
         slopes = hyperparameters.get(p.variable(Role.COEFFICIENT))
         return mean if slopes is None else ops.concatenate([mean, slopes], axis=-1)
 
-    def covariance_root(self, hyperparameters: np.ndarray) -> np.ndarray:
-        """Give the Cholesky factor of Σ, as draw × effect × effect."""
-        k, size = self.weights.shape[:2]
-        correlations = correlation_root(LOGIT.constrain(hyperparameters[:, k + size :]), size)
-        return np.exp(hyperparameters[:, k : k + size, None]) * correlations
-
-    def draw(
-        self, hyperparameters: np.ndarray, participants: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
-        k, size = self.weights.shape[:2]
+    def ignoring_predictors(self, hyperparameters: np.ndarray) -> np.ndarray:
+        """Give hyperparameters without effects, with these draws' mean and covariance over all people."""
+        is_mean = np.array([h.mean_of is not None for h in self.hyperparameters])
+        blind = hyperparameters.mean(axis=0) * is_mean
+        explained = self.moments(hyperparameters * ~is_mean, slice(None))[0]
         root = self.covariance_root(hyperparameters)
-        noise = root @ rng.standard_normal((len(hyperparameters), size, len(participants)))
-        return np.tensordot(hyperparameters[:, :k], self.weights[:, :, participants], 1) + noise
+        covariance = (root @ root.mT + explained @ explained.mT / self.n_participants).mean(axis=0)
+        sds = np.sqrt(covariance.diagonal())
+        blind[[h.link == LOG for h in self.hyperparameters]] = np.log(sds)
+        blind[len(self.weights) :] = partial_correlations(covariance / np.outer(sds, sds))
+        return blind
 
     def derived(self, hyperparameters: Mapping[str, Any]) -> Variables:
         variables: Variables = {}
@@ -235,6 +278,11 @@ class Regression(Population):
             if f"term_{p.name}" in self.coords:
                 effects = self.coefficients(hyperparameters, p) @ self.designs[p.name].to_terms.T
                 variables[p.variable(Role.EFFECT)] = ((f"term_{p.name}",), effects)
+            if f"group_{p.name}" in self.coords:
+                ratios = np.exp(
+                    hyperparameters[p.variable(Role.SD_COEFFICIENT)] @ self.spreads[p.name].basis.T
+                )
+                variables[p.variable(Role.SD_RATIO)] = ((f"group_{p.name}",), ratios)
         if "lkj" in hyperparameters:
             root = correlation_root(hyperparameters["lkj"], len(self.effects))
             below = np.tril_indices(len(self.effects), -1)

@@ -17,6 +17,10 @@ class Role(Enum):
     """A formula's terms, the intercept first."""
     COEFFICIENT = "coef_{link}"
     """The same terms on the standardised basis on which they are sampled."""
+    SD_RATIO = "sd_ratio_{link}"
+    """A group's sd, as a multiple of the population's."""
+    SD_COEFFICIENT = "sd_coef_{link}"
+    """The contrasts of the groups' log sds, on which they are sampled."""
     CORRELATION = "correlation"
     PARTIAL_CORRELATION = "lkj"
     CONCENTRATION = "lambda"
@@ -27,7 +31,7 @@ class Role(Enum):
         return self.value.format(name=name, link=link.label(name))
 
 
-FOR_SAMPLERS_ONLY = (Role.COEFFICIENT, Role.PARTIAL_CORRELATION)
+FOR_SAMPLERS_ONLY = (Role.COEFFICIENT, Role.SD_COEFFICIENT, Role.PARTIAL_CORRELATION)
 
 
 class Meaning(NamedTuple):

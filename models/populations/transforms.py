@@ -37,21 +37,24 @@ class NonCentred(Transform):
         return pt.full_like(value, pt.log(spread)) + self.scale.log_jacobian(centre + spread * value)
 
 
+def shared_matrix(batched: Any) -> Any:
+    """Drop the axes of length 1 that PyTensor puts before a matrix that all participants share."""
+    return batched[(0,) * (batched.ndim - 2)]
+
+
 class NonCentredVector(Transform):
-    """The same for ``MvNormal``: a person's effects are mean + L·z, with L the Cholesky factor."""
+    """The same for all of a person's effects: mean + sd·(root·z), with the correlations' Cholesky factor."""
 
     name, ndim_supp = "noncentred", 1
 
-    def _mean_and_root(self, rng: Any, size: Any, mean: Any, covariance: Any) -> tuple[Any, Any]:
-        return mean, pt.linalg.cholesky(covariance[0])  # All participants share the covariance.
-
     def forward(self, value: Any, *inputs: Any) -> Any:
-        mean, root = self._mean_and_root(*inputs)
-        return pt.linalg.solve_triangular(root, (value - mean).T, lower=True).T
+        mean, sd, root = inputs[-3:]
+        return pt.linalg.solve_triangular(shared_matrix(root), ((value - mean) / sd).T, lower=True).T
 
     def backward(self, value: Any, *inputs: Any) -> Any:
-        mean, root = self._mean_and_root(*inputs)
-        return mean + (value[:, None, :] * root).sum(axis=-1)
+        mean, sd, root = inputs[-3:]
+        return mean + sd * (value[:, None, :] * shared_matrix(root)).sum(axis=-1)
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
-        return pt.full_like(value[:, 0], pt.log(pt.diag(self._mean_and_root(*inputs)[1])).sum())
+        _, sd, root = inputs[-3:]
+        return pt.log(sd * pt.diag(shared_matrix(root))).sum(axis=-1)

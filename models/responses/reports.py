@@ -108,7 +108,8 @@ class ProbabilityReport(Response):
         probability += predicted["p_midpoint"] * observed("at_midpoint")
         for grid in self.grids:
             bounds = ((observed(f"{side}_{grid}") - belief) * precision for side in ("lower", "upper"))
-            probability += predicted[f"p_grid_{grid}"] * logistic_interval(*bounds)
+            rounded = predicted[f"p_grid_{grid}"] * logistic_interval(*bounds)
+            probability += where(observed(f"on_grid_{grid}"), rounded, 0.0)
         return observed("reported") * log(probability + _LEAST_PROBABILITY)
 
     def _log_odds(self, position: Any) -> Any:
@@ -123,7 +124,6 @@ class ProbabilityReport(Response):
         return {"has_previous": given, "previous_log_odds": where(given, self._log_odds(previous), 0.0)}
 
     def observations(self, outcome: Reports, first: Any, steps: int) -> dict[str, Any]:
-        """A point that is not on a grid has an empty interval there."""
         point = outcome.point
         # A scale with no middle point shares the slider's first position between the two nearest.
         slider = where(outcome.latest > MISSING, outcome.latest, self.top / 2)
@@ -132,9 +132,8 @@ class ProbabilityReport(Response):
         for grid in self.grids:
             lower = where(point > 0, self._log_odds(point - grid / 2), -_OPEN_END)
             upper = where(point < self.top, self._log_odds(point + grid / 2), _OPEN_END)
-            on_grid = equal(point % grid, 0)
-            observed[f"lower_{grid}"] = where(on_grid, lower, 0.0)
-            observed[f"upper_{grid}"] = where(on_grid, upper, 0.0)
+            observed[f"on_grid_{grid}"] = equal(point % grid, 0)
+            observed[f"lower_{grid}"], observed[f"upper_{grid}"] = lower, upper
         return observed | self._previous(point, steps)
 
     def _play(

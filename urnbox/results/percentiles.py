@@ -71,6 +71,7 @@ def _rows(fit: Fit, new: Model, level: float, seed: int) -> Iterator[pd.DataFram
                     "percentile": rank["median"],
                     "percentile_lower": rank["lower"],
                     "percentile_upper": rank["upper"],
+                    "p_atypical": person.p_atypical,
                     "ess": person.ess,
                 }
             )
