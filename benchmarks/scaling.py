@@ -9,7 +9,7 @@ from studies import box_study, urn_study
 
 import urnbox
 from urnbox.inference.mcmc.sampling import sample
-from urnbox.inference.scoring.lopo import lopo_scores
+from urnbox.inference.scoring.lopo import ModelLopo
 
 CASES = ((urn_study, "weighting"), (box_study, "softmax"))
 
@@ -29,9 +29,9 @@ def lopo(folder: Path, people: int = 76, timed_refits: int = 4) -> Iterator[dict
     """Refitting is timed on a few participants, with urnbox's own sampler and without scoring them."""
     for study, name in CASES:
         fit = urnbox.fit(study(people, folder), name).fit
-        lopo_scores(fit.model, fit.posterior, 0)
+        ModelLopo(fit.model, fit.posterior).scores(0)
         start = time.perf_counter()
-        scores = lopo_scores(fit.model, fit.posterior, 1)
+        scores = ModelLopo(fit.model, fit.posterior).scores(1)
         middle = time.perf_counter()
         for who in range(timed_refits):
             sample(fit.model.without(who), np.random.default_rng(who), population_only=True)

@@ -124,7 +124,7 @@ def stopping_choice(rule, v, observer, seen):
     i, u = len(seen), seen.count("R")
     if rule in PLANNERS:
         return observer.chances(i, u)
-    if rule in ("random", "softmax", "net_cost", "urgency"):
+    if rule in ("random", "softmax", "net_cost", "rising_cost", "urgency"):
         logits = [-v.get("eta", 0) * loss for loss in observer.losses(i, u)]
         return softmax([x + v.get("bias", 0) * (action == 2) for action, x in enumerate(logits)])
     red = leaky_belief(observer, seen, v["leak"]) if "leak" in v else observer.beliefs(i, u)[0]

@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 URN_RULES = ("bayes", "base_rate_neglect", "weighting", "grether")
 SEQUENCE_RULES = ("weighted_bayes", "anchored", "disconfirming", "hgf")
 STOPPING_RULES = (
-    *("random", "softmax", "net_cost", "costed_bayes", "impatience", "urgency"),
+    *("random", "softmax", "net_cost", "rising_cost", "costed_bayes", "impatience", "urgency"),
     *("threshold", "leaky_threshold", "fixed_sample", "collapsing"),
 )
 

@@ -1,6 +1,10 @@
 """The cache only saves time: whatever state it is in, code is compiled and gives the right answer."""
 
+import os
+import signal
+import subprocess
 import sys
+import time
 
 import pytest
 from numba.core.codegen import CPUCodegen
@@ -8,7 +12,7 @@ from numba.core.codegen import CPUCodegen
 import urnbox
 from urnbox.inference.kernels import jit
 from urnbox.inference.kernels.arrays import signature_of
-from urnbox.inference.kernels.aside import compile_aside
+from urnbox.inference.kernels.aside import compile_aside, wait_for
 from urnbox.inference.kernels.likelihood import fill_theta
 from urnbox.inference.mcmc.blocked.sweep import advance
 
@@ -74,7 +78,26 @@ def test_the_samplers_loop_is_annotated_with_the_types_that_it_gets():
 def test_a_second_process_fills_the_cache(tmp_path, monkeypatch):
     monkeypatch.setattr(jit, "CACHE", tmp_path)
     monkeypatch.setenv("URNBOX_CORES", "2")
-    signature = signature_of(fill_theta.py_func)
-    assert jit.awaits_caching(fill_theta, signature)
-    assert compile_aside(fill_theta).wait() == 0
-    assert not jit.awaits_caching(fill_theta, signature)
+    assert jit.awaits_caching(fill_theta)
+    compile_aside(fill_theta)
+    wait_for(fill_theta)
+    assert not jit.awaits_caching(fill_theta)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It looks for the process in /proc.")
+def test_the_second_process_ends_with_a_first_that_is_terminated(tmp_path):
+    program = (
+        "import time; from urnbox.inference.kernels import aside;"
+        "from urnbox.inference.mcmc.blocked.sweep import advance;"
+        "aside.compile_aside(advance); print(aside._processes[advance].pid, flush=True); time.sleep(60)"
+    )
+    environment = os.environ | {"URNBOX_CACHE": str(tmp_path), "URNBOX_CORES": "2"}
+    with subprocess.Popen([sys.executable, "-c", program], env=environment, stdout=subprocess.PIPE) as first:
+        status = jit.Path(f"/proc/{int(first.stdout.readline())}/cmdline")
+        assert status.read_bytes()
+        first.send_signal(signal.SIGTERM)
+    deadline = time.monotonic() + 30
+    while status.exists() and status.read_bytes() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not (status.exists() and status.read_bytes())
+    assert not list(tmp_path.rglob("advance-*"))

@@ -10,8 +10,11 @@ from pytensor.scan.op import Scan
 from small_studies import group_study, stopping_study, study_for, urn_study
 
 import urnbox
+from urnbox.inference.kernels.jit import kernel
 from urnbox.inference.kernels.likelihood import log_likelihood
+from urnbox.inference.kernels.population_density import locate, log_density
 from urnbox.inference.mcmc.blocked.sampler import BlockedSampler
+from urnbox.inference.mcmc.blocked.state import make_point, make_scratch, update_likelihood
 from urnbox.models import graph_likelihood
 from urnbox.models.graph_edits import is_as_built
 from urnbox.models.rules import RULES
@@ -25,12 +28,23 @@ each_rule = pytest.mark.parametrize(
 )
 
 
+@kernel
+def evaluate(target, point, scratch):
+    locate(target.density, point.hyperparameters, scratch.at)
+    log_density(target.density, scratch.at, point.random_effects, point.log_density, scratch.vectors[0])
+    update_likelihood(target, point, scratch)
+
+
 def sampler_density(model, hyperparameters, x):
-    point = BlockedSampler(model, np.random.default_rng(0), lambda _: None)._chain(hyperparameters, x).now
+    sampler = BlockedSampler(model, np.random.default_rng(0))
+    point, scratch = make_point(hyperparameters, x), make_scratch(model, sampler.target)
+    evaluate(sampler.target, point, scratch)
+    people = model.population.log_density(hyperparameters[None], x[None])[0]
+    np.testing.assert_allclose(point.log_density[: people.size], people, rtol=1e-9)
     priors = sum(
         s.prior.log_density(v) for s, v in zip(model.population.hyperparameters, hyperparameters, strict=True)
     )
-    return priors + point.log_density.sum() + point.log_likelihood.sum()
+    return priors + people.sum() + point.log_likelihood.sum()
 
 
 def untransformed(graph):

@@ -113,11 +113,11 @@ def test_a_reused_folder_loads_as_the_last_analysis(pair, tmp_path):
 
 
 def test_restarts_of_chains_are_recorded(monkeypatch, tmp_path):
-    monkeypatch.setattr(sampling, "DISAGREEMENT", 0)
-    monkeypatch.setattr(tuning, "_lie_apart", lambda _: True)
+    monkeypatch.setattr(sampling, "shortfall", lambda *_: 10)
+    monkeypatch.setattr(tuning, "lie_apart", lambda _: True)
     monkeypatch.setattr(tuning, "log_masses", lambda *_: np.array([0.0, 0, 0, -9]))
     monkeypatch.setattr(sampling.Diagnostics, "met", lambda *_: np.array([False]))
-    fit = urnbox.fit(urn_study(), "weighting", max_iterations=14_000).fit
+    fit = urnbox.fit(urn_study(), "weighting", max_iterations=3000).fit
     assert fit.record.restarts > 0 and fit.record.dropped_iterations > 0
     assert "was restarted" in str(fit) and "were dropped" in str(fit)
     fit.save(tmp_path / "fit.nc")

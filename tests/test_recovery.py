@@ -10,8 +10,6 @@ from small_studies import urn_study
 
 import urnbox
 from urnbox.cli import main
-from urnbox.inference.mcmc import sampling
-from urnbox.inference.mcmc.blocked.sampler import MANY_PARTICIPANTS
 from urnbox.inference.posterior.quantities import flat
 from urnbox.inference.posterior.sensitivity import log_priors
 from urnbox.inference.simulation.calibration import RANKS, uniformity
@@ -147,12 +145,9 @@ def test_calibration_passes_the_sampler_and_fails_a_wrong_jacobian(model, passes
     ],
     ids=["quick", "full"],
 )
-def test_calibration_passes_with_two_layers_of_nodes(model, options, monkeypatch):
-    layers, warm_up = set(), sampling.warm_up
-    monkeypatch.setattr(sampling, "warm_up", lambda s, budget: layers.add(s.layers) or warm_up(s, budget))
-    options = trust.SBC | {"n_participants": MANY_PARTICIPANTS, "executor": "threads"} | options
+def test_calibration_passes_with_many_people(model, options):
+    options = trust.SBC | {"n_participants": 160, "executor": "threads"} | options
     assert urnbox.calibrate(trust.urns((0.3,), 2), model, **options).passed
-    assert layers == {2}
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ from numba import types
 Vector = Annotated[np.ndarray, types.float64[::1]]
 Matrix = Annotated[np.ndarray, types.float64[:, ::1]]
 Cube = Annotated[np.ndarray, types.float64[:, :, ::1]]
+Cubes = Annotated[np.ndarray, types.float64[:, :, :, ::1]]
 Indices = Annotated[np.ndarray, types.int64[::1]]
 IndexMatrix = Annotated[np.ndarray, types.int64[:, ::1]]
 Flags = Annotated[np.ndarray, types.boolean[::1]]

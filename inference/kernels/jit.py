@@ -25,10 +25,11 @@ from numba.core import cgutils, serialize
 from numba.core.caching import NullCache
 from numba.core.ccallback import CFunc
 from numba.core.compiler import CompileResult
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from urnbox.inference.kernels import lanes, pipeline
-from urnbox.inference.kernels.arrays import numba_types
+from urnbox.inference.kernels.arrays import numba_types, signature_of
 
 CACHE = Path(os.environ.get("URNBOX_CACHE") or platformdirs.user_cache_dir("urnbox"))
 
@@ -137,14 +138,6 @@ def _cache_for(function: Callable[..., Any]) -> NullCache:
     return NullCache() if fingerprint is None else _CompiledCode(function, fingerprint)
 
 
-def awaits_caching(function: Any, signature: tuple[Any, ...]) -> bool:
-    """Tell whether a compiled function's machine code is missing from the cache, and could be kept there."""
-    if not isinstance(function._cache, _CompiledCode):
-        return False
-    path = function._cache._path(signature, function.targetctx.codegen())
-    return not path.exists() and _store(path.with_name("writable"), b"")
-
-
 def _compiler(**extra: Any) -> Callable[[Callable[..., Any]], Any]:
     def decorate(function: Callable[..., Any]) -> Any:
         dispatcher = _numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS | extra)(function)
@@ -190,6 +183,26 @@ def address(function: Callable[..., Any], *annotations: Any) -> int:
     """Compile a function that returns nothing, and give its address in this process, for ``call``."""
     with _lock:
         return int(_callback(function, types.void(*numba_types(*annotations))).address)
+
+
+def compile_as_annotated(function: Any) -> int:
+    """Compile a function for the types in its annotations. Give its address, or 0 for a kernel."""
+    if hasattr(function, "py_func"):
+        function.compile(signature_of(function.py_func))
+        return 0
+    with _lock:
+        return int(_callback(function, types.void(*signature_of(function))).address)
+
+
+def awaits_caching(function: Any) -> bool:
+    """Tell whether the cache lacks the code of ``compile_as_annotated``, and could keep it."""
+    source = getattr(function, "py_func", function)
+    cache, arguments = _cache_for(source), signature_of(source)
+    if not isinstance(cache, _CompiledCode):
+        return False
+    signature = types.void(*arguments) if source is function else arguments
+    path = cache._path(signature, cpu_target.target_context.codegen())
+    return not path.exists() and _store(path.with_name("writable"), b"")
 
 
 def _call(_: Any, target: Any, arguments: Any) -> Any:

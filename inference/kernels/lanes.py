@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -16,6 +17,23 @@ from numba.core.typeconv import Conversion
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model, type_callable
 
 LANES = 16
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    """Give zeros that start at the edge of a cache line, where vector loads are fastest."""
+    spare = np.zeros(math.prod(shape) + 8)
+    start = -spare.ctypes.data % 64 // 8
+    return spare[start : start + math.prod(shape)].reshape(shape)
+
+
+def padded(values: np.ndarray, repeat: bool = False) -> np.ndarray:
+    """Copy an array, and fill its last axis up to whole lanes, with zeros or a ``repeat`` of its end."""
+    extra = -values.shape[-1] % LANES
+    result = aligned_zeros(*values.shape[:-1], values.shape[-1] + extra)
+    result[..., : values.shape[-1]] = values
+    if repeat:
+        result[..., values.shape[-1] :] = values[..., -1:]
+    return result
 
 
 class Lanes(types.Type):

@@ -9,7 +9,7 @@ import numpy as np
 from urnbox.inference.kernels.arrays import Indices, Matrix, Vector
 from urnbox.inference.kernels.entries import Entries, Layout, lay_out, lay_out_observed
 from urnbox.inference.kernels.jit import address, call, kernel
-from urnbox.inference.kernels.lanes import LANES
+from urnbox.inference.kernels.lanes import LANES, aligned_zeros
 from urnbox.inference.kernels.likelihood_source import write_source
 from urnbox.inference.kernels.printing import load
 from urnbox.inference.kernels.vector_math import constrain
@@ -63,9 +63,8 @@ def workspace(model: Model, entries: Entries) -> Work:
     given = len(equations.parameters) + entries.block_inputs.shape[1]
     states = entries.tables.shape[2] + entries.size.max(initial=0) + 2  # With a row of zeros past the last.
     rows, out = write_source(equations).rows, 1 + len(equations.predicted)
-    return Work(
-        np.zeros(given * LANES), np.zeros(states * LANES), np.zeros((rows, width)), np.zeros((out, width))
-    )
+    shapes = (given * LANES,), (states * LANES,), (rows, width), (out, width)
+    return Work(*(aligned_zeros(*shape) for shape in shapes))
 
 
 @kernel
@@ -144,7 +143,7 @@ class Predictor:
         self.layout = self._lay_out({})
 
     @classmethod
-    def of(cls, model: Model, stimuli: Stimuli) -> "Predictor":
+    def of(cls, model: Model, stimuli: Stimuli) -> Predictor:
         """Predict all of the model's trials."""
         return cls(model, Trials(np.arange(model.cell.size), model.cell, stimuli, ()))
 

@@ -209,6 +209,7 @@ def _in_lanes(equations: Equations, inputs: list[Expression], of_parameters: lis
         printer.names[part] = f"value[np.uint64(entries.after_blue[e] + {offset})]"
     _remember(printer, equations)
     rest, weights = split(equations.log_likelihood, DATA)
+    printer.flags = dict.fromkeys(inputs)
     print_sum(printer, rest, weights)
     most_factors = max(1, _MOST_FACTORS // max(1, len(weights)))
     return _IN_LANES.format(by_block=by_block, by_entry=printer.flush(3), most_factors=most_factors)

@@ -12,10 +12,6 @@ from urnbox.models.expressions import Expression, apply, as_expression
 
 _ZERO = as_expression(0)
 
-_TERM = """if {weight}:
-    {lines}
-    product, subtotal = times_power(product, subtotal, {normaliser}, {weight})"""
-
 
 def _scaled(weights: dict[Expression, Expression], factor: Expression) -> dict[Expression, Expression]:
     return {normaliser: factor * weight for normaliser, weight in weights.items()}
@@ -53,8 +49,5 @@ def print_sum(printer: Printer, rest: Expression, weights: dict[Expression, Expr
     """Add one entry to the running log-likelihood, which is ``subtotal − log(product)``."""
     printer.lines.append(f"subtotal += {printer(rest)}")
     for normaliser, weight in weights.items():
-        count = printer(weight)
-        inside = Printer(printer.names)
-        inside.count = printer.count
-        name = inside(normaliser)
-        printer.lines += _TERM.format(weight=count, lines=inside.flush(1), normaliser=name).splitlines()
+        statement = f"product, subtotal = times_power(product, subtotal, {{}}, {printer(weight)})"
+        printer.only_if(weight, normaliser, statement)

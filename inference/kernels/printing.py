@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from types import ModuleType
 
 from urnbox.inference.kernels.jit import generated_module
@@ -59,10 +59,14 @@ class NotCompilable(Exception):
 class Printer:
     """Prints each expression once, and afterwards refers to it by name.
 
-    ``known`` has the code for symbols, and for any parts that were computed beforehand.
+    ``known`` has the code for symbols, and for any parts that were computed beforehand. A ``where`` whose
+    condition is one of the ``flags``, which are single numbers, computes only the side that it takes.
     """
 
-    def __init__(self, known: Mapping[Expression, str] | None = None) -> None:
+    def __init__(
+        self, known: Mapping[Expression, str] | None = None, flags: Container[Expression] = ()
+    ) -> None:
+        self.flags = flags
         self.names, self.lines, self.count = dict(known or {}), list[str](), 0
 
     def define(self, expression: Expression, code: str) -> str:
@@ -78,11 +82,25 @@ class Printer:
             return f"({expression.name})"
         if expression.operation in EXPANSIONS:
             return self(EXPANSIONS[expression.operation](*expression.arguments))
+        if expression.operation == "where" and expression.arguments[0] in self.flags:
+            condition, yes, no = expression.arguments
+            name = self.define(expression, self(no))
+            self.only_if(condition, yes, f"{name} = {{}}")
+            return name
         if expression.operation not in _TEMPLATES:
             raise NotCompilable(expression.operation)
         return self.define(
             expression, _TEMPLATES[expression.operation].format(*map(self, expression.arguments))
         )
+
+    def only_if(self, condition: Expression, expression: Expression, statement: str) -> None:
+        """Add a branch that computes an expression, and puts its name into a statement."""
+        self.lines.append(f"if {self(condition)}:")
+        inside = Printer(self.names, self.flags)
+        inside.count = self.count
+        inside.lines.append(statement.format(inside(expression)))
+        self.lines += [f"    {line}" for line in inside.lines]
+        self.count = inside.count
 
     def assign(self, target: str, expression: Expression) -> None:
         self.lines.append(f"{target} = {self(expression)}")

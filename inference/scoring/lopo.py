@@ -1,18 +1,16 @@
 """Leave one participant out: how well is a new person predicted?
 
-Her effects are integrated over each draw of the population. Weighting the draws by the reciprocal of that
+Her effects are integrated out under each draw of the rest. Weighting the draws by the reciprocal of that
 integral takes her back out of the posterior. Where a few draws get most of the weight, the model is
 refitted without her.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
 
-from urnbox.inference.kernels.likelihood import log_likelihood
-from urnbox.inference.marginal import Marginal
-from urnbox.inference.mcmc.blocked.sampler import BlockedSampler
-from urnbox.inference.mcmc.diagnostics import Diagnostics
+from urnbox.inference.marginal import Integrand, ModelIntegrand, Proposal, Values, integrate
 from urnbox.inference.mcmc.samplers import kernels_serve
 from urnbox.inference.mcmc.sampling import ROUGH_R_HAT, Posterior, sample, sample_without
 from urnbox.inference.parallel import Tick, no_tick, stream, thread_map
@@ -25,14 +23,15 @@ _NEGLIGIBLE_WEIGHT = 0.02
 _LEAST_OVERLAP = 0.003
 _BATCHES = 8
 """Half chains. Each has nodes of its own, so their spread measures the whole Monte Carlo error."""
+_VALUES_AT_ONCE = 400_000
+_SECOND_LOOK = 250  # Draws in a batch, for those whose first estimate was unreliable.
 
 
-def batches(draws: np.ndarray, size: int) -> np.ndarray:
-    """Thin draws by chain evenly to batch × at most ``size``."""
-    joined = flat(draws)
-    size = min(size, len(joined) // _BATCHES)
-    rows = spaced(len(joined), _BATCHES * size)
-    return joined[rows.reshape(_BATCHES, size)]
+def batches(draws: Values, size: int) -> list[Values]:
+    """Thin draws by chain evenly to batches of at most ``size``."""
+    total = len(flat(next(iter(draws.values()))))
+    rows = spaced(total, _BATCHES * min(size, total // _BATCHES)).reshape(_BATCHES, -1)
+    return [{name: flat(values)[own] for name, values in draws.items()} for own in rows]
 
 
 class Estimate:
@@ -42,116 +41,155 @@ class Estimate:
     trials, and ``kind`` gives each one's kind.
     """
 
-    def __init__(self, rows: np.ndarray, kind: np.ndarray) -> None:
-        self.rows, self.kind, self.refitted, self.reliable = rows, kind, False, False
+    def __init__(self, rows: np.ndarray, kind: np.ndarray, log_probabilities: np.ndarray) -> None:
+        self.rows, self.kind, self.log_probabilities = rows, kind, log_probabilities
+        self.refitted = self.reliable = False
 
     @property
     def mcse(self) -> float:
         return float(np.linalg.norm(self.errors))
 
-    def _estimate(self, log_probabilities: np.ndarray, log_weights: np.ndarray) -> None:
-        by_batch = log_sum_exp(log_probabilities + log_weights[..., None], axis=1)
+    def _estimate(self, log_weights: np.ndarray) -> None:
+        by_batch = log_sum_exp(self.log_probabilities + log_weights[..., None], axis=1)
         scores, weight = log_sum_exp(by_batch, axis=0), np.exp(log_sum_exp(log_weights))
         self.elpd, self.by_trial = scores[0], scores[1:][self.kind]
         # The delta method, for a ratio of two sums over batches.
         self.errors = (np.exp(by_batch[:, 0] - scores[0]) - weight) * np.sqrt(_BATCHES / (_BATCHES - 1))
 
-    def weigh(self, log_probabilities: np.ndarray) -> None:
-        """Estimate from the whole fit alone."""
-        (log_weights,), (self.k,) = smooth(-log_probabilities[..., 0].reshape(1, -1))
-        self._estimate(log_probabilities, log_weights.reshape(_BATCHES, -1))
+    def weigh(self, log_weights: np.ndarray, k: float) -> None:
+        """Estimate from the whole fit alone, given its draws' smoothed weights and their Pareto k."""
+        self._estimate(log_weights.reshape(_BATCHES, -1))
         # k ignores scale: it can be high although no draw counts for much.
-        ratios = -log_probabilities[..., 0].ravel()
-        self.reliable = bool(
-            self.k <= good_k(ratios.size) or ratios.max() - log_sum_exp(ratios) < np.log(_NEGLIGIBLE_WEIGHT)
-        )
+        ratios = -self.log_probabilities[..., 0].ravel()
+        negligible = ratios.max() - log_sum_exp(ratios) < np.log(_NEGLIGIBLE_WEIGHT)
+        self.k, self.reliable = k, bool(k <= good_k(ratios.size) or negligible)
 
-    def bridge(self, log_probabilities: np.ndarray, refit: Diagnostics) -> None:
+    def bridge(self, without: np.ndarray, r_hat: float) -> None:
         """Join the whole fit's draws and as many of a refit's, by bridge sampling (Meng and Wong 1996)."""
         from scipy.optimize import brentq
 
-        joint = log_probabilities[..., 0]
+        size = min(without.shape[1], self.log_probabilities.shape[1])
+        both = [part[:, spaced(part.shape[1], size)] for part in (self.log_probabilities, without)]
+        self.log_probabilities = np.concatenate(both, axis=1)
+        joint = self.log_probabilities[..., 0]
         # Half of the draws come from each posterior, and the estimate is the value that says so.
         estimate = brentq(lambda elpd: np.tanh((joint - elpd) / 2).sum(), joint.min() - 1, joint.max() + 1)
         log_weights = -np.logaddexp(0, joint - estimate)
-        self._estimate(log_probabilities, log_weights - log_sum_exp(log_weights.ravel()))
+        self._estimate(log_weights - log_sum_exp(log_weights.ravel()))
         # The weights depend on the estimate, so its error grows as the two posteriors' overlap shrinks.
         overlap = np.mean(1 - np.tanh((joint - estimate) / 2) ** 2)
         self.errors /= max(overlap, 1e-12)
-        self.refitted = True
-        self.reliable = bool(refit.r_hat.max() <= ROUGH_R_HAT and overlap > _LEAST_OVERLAP)
+        self.refitted, self.reliable = True, bool(r_hat <= ROUGH_R_HAT and overlap > _LEAST_OVERLAP)
 
 
-class HeldOut(Estimate):
-    """The estimate for a model that the kernels serve."""
+class Lopo(ABC):
+    """The scores of one fit. A subclass says how to evaluate its model, and how to refit it.
 
-    def __init__(self, model: Model, posterior: Posterior, who: int, seed: int) -> None:
-        self.model, self.posterior, self.who = model, posterior, who
-        self.rng, rows = stream(seed, "lopo", who), np.flatnonzero(model.participant == who)
-        first, kind = model.distinct(rows)
-        super().__init__(rows, kind)
-        self.distinct, self.count = rows[first], np.bincount(kind).astype(float)
+    Attributes
+    ----------
+    draws, participant
+        The fit's draws by chain, and each trial's participant.
+    batch_size, nodes
+        The draws in a batch, and the nodes that each has besides her own value.
+    at_once
+        How many participants are integrated together.
+    """
 
-    def _log_probabilities(self, size: int, refit: Posterior | None = None) -> np.ndarray:
-        """Give batch × draw × (together, then each trial). A refit's draws follow the whole fit's."""
-        fits = [self.posterior, *([refit] if refit else [])]
-        if self.model.pooling == "pooled":
-            random_effects = np.concatenate(
-                [batches(fit.random_effects, size if refit else 4 * size) for fit in fits], axis=1
+    draws: Values
+    participant: np.ndarray
+    batch_size: int
+    nodes: int
+    at_once: int
+
+    @abstractmethod
+    def integrand(self, who: np.ndarray) -> Integrand:
+        """Give the terms of the participants at these rising positions."""
+
+    @abstractmethod
+    def refit(self, who: int, rng: np.random.Generator) -> tuple[Values, float]:
+        """Give draws by chain without one participant's trials, and their highest R-hat."""
+
+    def _integrate(
+        self, who: np.ndarray, draws: Values, size: int, rng: np.random.Generator
+    ) -> list[Estimate]:
+        integrand = self.integrand(who)
+        own = integrand.effects({name: flat(values) for name, values in self.draws.items()})
+        proposal = Proposal(own, self._everyone)
+        found = [integrate(integrand, proposal, batch, self.nodes, rng) for batch in batches(draws, size)]
+        together, alone = (np.array(part) for part in zip(*found, strict=True))
+        people = []
+        for i in range(who.size):
+            hers = integrand.owner[integrand.kind] == i
+            columns, kind = np.unique(integrand.kind[hers], return_inverse=True)
+            people.append(
+                Estimate(integrand.rows[hers], kind, np.dstack([together[..., i], alone[..., columns]]))
             )
-            alone = log_likelihood(self.model, flat(random_effects), self.distinct).reshape(
-                *random_effects.shape[:2], -1
+        return people
+
+    def _weighed(self, who: np.ndarray, size: int, seed: int, tick: Tick) -> dict[int, Estimate]:
+        def weigh(some: np.ndarray) -> list[Estimate]:
+            people = self._integrate(some, self.draws, size, stream(seed, "lopo", some[0], size))
+            ratios = np.array([-person.log_probabilities[..., 0].ravel() for person in people])
+            for person, log_weights, k in zip(people, *smooth(ratios), strict=True):
+                person.weigh(log_weights, k)
+            return people
+
+        groups = [who[start : start + self.at_once] for start in range(0, who.size, self.at_once)]
+        people = [person for group in thread_map(weigh, groups, tick) for person in group]
+        return dict(zip(who.tolist(), people, strict=True))
+
+    def scores(self, seed: int, tick: Tick = no_tick) -> dict[str, np.ndarray]:
+        """Score the participants, in the order of their first trials, and each trial alone."""
+        everyone = np.unique(self.participant)
+        self._everyone = self.integrand(everyone).effects(batches(self.draws, _SECOND_LOOK)[0])
+        people = self._weighed(everyone, self.batch_size, seed, tick)
+        doubtful = np.array([who for who, person in people.items() if not person.reliable], np.int64)
+        if self.batch_size < _SECOND_LOOK:
+            people |= self._weighed(doubtful, _SECOND_LOOK, seed, no_tick)
+        failed = [who for who, person in people.items() if not person.reliable]
+        for done, who in enumerate(failed):
+            tick(done, len(failed))
+            rng = stream(seed, "lopo refit", who)
+            draws, r_hat = self.refit(who, rng)
+            (without,) = self._integrate(np.array([who]), draws, _SECOND_LOOK, rng)
+            people[who].bridge(without.log_probabilities, r_hat)
+        return _gather(
+            [people[who] for who in dict.fromkeys(self.participant.tolist())], self.participant.size
+        )
+
+
+def _by_name(posterior: Posterior) -> Values:
+    return {"hyperparameters": posterior.hyperparameters, "random_effects": posterior.random_effects}
+
+
+class ModelLopo(Lopo):
+    """That of a pooled or hierarchical model that the kernels serve."""
+
+    def __init__(self, model: Model, posterior: Posterior) -> None:
+        self.model, self.sampler = model, posterior.sampler
+        self.draws, self.participant = _by_name(posterior), model.participant
+        # One person moves the population less the more there are, so fewer draws and nodes will do.
+        effort = max(1, posterior.min_ess / 2000) / len(model.participants)
+        effects = len(model.population.effects)
+        self.batch_size = 1000 if model.pooling == "pooled" else int(np.clip(3000 * effort, 25, 500))
+        self.nodes = int(np.clip(15_000 * effort, 200, 600) * max(1, effects / 3))
+        self.at_once = max(4, _VALUES_AT_ONCE // (self.batch_size * self.nodes))
+
+    def integrand(self, who: np.ndarray) -> Integrand:
+        return ModelIntegrand(self.model, who)
+
+    def refit(self, who: int, rng: np.random.Generator) -> tuple[Values, float]:
+        if not kernels_serve(self.model):
+            raise UrnboxError(
+                f"Only fit can score {self.model.name} under these priors. Choose more common families."
             )
-            return np.concatenate([(alone @ self.count)[..., None], alone], axis=2)
-        own = self.posterior.random_effects[..., self.who]
-        marginal = Marginal(self.model, self.who, self.distinct, self.count, flat(own))
-        hyperparameters = np.concatenate([batches(fit.hyperparameters, size) for fit in fits], axis=1)
-        paired = zip(hyperparameters, batches(own, size), strict=True)
-        return np.array([marginal.integrate(*batch, self.rng) for batch in paired])
-
-    def reweigh(self, size: int) -> None:
-        """Estimate from the whole fit alone, with ``size`` draws in a batch."""
-        self.weigh(self._log_probabilities(size))
-
-    def refit(self, sampler: BlockedSampler) -> None:
-        """Fit without her, and estimate from both posteriors."""
-        refit = sample_without(sampler, self.who, self.rng)
-        size = min(len(flat(fit.random_effects)) for fit in (refit, self.posterior)) // _BATCHES
-        self.bridge(self._log_probabilities(size, refit), refit.diagnostics)
+        self.sampler = self.sampler or sample(self.model, rng, population_only=True).sampler
+        assert self.sampler is not None
+        posterior = sample_without(self.sampler, who, rng)
+        return _by_name(posterior), float(posterior.diagnostics.r_hat.max())
 
 
-def lopo_scores(
-    model: Model,
-    posterior: Posterior,
-    seed: int,
-    tick: Tick = no_tick,
-) -> dict[str, np.ndarray]:
-    """Score each participant of a pooled or hierarchical model, and each trial as ``lopo_by_choice``."""
-    if not kernels_serve(model):
-        raise UrnboxError(f"Only fit can score {model.name} under these priors. Choose more common families.")
-    count = len(model.participants)
-    # One person moves the population less the more there are, so fewer draws will do.
-    size = int(np.clip(4000 * max(1, posterior.min_ess / 2000) / count, 50, 500))
-
-    def score(who: int) -> HeldOut:
-        person = HeldOut(model, posterior, who, seed)
-        person.reweigh(size)
-        if not person.reliable and size < 250:
-            person.reweigh(500)
-        return person
-
-    people = thread_map(score, range(count), tick)
-    failed = [person for person in people if not person.reliable]
-    sampler = posterior.sampler
-    for done, person in enumerate(failed):
-        tick(count + done, count + len(failed))
-        sampler = sampler or sample(model, stream(seed, "refits"), population_only=True).sampler
-        assert sampler is not None
-        person.refit(sampler)
-    return gather_estimates(people, len(model.table))
-
-
-def gather_estimates(people: Sequence[Estimate], trials: int) -> dict[str, np.ndarray]:
+def _gather(people: Sequence[Estimate], trials: int) -> dict[str, np.ndarray]:
     """Lay everyone's estimates out as a fit's scores."""
     by_choice = np.empty(trials)
     for person in people:

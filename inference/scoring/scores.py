@@ -10,7 +10,7 @@ from urnbox.inference.mcmc.sampling import Posterior
 from urnbox.inference.mle.estimates import information_criteria
 from urnbox.inference.parallel import Tick, no_tick
 from urnbox.inference.posterior.quantities import flat
-from urnbox.inference.scoring.lopo import lopo_scores
+from urnbox.inference.scoring.lopo import ModelLopo
 from urnbox.inference.scoring.psis import good_k
 from urnbox.inference.scoring.trial_scores import trial_scores
 from urnbox.models.model import Model
@@ -28,7 +28,7 @@ def all_scores(model: Model, posterior: Posterior, seed: int, tick: Tick = no_ti
         exact = np.bincount(model.participant, scores["lppd"])
         return scores | {"lopo_by_choice": scores["lppd"], "lopo": exact, "aic": exact, "bic": exact}
     if model.pooling != "unpooled" and len(model.participants) > 1:
-        scores |= lopo_scores(model, posterior, seed, tick)
+        scores |= ModelLopo(model, posterior).scores(seed, tick)
     if model.pooling != "hierarchical":
         # On the scale of an elpd, with the penalty shared out evenly. For BIC, n counts the trials that
         # inform one set of parameters: everyone's if they are pooled, else a participant's own.

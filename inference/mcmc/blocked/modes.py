@@ -1,43 +1,45 @@
 """Weigh the modes of the population's posterior against each other.
 
-A few unusual people can be explained by a wide population that includes them, or left unexplained by a
-narrow one. Chains seldom cross between the two, so where they start must not decide the answer.
+A few unusual people can be explained by a wide population that includes them, or be left out of a narrow
+one. Chains seldom cross between the two, so where they start must not decide the answer.
 """
 
 import numpy as np
 
-from urnbox.inference.marginal import Marginal
-from urnbox.inference.mcmc.blocked.sweep import Draws
+from urnbox.inference.marginal import ModelIntegrand, Proposal, integrate
+from urnbox.inference.mcmc.blocked.state import Draws
 from urnbox.inference.parallel import thread_map
-from urnbox.inference.scoring.psis import log_sum_exp
+from urnbox.inference.posterior.quantities import spaced
 from urnbox.models.model import Model
 
-_REPEATS = 2  # Estimates of each participant's integral. Their sum is off by one factor for all chains.
+_DRAWS, _NODES = 16, 400
+_BULK = 0.2  # The share of a chain's draws, at either end, that may overlap another mode's.
+
+
+def lie_apart(hyperparameters: np.ndarray) -> bool:
+    """Tell whether two chains have hardly met. A high R-hat alone may only mean that they are slow."""
+    low, high = np.quantile(hyperparameters, [_BULK, 1 - _BULK], axis=1)
+    return bool((low.max(axis=0) > high.min(axis=0)).any())
 
 
 def log_masses(model: Model, draws: Draws, rngs: list[np.random.Generator]) -> np.ndarray:
     """Estimate the log posterior mass around each chain, up to a common constant.
 
-    This is Laplace's approximation: the hyperparameters' density at the chain's median, with the random
-    effects integrated out, times the square root of the determinant of their covariance.
+    That is the hyperparameters' mean log density, with the random effects integrated out, plus their entropy.
+    The entropy is taken to be that of a Gaussian.
     """
     population = model.population
-    participant = population.participant_of_cell[model.trials.cell]
-    rows = [(i, np.flatnonzero(participant == i)) for i in np.unique(participant)]
+    integrand = ModelIntegrand(model, np.arange(population.n_participants))
 
     def weigh(chain: int) -> float:
-        hyperparameters, random_effects = draws.hyperparameters[chain], draws.random_effects[chain]
-        centre, unpaired = np.median(hyperparameters, axis=0), np.empty((0, random_effects.shape[1]))
-        total = sum(
-            float(h.prior.log_density(value))
-            for h, value in zip(population.hyperparameters, centre, strict=True)
-        )
-        for i, own in rows:
-            marginal = Marginal(model, i, own, np.ones(own.size), random_effects[:, :, i])
-            estimates = [
-                marginal.integrate(centre[None], unpaired, rngs[chain])[0, 0] for _ in range(_REPEATS)
-            ]
-            total += float(log_sum_exp(np.array(estimates)))
-        return total + np.linalg.slogdet(np.cov(hyperparameters.T) + 1e-12 * np.eye(centre.size))[1] / 2
+        hyperparameters, effects = draws.hyperparameters[chain], draws.random_effects[chain]
+        rows = spaced(len(effects), _DRAWS)
+        some = {"hyperparameters": hyperparameters[rows], "random_effects": effects[rows]}
+        together, _ = integrate(integrand, Proposal(effects, effects), some, _NODES, rngs[chain])
+        priors = [
+            h.prior.log_density(hyperparameters[rows, k]) for k, h in enumerate(population.hyperparameters)
+        ]
+        spread = np.cov(hyperparameters.T) + 1e-12 * np.eye(len(priors))
+        return (together.sum() + np.sum(priors)) / _DRAWS + np.linalg.slogdet(spread)[1] / 2
 
     return np.array(thread_map(weigh, range(len(rngs))))

@@ -1,12 +1,16 @@
-"""The blocked sampler's data: what it samples, how it is tuned, and where one chain stands."""
+"""The blocked sampler's data: what it samples, how it is tuned, and where one chain stands.
+
+Arrays have the participant on their last axis, padded to whole lanes.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from urnbox.inference.kernels.arrays import Indices, Matrix, Vector
+from urnbox.inference.kernels.arrays import Cube, Cubes, IndexMatrix, Indices, Matrix, Vector
 from urnbox.inference.kernels.entries import Entries, lay_out_observed
-from urnbox.inference.kernels.jit import inner, subroutine
+from urnbox.inference.kernels.jit import call, subroutine
+from urnbox.inference.kernels.lanes import LANES, aligned_zeros, in_lanes, padded
 from urnbox.inference.kernels.likelihood import (
     Compiled,
     Work,
@@ -16,32 +20,58 @@ from urnbox.inference.kernels.likelihood import (
     fill_theta,
     workspace,
 )
-from urnbox.inference.kernels.population_density import (
-    Density,
-    Location,
-    compiled_density,
-    locate,
-    log_density,
-    new_location,
-)
+from urnbox.inference.kernels.population_density import Density, Location, compiled_density, new_location
 from urnbox.models.model import Model
 
-MIXTURE_COMPONENTS = 4
-"""Of the mixture proposal: one is fitted to all draws, and the others to a part of them each."""
-
-_MOST_EFFECTS_FOR_NODES = 4  # A few dozen nodes cannot cover more dimensions.
+# The entries of a schedule: moves of the hyperparameters, the end of a sweep, and moves of the participants.
+# Those from DECLARED on are the rule's own.
+OVER_NODES, CARRYING = HAMILTONIAN_MOVES = 0, 1
+LAY_NODES, WITH_NODES, RECORD, JUMP, SWAP, WALK, DECLARED = range(2, 9)
 
 
 class Target(NamedTuple):
     """The posterior. The last three fields are those of ``Population``."""
 
     rule: Compiled
-    rule_in_lanes: int  # the address of the likelihood in lanes, or 0 if there is no move over nodes
+    rule_in_lanes: int  # the address of the likelihood in lanes; 0 without hyperparameters
     entries: Entries
     density: Density
+    declared: IndexMatrix  # the rule's move × (its address, the number of its effects, and those effects)
     participant_of_cell: Indices
     loading: Matrix
     parameter_of_effect: Indices
+
+
+class Guides(NamedTuple):
+    """Approximations to each participant's posterior, in which x = mean + root·z for a standardised z.
+
+    The first follows the hyperparameters, and the others are fixed. The matrices are upper triangular.
+    """
+
+    mean: Cube  # guide × effect × participant
+    root: Cubes  # guide × effect × effect × participant
+    inverse: Cubes
+    height: Matrix  # guide × participant: the determinant of ``inverse``
+
+
+class Layout(NamedTuple):
+    """The nodes of an ensemble, guide by guide. They fill whole lanes."""
+
+    counts: Indices  # by guide
+    lattice: Matrix  # node × effect, in the unit cube; each guide's first node is the origin
+
+
+class Plan(NamedTuple):
+    """What warm-up has learnt. It only shapes proposals, so it cannot change what is sampled."""
+
+    schedule: Indices  # the moves, to be made over and over
+    addresses: Indices  # of the code of each move of the hyperparameters that is among them
+    quadratic: Cube  # effect × (effect, then one more) × participant: A and b of log L ≈ b·x − x·A·x/2
+    fixed: Layout
+    moving: Layout
+    straightening: Matrix  # (shift, scale) × hyperparameter: moves are made in asinh((value − shift)/scale)
+    metric: Cube  # for each Hamiltonian move, a root of its inverse mass matrix
+    guides: Guides  # of the straightened hyperparameters, which take the place of one participant's effects
 
 
 class Point(NamedTuple):
@@ -53,100 +83,118 @@ class Point(NamedTuple):
     log_density: Vector
 
 
-class MixtureScratch(NamedTuple):
-    """Work arrays of the mixture proposal."""
-
-    transformed: Matrix  # hyperparameter × component
-    z: Matrix  # likewise, standardised by each component
-    density: Vector  # by component
-    spare: Vector  # likewise
-
-
 class Scratch(NamedTuple):
-    """One chain's work arrays. Only ``at`` and ``log_ratio`` carry anything from one function to the next."""
+    """One chain's work arrays. Each function names the rows that it uses."""
 
     work: Work
     at: Location  # the population that was last located
-    log_ratio: Vector  # by participant: the proposal's part of the log acceptance ratio
-    unconstrained: Matrix  # free parameter × cell
-    theta: Matrix  # cell × parameter
-    z: Matrix  # effect × participant: standardised random effects
-    candidate: Matrix  # effect × participant
-    spare: Matrix  # 3 × participant; each function names the rows that it uses
-    mixture: MixtureScratch
+    unconstrained: Matrix  # free parameter × cell, in lanes
+    theta: Matrix  # cell × parameter, in lanes
+    plain_theta: Matrix  # cell × parameter
+    cells: Indices  # 0, 1, 2 and so on
+    by_cell: Vector  # in lanes
+    z: Matrix  # effect × participant
+    slope: Matrix  # likewise
+    rows: Matrix  # row × participant
+    vectors: Matrix  # row × effect, in lanes
+    matrices: Cube  # row × effect × effect, in lanes
+    hyperparameters: Matrix  # row × hyperparameter
+    proposal: Matrix  # likewise, in lanes
+    straight: Cube  # (current, proposed) × hyperparameter × lane
 
 
-def make_target(model: Model, who: np.ndarray | None = None) -> Target:
-    """Describe the posterior, or that of the participants at the rising positions ``who``."""
+class Chain(NamedTuple):
+    """One chain's state and step sizes."""
+
+    now: Point
+    new: Point  # the proposal
+    clock: Indices  # its place in the schedule
+    step: Vector  # the step size of each Hamiltonian move
+    trace: Cube  # for each of them: (where it last started, the gradient there) × hyperparameter
+    guides: Guides
+    origins: Cube  # guide × effect × participant: the standardised value of its first node
+    nodes: Cube  # node × effect × participant
+    node_terms: Cube  # term × node × participant; ``nodes.py`` names the terms
+    scratch: Scratch
+
+
+class Draws(NamedTuple):
+    """Link-scale draws, and what warm-up learns from, on leading axes of draws or of chains and draws."""
+
+    hyperparameters: Matrix
+    random_effects: Cube
+    log_likelihood: Matrix
+    trace: Cubes
+
+
+def make_target(model: Model, declared: np.ndarray) -> Target:
     population = model.population
-    few_effects = len(population.effects) <= _MOST_EFFECTS_FOR_NODES
-    who = np.arange(population.n_participants) if who is None else who
-    wanted = np.isin(population.participant_of_cell, who)
-    rows = wanted[model.trials.cell]
-    trials = model.trials.select(rows, (np.cumsum(wanted) - 1)[model.trials.cell[rows]])
     return Target(
         compiled(model),
-        compiled_in_lanes(model) if population.hyperparameters and few_effects else 0,
-        lay_out_observed(model, trials).entries,
-        compiled_density(population, who),
-        np.searchsorted(who, population.participant_of_cell[wanted]),
-        np.ascontiguousarray(population.loading[:, wanted]),
+        compiled_in_lanes(model) if population.hyperparameters else 0,
+        lay_out_observed(model, model.trials).entries,
+        compiled_density(population),
+        declared,
+        population.participant_of_cell,
+        np.ascontiguousarray(population.loading),
         population.parameter_of_effect,
     )
 
 
 def make_scratch(model: Model, target: Target) -> Scratch:
-    _, effects, participants = target.density.weights.shape
-    cells = target.participant_of_cell.size
+    effects, cells = target.loading.shape
+    width, parameters = target.density.present.size, target.rule.fixed_values.size
     return Scratch(
         work=workspace(model, target.entries),
-        at=new_location(target.density),
-        log_ratio=np.zeros(participants),
-        unconstrained=np.zeros((target.rule.free.size, cells)),
-        theta=np.zeros((cells, target.rule.fixed_values.size)),
-        z=np.zeros((effects, participants)),
-        candidate=np.zeros((effects, participants)),
-        spare=np.zeros((3, participants)),
-        mixture=MixtureScratch(
-            *np.zeros((2, target.density.lower.size, MIXTURE_COMPONENTS)), *np.zeros((2, MIXTURE_COMPONENTS))
-        ),
+        at=new_location(model.population, target.density),
+        unconstrained=aligned_zeros(target.rule.free.size, cells * LANES),
+        theta=aligned_zeros(cells, parameters * LANES),
+        plain_theta=np.zeros((cells, parameters)),
+        cells=np.arange(cells),
+        by_cell=aligned_zeros(cells * LANES),
+        z=aligned_zeros(effects, width),
+        slope=aligned_zeros(effects, width),
+        rows=aligned_zeros(4, width),
+        vectors=aligned_zeros(6, effects * LANES),
+        matrices=aligned_zeros(3, effects, effects * LANES),
+        hyperparameters=np.zeros((4, target.density.priors.size)),
+        proposal=aligned_zeros(3, target.density.priors.size * LANES),
+        straight=aligned_zeros(2, target.density.priors.size, LANES),
     )
 
 
 def make_point(hyperparameters: np.ndarray, random_effects: np.ndarray) -> Point:
     """Give a point whose densities are yet to be evaluated."""
-    densities = np.zeros((2, random_effects.shape[1]))
-    return Point(np.array(hyperparameters), np.array(random_effects, order="C"), *densities)
+    effects = padded(random_effects)
+    return Point(np.array(hyperparameters), effects, *aligned_zeros(2, effects.shape[1]))
 
 
-@inner
-def effects_to_theta(
-    target: Target, random_effects: np.ndarray, unconstrained: np.ndarray, theta: np.ndarray
-) -> None:
-    """Turn effect × participant into the rule's cell × parameter, by way of ``unconstrained``."""
-    # Without a regression, cells are participants and effects are parameters.
-    if target.density.weights.shape[0]:
-        unconstrained[:] = 0.0
-        for d in range(random_effects.shape[0]):
-            row = unconstrained[target.parameter_of_effect[d]]
-            loading, own = target.loading[d], random_effects[d]
-            for c, participant in enumerate(target.participant_of_cell):
-                row[c] += loading[c] * own[np.uint64(participant)]
-    fill_theta(target.rule, unconstrained if target.density.weights.shape[0] else random_effects, theta)
+@subroutine
+def spread_over_cells(target: Target, x: np.ndarray, first: int, count: int, out: np.ndarray) -> None:
+    """Turn ``count`` values of effect × participant, from ``x[first]`` on, into free parameter × cell.
+
+    A cell's values stand side by side in ``out``.
+    """
+    out[:, : count * target.participant_of_cell.size] = 0.0
+    for d, parameter in enumerate(target.parameter_of_effect):
+        for c, i in enumerate(target.participant_of_cell):
+            for k in range(count):
+                out[parameter, c * count + k] += target.loading[d, c] * x[first + k, d, i]
 
 
-@inner
+@subroutine
 def update_likelihood(target: Target, point: Point, scratch: Scratch) -> None:
-    effects_to_theta(target, point.random_effects, scratch.unconstrained, scratch.theta)
-    place = target.participant_of_cell
-    by_cell(target.rule, target.entries, scratch.theta, scratch.work, place, point.log_likelihood)
+    spread_over_cells(target, point.random_effects[None], 0, 1, scratch.unconstrained)
+    fill_theta(target.rule, scratch.unconstrained, scratch.plain_theta)
+    place, total = target.participant_of_cell, point.log_likelihood
+    by_cell(target.rule, target.entries, scratch.plain_theta, scratch.work, place, total)
 
 
-@inner
-def evaluate(target: Target, point: Point, scratch: Scratch) -> None:
-    locate(target.density, point.hyperparameters, scratch.at)
-    log_density(target.density, scratch.at, point.random_effects, scratch.z, point.log_density)
-    update_likelihood(target, point, scratch)
+@subroutine
+def likelihoods_in_lanes(target: Target, scratch: Scratch) -> None:
+    """Fill ``scratch.by_cell`` with the log-likelihoods of ``scratch.unconstrained``."""
+    fill_theta(target.rule, in_lanes(scratch.unconstrained), in_lanes(scratch.theta))
+    call(target.rule_in_lanes, (scratch.theta, target.entries, scratch.work, scratch.cells, scratch.by_cell))
 
 
 @subroutine
@@ -154,3 +202,9 @@ def copy(source: np.ndarray, destination: np.ndarray) -> None:
     """Copy an array. Slice assignment would allocate, in case the two overlap."""
     for i in range(source.size):
         destination.flat[i] = source.flat[i]
+
+
+@subroutine
+def fill_uniform(values: np.ndarray, rng: np.random.Generator) -> None:
+    for i in range(values.size):
+        values.flat[i] = rng.random()

@@ -1,44 +1,78 @@
 """Warm the chains up, and learn from their draws. What is learnt is pooled over chains."""
 
-import copy
-
 import numpy as np
 
-from urnbox.inference.mcmc.blocked import laggards
-from urnbox.inference.mcmc.blocked.guide import fit_guide
-from urnbox.inference.mcmc.blocked.modes import log_masses
-from urnbox.inference.mcmc.blocked.move_plan import fit_to_participants, fit_to_population, released
-from urnbox.inference.mcmc.blocked.sampler import CHAINS, WIDE, BlockedSampler
-from urnbox.inference.mcmc.blocked.schedule import Performance, learnt
-from urnbox.inference.mcmc.blocked.sweep import Draws
-from urnbox.inference.mcmc.diagnostics import Diagnostics, diagnose
-from urnbox.inference.posterior.quantities import flat
+from urnbox.inference.mcmc.blocked import proposals
+from urnbox.inference.mcmc.blocked.modes import lie_apart, log_masses
+from urnbox.inference.mcmc.blocked.sampler import CHAINS, BlockedSampler, Tuning
+from urnbox.inference.mcmc.blocked.schedule import Schedule, first_schedule, for_a_funnel, with_turns
+from urnbox.inference.mcmc.blocked.state import HAMILTONIAN_MOVES, OVER_NODES, Draws
+from urnbox.inference.mcmc.diagnostics import diagnose
+from urnbox.inference.posterior.quantities import flat, spaced
+from urnbox.models.errors import UrnboxError
+from urnbox.models.populations.gaussian import Gaussian
 
-WEIGHING_WINDOW = 160  # The sweeps that a chain needs for the mass of its mode to be estimated.
+_WIDE, _NARROW = 0.99, 0.25  # The quantiles of their priors at which the sds start.
+_SHORT_WINDOW, _MOST_KEPT = 20, 150  # In sweeps, and in draws of one chain.
 _ENOUGH_TO_TUNE = 60  # Effective draws in one window.
-_BULK = 0.2  # The share of a chain's draws, at either end, that may overlap another mode's.
+WEIGHING_WINDOW = 160  # The sweeps that a chain needs for the mass of its mode to be estimated.
 _NEGLIGIBLE = 3.5  # In log mass: 3% of the main mode.
-_MOST_KEPT, _MOST_FOR_GUIDES = 250, 321  # Draws of a chain: kept from a window, and used to fit guides.
-_FIRST_WINDOW = 4, 40  # Its least and most sweeps.
-_WINDOW_COST, _LEAST_LAST_WINDOW = 1e7, (80, 300)
-"""The last window must have as many sweeps as this cost buys, within these limits. Where sweeps are cheap,
-rare corners of the posterior are worth waiting for."""
-_SLOWEST_SHARE = 0.01  # Without hyperparameters, this quantile of the effects' ESS stands for the fit's.
-
-# The gains with which step sizes adapt. In the doubling windows it is _GAIN_DECAY/√sweeps, or less.
-_FAST_GAIN, _MEDIUM_GAIN, _GAIN_DECAY = 0.3, 0.2, 2.5
-SLOW_GAIN = 0.05
+_LONG_WINDOW, _SLOW = 100, 10  # Sweeps: to judge the mixing by, and for one effective draw in a funnel.
+_SLOWEST_SHARE = 0.01  # This quantile of the effects' ESS stands for that of the participants.
+_MOST_FOR_GUIDES = 300  # Draws, for each effect of a participant.
 
 
-def _window(sampler: BlockedSampler, sweeps: int, gain: float) -> Draws:
+def _window(sampler: BlockedSampler, sweeps: int) -> Draws:
+    """Run with adapting steps, and give the draws after the first few."""
     thin = -(-sweeps // _MOST_KEPT)
-    return sampler.run(sweeps // thin, thin, gain)
+    draws = sampler.run(max(sweeps // thin, 6), thin, gain=min(0.4, 2 / sweeps**0.5))
+    return Draws._make(part[:, part.shape[1] // 5 :] for part in draws)
 
 
-def _lie_apart(hyperparameters: np.ndarray) -> bool:
-    """Tell whether two chains have hardly met. A high R-hat alone may only mean that they are slow."""
-    low, high = np.quantile(hyperparameters, [_BULK, 1 - _BULK], axis=1)
-    return bool((low.max(axis=0) > high.min(axis=0)).any())
+def learn(sampler: BlockedSampler, draws: Draws, settled: bool = True) -> Tuning:
+    """Fit the proposals to some draws. The hyperparameters' skew counts once they have ``settled``."""
+    tuning, total = sampler.tuning, len(flat(draws.random_effects))
+    rows = spaced(total, min(total, _MOST_FOR_GUIDES * sampler.size.effects))
+    hyperparameters, effects, log_likelihood, trace = (flat(part)[rows] for part in draws)
+    typical = 1 - sampler.model.population.p_atypical(hyperparameters, effects)
+    x = np.ascontiguousarray(effects.T)
+    tuning = tuning._replace(
+        guides=(*proposals.fit_core_and_tail(x), *tuning.guides[2:]),
+        quadratic=proposals.fit_quadratics(x, log_likelihood.T, typical.T),
+    )
+    schedule, metric = tuning.schedule, tuning.metric.copy()
+    if not (schedule.tries or any(schedule.moving)):
+        return tuning
+    shift, scale = proposals.fit_straightening(hyperparameters) if settled else tuning.straightening
+    straight = np.arcsinh((flat(draws.hyperparameters) - shift) / scale)
+    tuning = tuning._replace(of_hyperparameters=proposals.fit_whole_and_parts(straight.T[None], 3))
+    # Until the participants have been carried, that move starts from the other's mass matrix.
+    for move in HAMILTONIAN_MOVES if schedule.tries else ():
+        metric[move] = proposals.fit_metric(trace[:, move if schedule.carries else OVER_NODES], shift, scale)
+    return tuning._replace(straightening=np.array([shift, scale]), metric=metric)
+
+
+def _least_ess(draws: np.ndarray, share: float) -> float:
+    """Give a low quantile of the bulk and tail ESS of some draws by chain."""
+    _, bulk, tail = diagnose(draws.reshape(*draws.shape[:2], -1))
+    return float(np.quantile(np.minimum(bulk, tail), share)) if bulk.size else np.inf
+
+
+def _retune(sampler: BlockedSampler, draws: Draws, sweeps: int) -> bool:
+    """Learn proposals and a schedule from the last ``sweeps``. Tell whether those were enough."""
+    tuning = learn(sampler, draws)
+    population, people = (
+        _least_ess(draws.hyperparameters, 0),
+        _least_ess(draws.random_effects, _SLOWEST_SHARE),
+    )
+    schedule = (
+        with_turns(tuning.schedule, population / people) if draws.hyperparameters.size else tuning.schedule
+    )
+    if sweeps > _LONG_WINDOW and CHAINS * sweeps / population > _SLOW:
+        schedule = for_a_funnel(schedule, draws.hyperparameters.shape[2])
+    sampler.adopt(tuning._replace(schedule=schedule))
+    sampler.sweeps_per_draw = CHAINS * sweeps / min(population, people)
+    return min(population, people) >= _ENOUGH_TO_TUNE and schedule[1:] == tuning.schedule[1:]
 
 
 def _leave_minor_modes(sampler: BlockedSampler, draws: Draws) -> Draws:
@@ -46,70 +80,98 @@ def _leave_minor_modes(sampler: BlockedSampler, draws: Draws) -> Draws:
     masses = log_masses(sampler.model, draws, sampler.rngs)
     source = np.where(masses > masses.max() - _NEGLIGIBLE, np.arange(CHAINS), masses.argmax())
     sampler.restarts += int(np.sum(source != np.arange(CHAINS)))
-    sampler.chains = [copy.deepcopy(sampler.chains[c]) for c in source]
-    return Draws(*(values[source] for values in draws))
+    draws = Draws._make(part[source] for part in draws)
+    sampler.start(draws.hyperparameters[:, -1], draws.random_effects[:, -1])
+    return draws
 
 
-def diagnose_effects(draws: Draws) -> Diagnostics:
-    return diagnose(draws.random_effects.reshape(*draws.random_effects.shape[:2], -1))
-
-
-def retune(sampler: BlockedSampler, draws: Draws, sweeps: int, exploring: bool = False) -> None:
-    """Learn guides and a schedule from the draws of each chain's last ``sweeps``."""
-    population = sampler.model.population
-    few = Draws(*(values[:, :: 1 + values.shape[1] // _MOST_FOR_GUIDES] for values in draws))
-    plan = fit_to_participants(sampler.plan, population, few)
-    plan = fit_to_population(plan, population, draws) if sampler.scales.size else plan
-    _, bulk, tail = diagnose_effects(draws)
-    ess = np.minimum(bulk, tail).reshape(draws.random_effects.shape[2:]).min(axis=0)
-    who = laggards.choose(sampler, ess)
-    record = Performance(
-        CHAINS * sweeps,
-        sampler.round_cost(sampler.target, sampler.plan)
-        * sampler.rounds_per_sweep
-        / sampler.entries(sampler.target),
-        diagnose(draws.hyperparameters).ess_bulk,
-        np.delete(ess, who),
-        np.sum([chain.squared_jumps for chain in sampler.chains], axis=0),
-    )
-    own_entries = sampler.entries(sampler.target) / population.n_participants
-    schedule = learnt(plan, record, sampler.layers, own_entries, exploring, bool(who.size))
-    sampler.adopt(plan._replace(schedule=schedule))
-    if who.size:
-        laggards.give_turns(sampler, who, draws, ess, record.hyperparameter_ess)
+def review(sampler: BlockedSampler, draws: Draws, sweeps: int) -> bool:
+    """Leave minor modes and tune anew, by the last ``sweeps``. Tell whether those were enough."""
+    if sweeps > _LONG_WINDOW and lie_apart(draws.hyperparameters):
+        draws = _leave_minor_modes(sampler, draws)
+    enough = _retune(sampler, draws, sweeps)
+    sampler.run(1, min(sweeps // 4, _LONG_WINDOW) + 1, gain=0.1)  # Fits the step sizes to the new proposals.
+    sampler.steps[:] = np.median(sampler.steps, axis=0)  # A chain that was in a tight corner must not crawl.
+    return enough
 
 
 def settle(sampler: BlockedSampler, window: int, budget: int) -> None:
     """Tune in doubling windows until one holds enough independent draws, or the budget ends."""
-    while True:
-        draws = _window(sampler, window, min(_FAST_GAIN, _GAIN_DECAY / window**0.5))
-        if sampler.scales.size:
-            ess = diagnose(draws.hyperparameters).ess_bulk.min()
-            if window >= WEIGHING_WINDOW and _lie_apart(draws.hyperparameters):
-                draws = _leave_minor_modes(sampler, draws)
-        else:
-            ess = np.quantile(diagnose_effects(draws).ess_bulk, _SLOWEST_SHARE)
-        long_enough = window >= np.clip(_WINDOW_COST / sampler.cost, *_LEAST_LAST_WINDOW)
-        last = (ess >= _ENOUGH_TO_TUNE and long_enough) or sampler.sweeps + 2 * window > budget
-        retune(sampler, draws, window, exploring=not last)
-        if last:
-            _window(sampler, max(2, window // 8), SLOW_GAIN)  # Fits the step sizes to the final plan.
-            sampler.rate = float(ess / window)
-            return
+    while (
+        not review(sampler, _window(sampler, window), window * 4 // 5)
+        and sampler.sweeps + 2 * window <= budget
+    ):
         window *= 2
 
 
+def _prior_quantiles(sampler: BlockedSampler, of_sds: float) -> np.ndarray:
+    hyperparameters = sampler.model.population.hyperparameters
+    return np.array([h.prior.quantile(of_sds if h.link.name == "log" else 0.5) for h in hyperparameters])
+
+
+def _explore_people(sampler: BlockedSampler, window: int) -> Draws:
+    """Sample the random effects under a fixed, wide population, which shows where her own data point."""
+    population, (_, people, effects) = sampler.model.population, sampler.size
+    wide = np.tile(_prior_quantiles(sampler, _WIDE), (_MOST_KEPT, 1))
+    drawn = population.draw(wide, np.arange(people), sampler.rngs[0])
+    sampler.start(wide[:CHAINS], drawn[:CHAINS])
+    # The first trajectories are straight, and as long as if each participant gave one exact value.
+    spreads = np.array([h.prior.centre_and_spread[1] for h in population.hyperparameters])
+    straight = np.array([wide[0], 100 * spreads])
+    metric = np.array([np.eye(spreads.size) / 100 / people**0.5] * len(HAMILTONIAN_MOVES))
+    around = proposals.Gaussians(np.zeros((1, spreads.size, 1)), 100 * np.eye(spreads.size)[None])
+    guide, flat_likelihood = proposals.fit_gaussians(drawn.T), np.zeros((effects, effects + 1, people))
+    sampler.adopt(Tuning(Schedule(turns=1), (guide,) * 4, flat_likelihood, straight, metric, [around]))
+    for _ in range(3):
+        draws = _window(sampler, window)
+        if not np.isfinite(draws.log_likelihood).all():
+            raise UrnboxError(
+                f"{sampler.model.name} has no finite density at values drawn from its priors. Check that the "
+                "priors are not extreme, and that the rule gives a finite logit for every action."
+            )
+        tuning = learn(sampler, draws)
+        sampler.adopt(
+            tuning._replace(
+                guides=(*tuning.guides[:2], proposals.fit_gaussians(flat(draws.random_effects).T), guide)
+            )
+        )
+    return draws
+
+
+def _release_population(sampler: BlockedSampler, draws: Draws, window: int) -> None:
+    """Start two chains from a wide population and two from a narrow one, all around the median person."""
+    population = sampler.model.population
+    starts = np.array([_prior_quantiles(sampler, share) for share in (_WIDE, _WIDE, _NARROW, _NARROW)])
+    medians = np.median(population.unconstrained(flat(draws.random_effects)), axis=(0, 2))
+    for k, hyperparameter in enumerate(population.hyperparameters):
+        if hyperparameter.mean_of:
+            limits = hyperparameter.prior.quantile([0.001, 0.999])
+            starts[:, k] = medians[sampler.model.rule.free.index(hyperparameter.mean_of)].clip(*limits)
+    sampler.start(starts, draws.random_effects[:, -1])
+    schedule = first_schedule(sampler.size, isinstance(population, Gaussian))
+    sampler.adopt(sampler.tuning._replace(schedule=schedule._replace(carries=0)))
+    for _ in range(2):
+        sampler.adopt(learn(sampler, _window(sampler, window), settled=False))
+    sampler.adopt(sampler.tuning._replace(schedule=schedule))
+    sampler.adopt(learn(sampler, _window(sampler, window), settled=False))
+
+
 def warm_up(sampler: BlockedSampler, budget: int) -> None:
-    """Sample the random effects alone, then the population's means too, then everything, and settle."""
-    window = int(np.clip(budget // 8, *_FIRST_WINDOW))
-    _window(sampler, window // 2, _FAST_GAIN)
-    draws = _window(sampler, window, _MEDIUM_GAIN)
-    # With the hyperparameters fixed, the wide chains find what each participant's own data say.
-    anchor = fit_guide(flat(draws.random_effects[:WIDE]))
-    plan = fit_to_participants(sampler.plan, sampler.model.population, draws)._replace(anchor=anchor)
-    if sampler.scales.size:
-        # While the means are still far off, a free sd would grow, and take every chain to the wide mode.
-        sampler.adopt(released(plan, ~sampler.scales))
-        _window(sampler, window, _FAST_GAIN)
-    sampler.adopt(released(plan, np.ones_like(sampler.scales)))
-    settle(sampler, window, budget)
+    """Sample the random effects alone, then the population too, and settle."""
+    window = min(_SHORT_WINDOW, budget // 10)
+    draws = _explore_people(sampler, max(window, 1))
+    if draws.hyperparameters.size:
+        _release_population(sampler, draws, max(window, 1))
+    settle(sampler, max(4 * window, 1), budget)
+
+
+def without(sampler: BlockedSampler, participant: int, rng: np.random.Generator) -> BlockedSampler:
+    """Give a sampler that is blind to one participant's trials, warmed up from where this one stands."""
+    blind, people = BlockedSampler(sampler.model.without(participant), rng), sampler.size.participants
+    blind.steps[:] = sampler.steps
+    hyperparameters, effects = zip(*(point[:2] for point in sampler.points), strict=True)
+    blind.start(np.array(hyperparameters), np.array(effects)[..., :people])
+    blind.adopt(sampler.tuning)
+    window = int(max(4 * _SHORT_WINDOW, 10 * sampler.sweeps_per_draw))
+    settle(blind, window, budget=8 * window)
+    return blind

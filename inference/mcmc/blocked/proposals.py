@@ -1,0 +1,154 @@
+"""Fit the guides, the quadratics and the mass matrices to draws from warm-up.
+
+Draws of the random effects come as participant × effect × draw.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from urnbox.inference.kernels.lanes import padded
+from urnbox.inference.mcmc.blocked.state import Guides
+
+_LEAST_WEIGHT = 1e-3  # Of a draw in a fit, so that an empty component is defined.
+_RIDGE, _LEAST_VARIANCE = 0.01, 1e-12  # Added to each fitted variance: a share of it, and a floor.
+_DRAWS_OF_RIDGE = 3.0
+_CORE_SHARE, _EM_ROUNDS = 0.8, 3
+
+
+class Gaussians(NamedTuple):
+    """One for each participant."""
+
+    mean: np.ndarray  # participant × effect × 1
+    root: np.ndarray  # the lower Cholesky factor of the precision
+
+    def standardised(self, x: np.ndarray) -> np.ndarray:
+        return self.root.swapaxes(1, 2) @ (x - self.mean)
+
+    def log_density(self, x: np.ndarray) -> np.ndarray:
+        """Up to a constant."""
+        z, height = self.standardised(x), self.root.diagonal(axis1=1, axis2=2).prod(axis=1, keepdims=True)
+        return np.log(height) - np.einsum("ids,ids->is", z, z) / 2
+
+
+def fit_gaussians(x: np.ndarray, weights: np.ndarray | None = None) -> Gaussians:
+    """Match the mean and covariance. ``weights`` is participant × draw."""
+    weights = np.ones_like(x[:, 0]) if weights is None else weights + _LEAST_WEIGHT
+    weights = (weights / weights.sum(axis=1, keepdims=True))[:, None]
+    mean = x @ weights.swapaxes(1, 2)
+    deviations = x - mean
+    covariance = (deviations * weights) @ deviations.swapaxes(1, 2)
+    # A few dependent draws can lie close to a plane; a guide must not.
+    variance = covariance.diagonal(axis1=1, axis2=2)[..., None]
+    covariance = covariance + np.eye(x.shape[1]) * (_RIDGE * variance + _LEAST_VARIANCE)
+    return Gaussians(mean, np.linalg.cholesky(np.linalg.inv(covariance)))
+
+
+def fit_core_and_tail(x: np.ndarray) -> tuple[Gaussians, Gaussians]:
+    """Fit a mixture of two, from her central draws and her outlying ones. It can follow a bend or a gap."""
+    density = fit_gaussians(x).log_density(x)
+    in_core = 1.0 * (density >= np.quantile(density, 1 - _CORE_SHARE, axis=1, keepdims=True))
+    for _ in range(_EM_ROUNDS):
+        core, tail = fit_gaussians(x, in_core), fit_gaussians(x, 1 - in_core)
+        in_core = (1 + np.tanh((core.log_density(x) - tail.log_density(x) + 0.5) / 2)) / 2
+    return fit_gaussians(x, in_core), fit_gaussians(x, 1 - in_core)
+
+
+def fit_whole_and_parts(x: np.ndarray, parts: int) -> list[Gaussians]:
+    """Fit one Gaussian, and a mixture of several by EM. That starts from slices across the longest tail."""
+    whole = fit_gaussians(x)
+    z = whole.standardised(x)
+    along = (np.linalg.eigh((z * np.square(z).sum(axis=1, keepdims=True)) @ z.mT)[1][:, None, :, -1] @ z)[
+        :, 0
+    ]
+    shares = 1.0 * (along.argsort().argsort() * parts // x.shape[2] == np.arange(parts)[:, None, None])
+    for _ in range(8):
+        fitted = [fit_gaussians(x, own + 0.02) for own in shares]
+        densities = np.array([part.log_density(x) for part in fitted])
+        shares = np.exp(densities - densities.max(axis=0))
+        shares /= shares.sum(axis=0)
+    return [whole._replace(root=whole.root / 1.3), *fitted]
+
+
+def as_guides(fitted: Sequence[Gaussians]) -> Guides:
+    """Lay Gaussians out for compiled code."""
+    means, roots = (np.array(part) for part in zip(*fitted, strict=True))
+    inverse = roots.swapaxes(2, 3)
+    parts = (
+        means[..., 0],
+        np.triu(np.linalg.inv(inverse)),
+        inverse,
+        roots.diagonal(axis1=2, axis2=3).prod(axis=2),
+    )
+    return Guides._make(padded(np.moveaxis(part, 1, -1), repeat=True) for part in parts)
+
+
+def fit_quadratics(x: np.ndarray, log_likelihood: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Regress each one's log-likelihood on her effects and their products. Give ``Plan.quadratic``."""
+    size, own = x.shape[1], fit_gaussians(x, weights)
+    z, (rows, columns) = own.standardised(x), np.tril_indices(size)
+    terms = np.concatenate([z, z[:, rows] * z[:, columns], np.ones_like(z[:, :1])], axis=1)
+    weighted = terms * weights[:, None]
+    centred = log_likelihood - log_likelihood.mean(axis=1, keepdims=True)
+    # The ridge leaves the likelihood flat for someone who has hardly any draws with weight.
+    gram = weighted @ terms.mT + np.diag([*[_DRAWS_OF_RIDGE] * (terms.shape[1] - 1), _LEAST_WEIGHT])
+    coefficients = np.linalg.solve(gram, weighted @ centred[..., None])
+    curvature = np.zeros((len(x), size, size))
+    curvature[:, rows, columns] = -coefficients[:, size:-1, 0]
+    # Where the likelihood is convex it counts as flat, so that every guide is proper.
+    values, vectors = np.linalg.eigh(curvature + curvature.swapaxes(1, 2))
+    vectors = own.root @ vectors
+    precision = (vectors * values.clip(0)[:, None]) @ vectors.swapaxes(1, 2)
+    shift = own.root @ coefficients[:, :size] + precision @ own.mean
+    return np.moveaxis(np.concatenate([precision, shift], axis=2), 0, -1)
+
+
+def fit_straightening(hyperparameters: np.ndarray) -> np.ndarray:
+    """Give a shift and a scale under which asinh((value − shift)/scale) is about symmetric (Johnson 1949).
+
+    That shortens the long tail of a log sd towards zero, in which trajectories would otherwise crawl.
+    """
+    low, middle, high = np.quantile(hyperparameters, [0.07, 0.5, 0.93], axis=0)
+    below, above = middle - low + 1e-9, high - middle + 1e-9
+    skew = np.log(above / below)
+    bend = np.copysign((abs(skew) - 0.15).clip(0.02, 1), skew)
+    scale = np.sqrt(above * below) / bend / math.cosh(1.5)
+    return np.array([middle - scale * math.sinh(1.5), scale])
+
+
+def fit_metric(trace: np.ndarray, shift: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Give a root of an inverse mass matrix, from draws of one move's ``Chain.trace``.
+
+    The covariance of a log density's gradient is its mean curvature. The rare huge gradients at the bottom of
+    a funnel are clipped, and few draws leave the matrix nearer to its diagonal.
+    """
+    sinh = (trace[:, 0] - shift) / scale
+    gradients = np.nan_to_num(trace[:, 1] * scale * np.hypot(1, sinh) + sinh / np.hypot(1, sinh))
+    count, size = gradients.shape
+    shrinkage, weights = min(1.0, size / count) ** 2, np.ones(count)
+    for _ in range(_EM_ROUNDS):
+        mass = (gradients.T * weights) @ gradients / count
+        mass = (1 - shrinkage) * mass + np.diag(shrinkage * mass.diagonal() + _LEAST_VARIANCE)
+        lengths = (gradients * np.linalg.solve(mass, gradients.T).T).sum(axis=1)
+        weights = np.minimum(1, np.quantile(lengths, 0.7) / (lengths + _LEAST_VARIANCE))
+    return np.linalg.cholesky(np.linalg.inv(mass))
+
+
+@functools.cache
+def lattice(size: int, nodes: int) -> np.ndarray:
+    """Build a rank-1 lattice, {k·g/K mod 1}, one component of g at a time (Sloan and Reztsov 2002).
+
+    Each minimises the worst error in integrating smooth periodic functions, given those before it.
+    """
+    if not nodes:
+        return np.empty((0, size))
+    generators = [g for g in range(1, nodes + 1) if math.gcd(g, nodes) == 1]
+    options = np.outer(generators, np.arange(nodes)) % nodes / nodes
+    errors, product, axes = 1 + 12 * (options**2 - options + 1 / 6), np.ones(nodes), []
+    for _ in range(size):
+        axes.append((errors @ product).round(6).argmin())
+        product *= errors[axes[-1]]
+    return options[axes].T
