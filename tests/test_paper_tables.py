@@ -154,9 +154,19 @@ def test_the_participants_table_has_one_row_each_and_no_unused_column():
     assert not {"ip", "caution"} & set(table)
     tables, summary = modelled().tables(), modelled().summary.query("parameter == 'gamma'")
     table = tables["participants.csv"].set_index("participant").loc[summary["participant"]]
-    for statistic in ("median", "lower", "upper"):
-        assert table[f"gamma_{statistic}"].tolist() == summary[statistic].tolist()
+    assert table["p_atypical"].tolist() == modelled().fit.p_atypical.tolist()
+    assert table["gamma_median"].between(table["gamma_lower"], table["gamma_upper"]).all()
     assert tables["participants_codebook.csv"]["name"].tolist() == list(tables["participants.csv"])
+
+
+def test_the_same_answers_get_the_same_exported_estimates_in_either_group():
+    trials = group_study(16, 10)
+    twin = trials.query("participant == 'p0'").assign(participant="twin", group="patients")
+    analysis = urnbox.fit(pd.concat([trials, twin]), "weighting", formula="~ group", fix={"p0": 0.4})
+    fitted = analysis.summary.query("parameter == 'gamma'").set_index("participant")["median"]
+    exported = analysis.participants.set_index("participant")["gamma_median"]
+    assert fitted["twin"] < 0.85 * fitted["p0"]
+    assert exported["twin"] == pytest.approx(exported["p0"], rel=0.04)
 
 
 def test_names_are_those_that_spss_accepts(tmp_path):
@@ -178,7 +188,7 @@ def test_effect_sizes_are_those_of_people_drawn_from_the_population(monkeypatch)
     model = urnbox.build(trials, "weighting", formula="~ group + score + C(session)")
     rng, gamma, cells = np.random.default_rng(1), model.rule.free[0], model.cells
     truth = model.population.draw_hyperparameters(rng, 1)
-    people = model.population.draw(truth.repeat(4000, axis=0), np.arange(30), rng)
+    people = model.population.draw_typical(truth.repeat(4000, axis=0), np.arange(30), rng)
     values = model.population.unconstrained(people)[:, 0]
     score, patient = cells["score"].to_numpy(), (cells["group"] == "patients").to_numpy(float)
     later = (cells["session"] == cells["session"].iloc[-1]).to_numpy(float)
@@ -202,7 +212,7 @@ def test_effect_sizes_are_those_of_people_drawn_from_the_population(monkeypatch)
 def test_the_report_opens_with_the_groups_in_the_tasks_own_words():
     page = described().report()
     assert re.search(r"<h2>Findings</h2>\s*<h3>Do the groups differ\?</h3>", page)
-    assert "<td>the number of beads drawn before deciding</td>" in page.partition("</table>")[0]
+    assert ">the number of beads drawn before deciding</td>" in page.partition("</table>")[0]
     words = re.sub(r"<style>.*</style>|<[^>]*>", " ", page, flags=re.DOTALL)
     assert not re.search(r"\b(open\w*|box|boxes|urns?)\b|10\.0\.0\.7", words)
     ungrouped = urnbox.fit(stopping_study(), "random").report()

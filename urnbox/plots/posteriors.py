@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from urnbox.inference.posterior.quantities import flat
 from urnbox.measuring import check_split
 from urnbox.models.errors import UrnboxError
+from urnbox.models.populations.gaussian import Gaussian
 from urnbox.plots.canvas import (
     GREY,
     INK,
@@ -138,19 +139,18 @@ def shrinkage(fits: Any, model: str | None = None) -> Figure:
 
 
 def _new_people(fit: Fit) -> np.ndarray:
-    """Draw link-scale parameters of people like the fitted ones, as draw × parameter × cell."""
+    """Draw link-scale parameters of typical people like the fitted ones, as draw × parameter × cell."""
     population, rng = fit.model.population, np.random.default_rng(0)
     hyperparameters = flat(fit.posterior.hyperparameters)
     hyperparameters = hyperparameters[
         rng.integers(len(hyperparameters), size=max(200, 300_000 // len(fit.model.cells)))
     ]
-    return population.unconstrained(
-        population.draw(hyperparameters, np.arange(population.n_participants), rng)
-    )
+    draw = population.draw_typical if isinstance(population, Gaussian) else population.draw
+    return population.unconstrained(draw(hyperparameters, np.arange(population.n_participants), rng))
 
 
 def population(fits: Any, model: str | None = None, by: str | None = None) -> Figure:
-    """Draw the density of a new person's parameters, averaged over the posterior of the population.
+    """Draw the density of a new, typical person's parameters, averaged over the population's posterior.
 
     Parameters
     ----------

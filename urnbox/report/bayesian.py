@@ -16,7 +16,7 @@ from urnbox.plots.moderation import interacting
 from urnbox.plots.sources import is_simulated, people, study_of
 from urnbox.report.checks import checks
 from urnbox.report.data import data
-from urnbox.report.methods import bayesian_methods
+from urnbox.report.methods import bayesian_methods, has_own_sds
 from urnbox.report.page import (
     MOST_DRAWN,
     Block,
@@ -170,7 +170,7 @@ def _regressions(analysis: Analysis) -> Iterator[Block]:
         fit for fit in fits[:MOST_DRAWN] if _few_groups(analysis) and analysis.group in fit.model.cells
     ]:
         yield picture(
-            plots.population(grouped, by=analysis.group), "The parameters of a new person of each group."
+            plots.population(grouped, by=analysis.group), "The parameters of typical people in each group."
         )
     columns = ["parameter", "link", "term", "mean", *interval, "p_positive", "standardised_median", "bf01"]
     yield table("Effects on the link scale", _flagged(analysis.effects, columns), "effects.csv")
@@ -216,6 +216,8 @@ def _parameters(analysis: Analysis) -> Iterator[Block]:
             " A population's median or mean is its typical person; mu and sigma are its centre and its "
             "spread between people, on the scale that they name."
         )
+    if any(has_own_sds(fit) for fit in analysis):
+        text += " sd_ratio is a group's spread, as a multiple of sigma."
     if "unpooled" in poolings:
         text += " Rows “across people” give the spread of the participants' medians."
     yield paragraph(text)

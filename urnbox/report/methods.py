@@ -16,10 +16,13 @@ from urnbox.findings.verdicts import MARGIN
 from urnbox.inference.mcmc.blocked.sampler import CHAINS
 from urnbox.inference.mcmc.diagnostics import R_HAT_LIMIT
 from urnbox.measuring import JUMPED
+from urnbox.models.populations.atypical import ATYPICAL_SHARE
+from urnbox.models.populations.roles import Role
 from urnbox.planning import JOINT
 from urnbox.report.page import Block, paragraph, table
 from urnbox.report.sources import with_sources
 from urnbox.results.analysis import Analysis
+from urnbox.results.fit import Fit
 from urnbox.results.notes import Kind
 from urnbox.results.record import Record
 from urnbox.words import counted, listed, percent
@@ -37,6 +40,21 @@ def _priors(analysis: Analysis) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["model", "quantity", "prior", "only_in"]).assign(
         converged=[name not in failed for name, *_ in rows]
     )
+
+
+def has_own_sds(fit: Fit) -> bool:
+    return any(p.variable(Role.SD_RATIO) in fit.tree["posterior"] for p in fit.parameters)
+
+
+def _robustness(analysis: Analysis) -> Iterator[str]:
+    if own_sds := [fit.name for fit in analysis if has_own_sds(fit)]:
+        yield f"In {listed(own_sds)}, groups had their own sds, which were drawn towards each other."
+    if robust := [fit.name for fit in analysis if fit.p_atypical is not None]:
+        yield (
+            f"In {listed(robust)}, each participant had a prior probability of {percent(ATYPICAL_SHARE)} of "
+            "being atypical, with parameters from a fixed, wide distribution. Nobody was excluded for that, "
+            "and the effects describe the typical participants."
+        )
 
 
 def _populations(analysis: Analysis) -> Iterator[str]:
@@ -177,6 +195,7 @@ def bayesian_methods(analysis: Analysis, conclusions: Conclusions) -> Iterator[B
         *state_rules(fit.model.rule for fit in analysis if fit.has_model),
         *(_supplied(fit.record) for fit in analysis if not fit.has_model),
         *_populations(analysis),
+        *_robustness(analysis),
     ]
     equations = []
     for name in dict.fromkeys(fit.name for fit in winners):
@@ -202,6 +221,7 @@ def bayesian_methods(analysis: Analysis, conclusions: Conclusions) -> Iterator[B
     priors = _priors(analysis)
     note = (
         "Normal scales are standard deviations. mu and sigma are a population's mean and sd, log and logit "
-        "name the link scale, and coef is each standardised coefficient of a formula."
+        "name the link scale, coef is each standardised coefficient of a formula, sd_coef a difference of "
+        "groups' log sds, and atypical the distribution of atypical people."
     )
     return with_sources(paragraphs, [table("Priors", priors), paragraph(note, "note")] if len(priors) else [])

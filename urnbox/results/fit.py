@@ -18,6 +18,7 @@ from urnbox.inference.mcmc.sampling import Posterior
 from urnbox.inference.parallel import stream
 from urnbox.inference.posterior.effects import Effects, regression
 from urnbox.inference.posterior.new_people import carried_over
+from urnbox.inference.posterior.people import p_atypical
 from urnbox.inference.posterior.quantities import describe, flat
 from urnbox.inference.scoring.scores import CRITERIA, LEAVING_PEOPLE_OUT, Score, all_scores, read_score
 from urnbox.models.errors import UrnboxError
@@ -159,7 +160,8 @@ class Fit(Result):
     @cached_property
     def p_atypical(self) -> pd.Series | None:
         """By participant, her probability of being in the atypical class, if the population has one."""
-        return None
+        chances = p_atypical(self.model, self.posterior) if self.has_model else None
+        return None if chances is None else pd.Series(chances, self.model.participants, name="p_atypical")
 
     @cached_property
     def posterior(self) -> Posterior:

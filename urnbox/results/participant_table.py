@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from urnbox.inference.posterior.people import without_predictors
+from urnbox.inference.posterior.quantities import describe
 from urnbox.results.descriptives import Descriptives
 from urnbox.results.fit import Fit
 
@@ -51,15 +53,30 @@ def _measures(described: Descriptives) -> Iterator[Column]:
             yield _column(str(name), meaning, [str(condition) if several else "", str(version)], values)
 
 
+def _untouched(fit: Fit) -> pd.DataFrame:
+    """Give the summary's rows of people, as they would be if the population knew no predictors."""
+    rows = fit.stored_summary.query("participant != ''")
+    if fit.has_predictors:
+        effects = without_predictors(fit.model, fit.posterior, fit.record.seed)
+        for p, draws in zip(
+            fit.parameters, fit.model.population.unconstrained(effects).swapaxes(0, 1), strict=True
+        ):
+            summary = describe(p.link.constrain(draws), fit.record.level)
+            for name in ("median", "lower", "upper"):
+                rows.loc[rows["variable"] == p.name, name] = summary[name]
+    return rows
+
+
 def _estimates(fit: Fit, condition: str) -> Iterator[Column]:
-    rows = fit.summary.assign(variable=fit.stored_summary["variable"]).query("participant != ''")
+    rows = _untouched(fit)
+    model = f"{fit.name}, without its predictors" if fit.has_predictors else fit.name
     interval = f"limit of the {100 * fit.record.level:g}% interval"
     statistics = {"median": "posterior median", "lower": f"lower {interval}", "upper": f"upper {interval}"}
     meanings = {p.name: f"{p.meaning} ({p.name})" for p in fit.parameters if p.meaning}
     for (name, label), own in rows.set_index("participant").groupby(["variable", "parameter"], sort=False):
         where, meaning = [condition, str(label)[len(str(name)) :].strip("[]")], meanings.get(str(name), name)
         for statistic, words in statistics.items():
-            text = f"the {words} of {meaning} under {fit.name}"
+            text = f"the {words} of {meaning} under {model}"
             yield _column(f"{name} {statistic}", text, where, own[statistic])
     if fit.p_atypical is not None:
         meaning = f"the probability of being atypical, as a guesser is, under {fit.name}"
