@@ -28,7 +28,7 @@ _NUMPY: dict[str, Callable[..., Any]] = {
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "softplus": lambda x: np.logaddexp(0, x),
 }
-_known: dict[tuple[Any, ...], "Expression"] = {}
+_known: dict[tuple[Any, ...], Expression] = {}
 
 
 def _binary(name: str, swapped: bool = False) -> Callable[[Any, Any], Any]:
@@ -42,13 +42,11 @@ class Expression:
     """
 
     operation: str
-    arguments: tuple["Expression", ...]
+    arguments: tuple[Expression, ...]
     name: str
-    symbols: dict["Expression", None]
+    symbols: dict[Expression, None]
 
-    def __new__(
-        cls, operation: str, arguments: tuple["Expression", ...] = (), name: str = ""
-    ) -> "Expression":
+    def __new__(cls, operation: str, arguments: tuple[Expression, ...] = (), name: str = "") -> Expression:
         new = super().__new__(cls)
         new.operation, new.arguments, new.name = operation, arguments, name
         new.symbols = {symbol: None for argument in arguments for symbol in argument.symbols}

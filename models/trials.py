@@ -42,7 +42,7 @@ class Trials(NamedTuple):
     stimuli: Stimuli
     outcome: Any  # in the form that the task's response takes
 
-    def select(self, rows: Any, cell: np.ndarray | None = None) -> "Trials":
+    def select(self, rows: Any, cell: np.ndarray | None = None) -> Trials:
         """Give some of the trials, in new cells if those are given."""
         cell = self.cell[rows] if cell is None else cell
         return Trials(self.row[rows], cell, take(self.stimuli, rows), take(self.outcome, rows))

@@ -37,7 +37,7 @@ def example(name: str) -> pd.DataFrame:
     return table.assign(simulated="example") if "participant" in table else table
 
 
-def demo(*, out: str | Path | None = None, **options: Any) -> dict[str, "Analysis"]:
+def demo(*, out: str | Path | None = None, **options: Any) -> dict[str, Analysis]:
     """Analyse a simulated urn study and a simulated box study.
 
     Parameters

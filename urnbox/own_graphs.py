@@ -66,7 +66,7 @@ def _tensor(name: str, value: Any, table: pd.DataFrame) -> tuple[Any, tuple[str,
         value = value.rename(index=str).reindex(table["participant"])
     try:
         tensor = value if isinstance(value, pt.TensorVariable) else pt.as_tensor(np.asarray(value, float))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise UrnboxError(
             f"{name} is a {type(value).__name__}. Give a number, an array or a tensor."
         ) from None

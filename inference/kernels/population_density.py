@@ -65,8 +65,9 @@ def _arguments(priors: list[Prior]) -> np.ndarray:
 
 
 def _families(population: Population) -> list[Prior]:
-    is_mixture = isinstance(population, Gaussian) and population.atypical
-    return list(population.atypical) if is_mixture else [e.distribution for e in population.effects]
+    if isinstance(population, Gaussian) and population.atypical:
+        return list(population.atypical)
+    return [effect.distribution for effect in population.effects]
 
 
 def compiled_density(population: Population) -> Density:

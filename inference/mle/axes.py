@@ -34,7 +34,7 @@ class Axis(NamedTuple):
     scale: float
 
     @classmethod
-    def of(cls, parameter: Parameter) -> "Axis":
+    def of(cls, parameter: Parameter) -> Axis:
         """The default prior sets the units of the search, and has no other part in it."""
         lower, upper = parameter.mle_range
         centre, spread = Prior.parse(parameter.prior).centre_and_spread

@@ -80,7 +80,7 @@ class MultiStart(Maximiser):
         starts = self.starts if start is None else np.vstack([start, self.starts])
         bounds = np.searchsorted(trials.cell, np.arange(trials.cell[-1] + 2))
         found = []
-        for rows in map(slice, bounds[:-1], bounds[1:]):
+        for rows in map(slice, bounds[:-1], bounds[1:], strict=False):
             problem = self._problem(trials.select(rows, np.zeros_like(trials.cell[rows])))
             best, at = self._try_edges(problem, *self._climb(problem, starts))
             ends = np.zeros((at.size, 2))

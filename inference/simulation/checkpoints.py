@@ -73,7 +73,7 @@ class Checkpoints:
     def get(self, number: int) -> pd.DataFrame | None:
         try:
             return None if self.folder is None else pd.read_parquet(self.folder / f"{number}.parquet")
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None  # It is missing or damaged, so the replicate runs again.
 
     def put(self, number: int, table: pd.DataFrame) -> None:

@@ -169,6 +169,6 @@ def log_density(family: str, keywords: tuple[str, ...], link: Link) -> Expressio
     positional, named = split_arguments(keywords, argument_symbols(len(keywords)))
     try:
         bound = inspect.signature(WRITTEN_OUT[family]).bind(link.constrain(VALUE), *positional, **named)
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         return from_pymc(family, keywords, link) + link.log_jacobian(VALUE)
     return WRITTEN_OUT[family](*bound.args, **bound.kwargs) + link.log_jacobian(VALUE)

@@ -71,7 +71,7 @@ def prior_text(given: Any) -> str:
         family, arguments = _from_pymc(given) if hasattr(given, "owner") else _from_preliz(given)
         open_ends = (("lower", -math.inf), ("upper", math.inf))
         stated = [f"{key}={exactly(v)}" for key, v in arguments.items() if (key, v) not in open_ends]
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         raise UrnboxError(
             f"Cannot use {given} as a prior. Give one continuous distribution whose arguments are single "
             "numbers, such as pm.Normal.dist(0, 1), pz.Gamma(2, 3) or 'Normal(0, 1)'. For any other, write "

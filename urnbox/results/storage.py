@@ -2,7 +2,6 @@
 
 import io
 import json
-import tempfile
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ import xarray as xr
 
 from urnbox.inference.scoring.scores import BY_TRIAL
 from urnbox.models.errors import UrnboxError
+from urnbox.output import write_atomically
 from urnbox.results.migrations import migrated, table_of_columns
 from urnbox.results.notes import Kind, Note
 from urnbox.results.record import Record
@@ -68,9 +68,7 @@ def write_fit(fit: SavedFit, path: Path) -> None:
     # HDF5 crashes the interpreter when a write to disk fails, so it writes to memory.
     content = tree.to_netcdf(engine="h5netcdf")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        Path(folder, "fit.nc").write_bytes(content)
-        Path(folder, "fit.nc").replace(path)
+    write_atomically(path, content)
 
 
 def write_index(folder: Path, fits: list[str], settings: dict[str, Any]) -> None:
