@@ -20,8 +20,8 @@ from urnbox.models.model import Model
 type Values = Mapping[str, np.ndarray]
 """Draws by name, on the first axis."""
 
-_TAILS, _LIKE_HER = 4, 2 / 3
-_NO_WEIGHT = -1e200  # Far-out nodes can overflow a rule or a density.
+_TAILS = 4
+NO_WEIGHT = -1e30  # Far-out nodes can overflow a rule or a density.
 
 
 class Terms(NamedTuple):
@@ -39,14 +39,11 @@ class Integrand(Protocol):
     ----------
     rows, kind, owner
         Their trials, each trial's kind, and each kind's place among these participants.
-    has_population
-        Whether f is a density, and her likelihood depends on x alone. Then all draws share their nodes.
     """
 
     rows: np.ndarray
     kind: np.ndarray
     owner: np.ndarray
-    has_population: bool
 
     def effects(self, draws: Values) -> np.ndarray:
         """Give their own values, as draw × effect × participant."""
@@ -54,11 +51,14 @@ class Integrand(Protocol):
     def __call__(self, draws: Values, nodes: np.ndarray) -> Terms:
         """``nodes`` is draw × effect × node × participant."""
 
+    def weighted_nodes(
+        self, draws: Values, like_her: Students, count: int, rng: np.random.Generator
+    ) -> tuple[Terms, np.ndarray]:
+        """Draw nodes, half of them ``like_her`` and half like f. Give their terms, and their log of f/q."""
+
 
 class ModelIntegrand:
     """The participants of a built-in model at the rising positions ``who``."""
-
-    has_population = True
 
     def __init__(self, model: Model, who: np.ndarray) -> None:
         self.model, self.who, self.rows = model, who, np.flatnonzero(np.isin(model.participant, who))
@@ -80,83 +80,90 @@ class ModelIntegrand:
             nodes.shape,
         )
         if effects:
+            single = nodes.astype(
+                np.float32
+            )  # This is the large array, and its errors are far below the sums'.
             x = nodes.swapaxes(1, 2).reshape(size * count, effects, -1)
             values = population.unconstrained(
                 x, cells, np.searchsorted(self.who, population.participant_of_cell[cells])
             )
-            others = np.fmax(population.log_density(draws["hyperparameters"], nodes, self.who), _NO_WEIGHT)
+            others = np.fmax(population.log_density(draws["hyperparameters"], single, self.who), NO_WEIGHT)
         else:
             values, others = draws["random_effects"], np.zeros((size, 1, self.who.size))
-        alone = np.fmax(self.likelihood(values), _NO_WEIGHT).reshape(size, count, -1)
+        alone = np.fmax(self.likelihood(values), NO_WEIGHT).reshape(size, count, -1)
         return Terms(others, alone @ self.counts, alone)
 
+    def weighted_nodes(
+        self, draws: Values, like_her: Students, count: int, rng: np.random.Generator
+    ) -> tuple[Terms, np.ndarray]:
+        """All draws share their nodes, so each likelihood is computed once. Each population gives a few."""
+        own = self.effects(draws)
+        size, each = len(own), -(-count // 2 // len(own))
+        drawn = self.model.population.draw(draws["hyperparameters"].repeat(each, axis=0), self.who, rng)
+        nodes = np.concatenate([own, drawn]).swapaxes(0, 1)[None]
+        nodes = np.concatenate([nodes, like_her.draw(1, count // 2, rng)], axis=2)
+        terms = self(draws, nodes)
+        from_populations = math.log(each) + log_sum_exp(terms.others, axis=0)
+        log_q = np.logaddexp(math.log(count // 2) + like_her.log_density(nodes), from_populations)
+        log_weights = terms.others - log_q.astype(terms.others.dtype)
+        log_weights[:, :size][~np.eye(size, dtype=bool)] = (
+            NO_WEIGHT  # Her own value counts in its draw alone.
+        )
+        return terms, log_weights
 
-class Proposal:
-    """A mixture of two Student t's for each participant: one like her posterior, and one like everyone's.
 
-    ``own`` and ``everyone`` are draws as draw × effect × participant.
-    """
+class Students:
+    """A Student t for each participant, with the moments of some draws as draw × effect × participant."""
 
-    def __init__(self, own: np.ndarray, everyone: np.ndarray) -> None:
-        parts = [self._moments(own.T), self._moments(np.hstack(list(everyone))[None])]
-        self.centre, self.root = (np.array(np.broadcast_arrays(*pair)) for pair in zip(*parts, strict=True))
-        self.inverse = np.linalg.inv(self.root)
+    def __init__(self, draws: np.ndarray) -> None:
+        x = np.ascontiguousarray(draws.T)
+        self.centre = x.mean(axis=2, keepdims=True)
+        covariance = (x - self.centre) @ (x - self.centre).mT / x.shape[2]
+        self.root = np.linalg.cholesky(covariance + 1e-10 * np.eye(x.shape[1]))
 
-    @staticmethod
-    def _moments(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        centre = x.mean(axis=2, keepdims=True)
-        covariance = (x - centre) @ (x - centre).swapaxes(1, 2) / x.shape[2]
-        return centre, np.linalg.cholesky(covariance + 1e-10 * np.eye(x.shape[1]))
+    @classmethod
+    def pooled(cls, draws: np.ndarray, people: int) -> Students:
+        """Give each of so many people the one that fits all of these draws."""
+        one = cls(np.hstack(list(draws)).T[..., None])
+        one.centre, one.root = one.centre.repeat(people, axis=0), one.root.repeat(people, axis=0)
+        return one
 
     def draw(self, size: int, count: int, rng: np.random.Generator) -> np.ndarray:
         """Give ``size`` × effect × ``count`` × participant."""
-        people, effects = self.centre.shape[1:3]
-        shape = people, 1, size * count
-        noise = rng.standard_normal((people, effects, shape[2])) * np.sqrt(
-            _TAILS / rng.chisquare(_TAILS, shape)
-        )
-        drawn = np.where(rng.random(shape) < _LIKE_HER, *(self.centre + self.root @ noise))
-        return np.ascontiguousarray(drawn.reshape(people, effects, size, count).transpose(2, 1, 3, 0))
+        people, effects, _ = self.centre.shape
+        spread = np.sqrt(_TAILS / rng.chisquare(_TAILS, (people, 1, size * count)))
+        drawn = self.centre + self.root @ rng.standard_normal((people, effects, size * count)) * spread
+        return drawn.reshape(people, effects, size, count).transpose(2, 1, 3, 0)
 
     def log_density(self, nodes: np.ndarray) -> np.ndarray:
         """Give draw × node × participant."""
         size, effects, count, people = nodes.shape
-        z = self.inverse @ (nodes.transpose(3, 1, 0, 2).reshape(people, effects, size * count) - self.centre)
-        power, shares = (_TAILS + effects) / 2, np.array([[_LIKE_HER], [1 - _LIKE_HER]])
+        x, power = nodes.transpose(3, 1, 0, 2).reshape(people, effects, size * count), (_TAILS + effects) / 2
+        squares = np.square(np.linalg.inv(self.root) @ (x - self.centre)).sum(axis=1)
         constant = math.lgamma(power) - math.lgamma(_TAILS / 2) - effects / 2 * math.log(_TAILS * math.pi)
-        height = np.log(shares / self.root.diagonal(axis1=2, axis2=3).prod(axis=2)) + constant
-        both = height[..., None] - power * np.log1p(np.einsum("cpdn,cpdn->cpn", z, z) / _TAILS)
-        return log_sum_exp(both, axis=0).T.reshape(size, count, people)
-
-
-def _log_sums(terms: Terms, log_q: np.ndarray, owner: np.ndarray) -> np.ndarray:
-    """Sum over nodes. Give draw × (each participant's weights, her weighted likelihoods, each trial's)."""
-    log_weights = terms.others - log_q
-    top, highest = log_weights.max(axis=1, keepdims=True), terms.alone.max(axis=1, keepdims=True)
-    weights, alone = np.exp(log_weights - top), np.exp(terms.alone - highest)
-    by_trial = np.empty((len(weights), 1, owner.size))
-    for i in range(weights.shape[2]):
-        by_trial[..., owner == i] = weights[:, None, :, i] @ alone[..., owner == i]
-    sums = np.log(weights.sum(axis=1)) + top[:, 0], log_sum_exp(log_weights + terms.together, axis=1)
-    return np.hstack([*sums, (np.log(by_trial + 1e-300) + highest + top[..., owner])[:, 0]])
+        constant -= np.log(self.root.diagonal(axis1=1, axis2=2)).sum(axis=1)
+        return (constant - power * np.log1p(squares.T / _TAILS)).reshape(size, count, people)
 
 
 def integrate(
-    integrand: Integrand, proposal: Proposal, draws: Values, count: int, rng: np.random.Generator
+    integrand: Integrand, draws: Values, like_her: Students, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give log-probabilities by draw: of each participant's trials together, and of each kind of trial alone.
 
-    ``count`` is the number of nodes besides her own value.
+    ``count`` is about the number of nodes besides her own value.
     """
     own = integrand.effects(draws)[:, :, None]
-    size, effects, _, people = own.shape
-    if not (effects and count):
+    if not (own.shape[1] and count):
         terms = integrand(draws, own)
         return terms.together[:, 0], terms.alone[:, 0]
-    fresh = proposal.draw(1 if integrand.has_population else size, count, rng)
-    sums = [_log_sums(integrand(draws, x), proposal.log_density(x), integrand.owner) for x in (own, fresh)]
-    weight, together, alone = np.split(np.logaddexp(*sums), [people, 2 * people], axis=1)
-    # One trial's integrand is nearly f itself, so the error of its sum cancels in the ratio.
-    return together - (math.log(count + 1) if integrand.has_population else weight), alone - weight[
-        :, integrand.owner
-    ]
+    terms, log_weights = integrand.weighted_nodes(draws, like_her, count, rng)
+    log_weights -= log_weights.max(axis=1, keepdims=True)
+    weights = np.exp(log_weights)
+    total, owner = np.log(weights.sum(axis=1), dtype=float), integrand.owner
+    best, best_alone = terms.together.max(axis=1), terms.alone.max(axis=1)
+    together = log_sum_exp(log_weights + (terms.together - best[:, None]).astype(weights.dtype), axis=1)
+    alone = np.exp(terms.alone - best_alone[:, None]).astype(weights.dtype)
+    by_trial = np.empty((len(weights), 1, owner.size))
+    for i in range(weights.shape[2]):
+        by_trial[..., owner == i] = np.ascontiguousarray(weights[:, None, :, i]) @ alone[..., owner == i]
+    return together + best - total, np.log(by_trial[:, 0] + 1e-300) + best_alone - total[:, owner]

@@ -11,6 +11,7 @@ from urnbox.models.graph_likelihood import Component, add_data
 from urnbox.models.graph_outcome import add_outcome, index_of_trials
 from urnbox.models.likelihood import Likelihood
 from urnbox.models.links import IDENTITY
+from urnbox.models.populations.atypical import ATYPICAL_SHARE
 from urnbox.models.populations.distributions import distribution
 from urnbox.models.populations.gaussian import Gaussian, correlation_root
 from urnbox.models.populations.population import Population
@@ -58,7 +59,10 @@ def _gaussian_effects(population: Gaussian, mean: Any, sd: Any, root: Any) -> An
         root = shared_matrix(root)
         white = pt.linalg.solve_triangular(root, ((value - mean) / sd).T, lower=True).T
         typical = (pm.logp(pm.Normal.dist(), white) - pt.log(sd * pt.diag(root))).sum(axis=-1)
-        return population.mixed(typical, [value[..., d] for d in range(len(population.effects))])
+        if not population.atypical:
+            return typical
+        atypical = population.log_atypical([value[..., d] for d in range(len(population.effects))])
+        return pt.logaddexp(typical + np.log1p(-ATYPICAL_SHARE), atypical)
 
     def random(mean: np.ndarray, sd: np.ndarray, root: np.ndarray, rng: Any, size: Any = None) -> np.ndarray:
         noise = rng.standard_normal(mean.shape) @ shared_matrix(root).T

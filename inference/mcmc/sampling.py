@@ -131,7 +131,7 @@ def sample(
             # The chains have met a corner that warm-up missed, so these draws become warm-up too.
             if not review(sampler, draws, length):
                 settle(sampler, WEIGHING_WINDOW, sampler.sweeps + length)
-            draws, thin, extra, dropped = sampler.run(0), 1, math.ceil(1.3 * length), dropped + length
+            draws, thin, extra, dropped = sampler.run(0), 1, 2 * length, dropped + length
         else:
             extra = math.ceil(length * (np.clip(growth, *_GROWTH_LIMITS) - 1))
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from urnbox.inference.marginal import ModelIntegrand, Proposal
+from urnbox.inference.marginal import ModelIntegrand, Students
 from urnbox.inference.mcmc.sampling import Posterior
 from urnbox.inference.parallel import stream, thread_map
 from urnbox.inference.posterior.quantities import flat, spaced
@@ -36,10 +36,14 @@ def without_predictors(model: Model, posterior: Posterior, seed: int) -> np.ndar
     }
 
     def resample(who: np.ndarray) -> np.ndarray:
-        rng, proposal = stream(seed, "without predictors", who[0]), Proposal(draws[..., who], draws[::20])
-        nodes = proposal.draw(1, _NODES_PER_EFFECT * draws.shape[1], rng)
+        rng, like_her = stream(seed, "without predictors", who[0]), Students(draws[..., who])
+        count = _NODES_PER_EFFECT * draws.shape[1] // 2
+        drawn = population.draw(blind["hyperparameters"].repeat(count, axis=0), who, rng)
+        nodes = np.concatenate([drawn.swapaxes(0, 1)[None], like_her.draw(1, count, rng)], axis=2)
         terms = ModelIntegrand(model, who)(blind, nodes)
-        log_weights = (terms.others + terms.together - proposal.log_density(nodes))[0]
+        log_weights = (
+            terms.others + terms.together - np.logaddexp(terms.others, like_her.log_density(nodes))
+        )[0]
         below = np.exp(log_weights - log_weights.max(axis=0)).cumsum(axis=0)
         shares = (np.arange(_DRAWS) + 0.5) / _DRAWS
         picked = np.array([np.searchsorted(own, shares * own[-1]) for own in below.T]).T

@@ -7,7 +7,7 @@ variables. Where they are not, her own value is the only node, and most people n
 import numpy as np
 
 from urnbox.inference.graph_terms import GraphTerms
-from urnbox.inference.marginal import Integrand, Terms, Values
+from urnbox.inference.marginal import NO_WEIGHT, Integrand, Students, Terms, Values
 from urnbox.inference.mcmc.diagnostics import diagnose
 from urnbox.inference.mcmc.nuts import Nuts
 from urnbox.inference.parallel import Tick
@@ -21,8 +21,6 @@ _BATCH_WITH_NODES, _BATCH_WITHOUT = 125, 500
 
 class GraphIntegrand:
     """The people at the rising places ``who`` on the graph's coordinate. The others keep their values."""
-
-    has_population = False
 
     def __init__(self, terms: GraphTerms, who: np.ndarray) -> None:
         self.terms, self.who, self.rows = terms, who, np.flatnonzero(np.isin(terms.participant, who))
@@ -51,8 +49,21 @@ class GraphIntegrand:
         found = [self._at(points[s], nodes[s, :, k]) for s, k in np.ndindex(size, count)]
         # Far-out nodes can overflow a rule or a density. They carry no weight.
         return Terms._make(
-            np.fmax(part, -1e200).reshape(size, count, -1) for part in zip(*found, strict=True)
+            np.fmax(part, NO_WEIGHT).reshape(size, count, -1) for part in zip(*found, strict=True)
         )
+
+    def weighted_nodes(
+        self, draws: Values, like_her: Students, count: int, rng: np.random.Generator
+    ) -> tuple[Terms, np.ndarray]:
+        """Each draw has nodes of its own. A Student t that fits everyone stands in for the population."""
+        own = self.effects(draws)
+        everyone = GraphIntegrand(self.terms, np.unique(self.terms.participant)).effects(draws)
+        parts = like_her, Students.pooled(everyone, self.who.size)
+        first = rng.random((len(own), 1, count, self.who.size)) < 0.5
+        drawn = np.where(first, *(part.draw(len(own), count, rng) for part in parts))
+        nodes = np.concatenate([own[:, :, None], drawn], axis=2)
+        terms = self(draws, nodes)
+        return terms, terms.others - np.logaddexp(*(part.log_density(nodes) for part in parts))
 
 
 class GraphLopo(Lopo):

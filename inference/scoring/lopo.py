@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from urnbox.inference.marginal import Integrand, ModelIntegrand, Proposal, Values, integrate
+from urnbox.inference.marginal import Integrand, ModelIntegrand, Students, Values, integrate
 from urnbox.inference.mcmc.samplers import kernels_serve
 from urnbox.inference.mcmc.sampling import ROUGH_R_HAT, Posterior, sample, sample_without
 from urnbox.inference.parallel import Tick, no_tick, stream, thread_map
@@ -114,8 +114,8 @@ class Lopo(ABC):
     ) -> list[Estimate]:
         integrand = self.integrand(who)
         own = integrand.effects({name: flat(values) for name, values in self.draws.items()})
-        proposal = Proposal(own, self._everyone)
-        found = [integrate(integrand, proposal, batch, self.nodes, rng) for batch in batches(draws, size)]
+        like_her = Students(own)
+        found = [integrate(integrand, batch, like_her, self.nodes, rng) for batch in batches(draws, size)]
         together, alone = (np.array(part) for part in zip(*found, strict=True))
         people = []
         for i in range(who.size):
@@ -140,9 +140,7 @@ class Lopo(ABC):
 
     def scores(self, seed: int, tick: Tick = no_tick) -> dict[str, np.ndarray]:
         """Score the participants, in the order of their first trials, and each trial alone."""
-        everyone = np.unique(self.participant)
-        self._everyone = self.integrand(everyone).effects(batches(self.draws, _SECOND_LOOK)[0])
-        people = self._weighed(everyone, self.batch_size, seed, tick)
+        people = self._weighed(np.unique(self.participant), self.batch_size, seed, tick)
         doubtful = np.array([who for who, person in people.items() if not person.reliable], np.int64)
         if self.batch_size < _SECOND_LOOK:
             people |= self._weighed(doubtful, _SECOND_LOOK, seed, no_tick)
@@ -171,7 +169,7 @@ class ModelLopo(Lopo):
         # One person moves the population less the more there are, so fewer draws and nodes will do.
         effort = max(1, posterior.min_ess / 2000) / len(model.participants)
         effects = len(model.population.effects)
-        self.batch_size = 1000 if model.pooling == "pooled" else int(np.clip(3000 * effort, 25, 500))
+        self.batch_size = 1000 if model.pooling == "pooled" else int(np.clip(2000 * effort, 25, 500))
         self.nodes = int(np.clip(15_000 * effort, 200, 600) * max(1, effects / 3))
         self.at_once = max(4, _VALUES_AT_ONCE // (self.batch_size * self.nodes))
 

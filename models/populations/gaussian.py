@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from urnbox.models.functions import softplus
 from urnbox.models.links import IDENTITY, LOGIT
 from urnbox.models.parameters import Parameter
 from urnbox.models.populations.atypical import ATYPICAL_SHARE, wide_prior
@@ -109,13 +108,18 @@ class Gaussian(Population):
     def _log_typical(
         self, hyperparameters: np.ndarray, random_effects: np.ndarray, participants: Any
     ) -> np.ndarray:
-        mean, sd = self.moments(hyperparameters, participants)
+        precision = random_effects.dtype
+        mean, sd = (part.astype(precision) for part in self.moments(hyperparameters, participants))
         root, size, extra = self.correlation_root(hyperparameters), mean.shape[1], random_effects.shape[2:-1]
-        log_scale = np.log(sd * root.diagonal(axis1=1, axis2=2)[..., None] * math.sqrt(2 * math.pi))
+        log_scale = np.log(
+            sd * root.diagonal(axis1=1, axis2=2)[..., None] * math.sqrt(2 * math.pi), dtype=precision
+        )
         white = random_effects.reshape(len(random_effects), size, math.prod(extra), -1) - mean[:, :, None]
         white /= sd[:, :, None]
         if self.is_correlated:
-            white = (np.linalg.inv(root) @ white.reshape(len(root), size, -1)).reshape(white.shape)
+            white = (np.linalg.inv(root).astype(precision) @ white.reshape(len(root), size, -1)).reshape(
+                white.shape
+            )
         total = np.einsum("sdki,sdki->ski", white, white) / -2 - log_scale.sum(axis=1, keepdims=True)
         return total.reshape(len(root), *extra, -1)
 
@@ -123,18 +127,16 @@ class Gaussian(Population):
         """Give the atypical class's share times its density, as a log. It takes arrays or tensors."""
         return math.log(ATYPICAL_SHARE) + sum(p.at(x) for p, x in zip(self.atypical, by_effect, strict=True))
 
-    def mixed(self, log_typical: Any, by_effect: Any) -> Any:
-        """Give the log density of both classes together, from that of the Gaussian and from the effects."""
-        if not self.atypical:
-            return log_typical
-        log_typical = log_typical + math.log1p(-ATYPICAL_SHARE)
-        return log_typical + softplus(self.log_atypical(by_effect) - log_typical)
-
     def log_density(
         self, hyperparameters: np.ndarray, random_effects: np.ndarray, participants: Any = slice(None)
     ) -> np.ndarray:
-        log_typical = self._log_typical(hyperparameters, random_effects, participants)
-        return self.mixed(log_typical, random_effects.swapaxes(0, 1))
+        typical = self._log_typical(hyperparameters, random_effects, participants)
+        if not self.atypical:
+            return typical
+        typical += math.log1p(-ATYPICAL_SHARE)
+        atypical = self.log_atypical(random_effects.swapaxes(0, 1)).astype(typical.dtype)
+        # This is np.logaddexp, in functions that use vector instructions.
+        return np.maximum(typical, atypical) + np.log(1 + np.exp(-abs(typical - atypical)))
 
     def p_atypical(
         self, hyperparameters: np.ndarray, random_effects: np.ndarray, participants: Any = slice(None)

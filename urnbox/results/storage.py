@@ -68,7 +68,7 @@ def write_fit(fit: SavedFit, path: Path) -> None:
     # HDF5 crashes the interpreter when a write to disk fails, so it writes to memory.
     content = tree.to_netcdf(engine="h5netcdf")
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, content)
+    write_atomically(path, bytes(content))
 
 
 def write_index(folder: Path, fits: list[str], settings: dict[str, Any]) -> None:

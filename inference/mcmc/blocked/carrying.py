@@ -23,9 +23,11 @@ from urnbox.inference.mcmc.blocked.state import (
     Target,
     fill_uniform,
     likelihoods_in_lanes,
+    plain_likelihoods,
     spread_over_cells,
 )
 
+_WORTH_LANES = 4  # With fewer parameters, a likelihood in lanes costs more than one for each of them.
 _CARRIED = 2  # The row of ``scratch.rows`` that is 1 for those who are carried.
 
 
@@ -44,21 +46,34 @@ def pick_up(target: Target, chain: Chain, rng: np.random.Generator) -> None:
 
 
 @inner
+def _nudged_likelihoods(target: Target, chain: Chain) -> None:
+    """Fill the lanes of ``scratch.by_cell``: the new point's log-likelihood, then with each parameter nudged."""
+    scratch, values = chain.scratch, chain.scratch.unconstrained
+    spread_over_cells(target, chain.new.random_effects[None], 0, 1, values)
+    if len(values) < _WORTH_LANES:
+        for lane in range(1 + len(values)):
+            for p in range(len(values)):
+                for c in range(scratch.cells.size):
+                    values[p, c] += NUDGE * (int(p + 1 == lane) - int(p + 2 == lane))
+            plain_likelihoods(target, scratch, scratch.cells, scratch.plain_by_cell)
+            for c in range(scratch.cells.size):
+                scratch.by_cell[c * LANES + lane] = scratch.plain_by_cell[c]
+        return
+    for p in range(len(values)):
+        for c in range(scratch.cells.size - 1, -1, -1):
+            in_lanes(values)[p, c] = values[p, c]
+            values[p, c * LANES + (p + 1) % LANES] += NUDGE * (p + 1 < LANES)
+    likelihoods_in_lanes(target, scratch)
+
+
+@inner
 def _likelihood_and_slope(target: Target, chain: Chain) -> None:
     """Write the new point's log-likelihood, and its derivatives by the effects in ``scratch.slope``.
 
-    Each of the spare lanes nudges one parameter. If they are too few, the other derivatives count as 0,
-    which only makes the proposal worse.
+    If the lanes are too few, the last derivatives count as 0, which only makes the proposal worse.
     """
     scratch, new = chain.scratch, chain.new
-    spread_over_cells(target, new.random_effects[None], 0, 1, scratch.unconstrained)
-    for p in range(len(scratch.unconstrained)):
-        row = scratch.unconstrained[p]
-        for c in range(scratch.cells.size - 1, -1, -1):
-            in_lanes(row)[c] = row[c]
-            if p + 1 < LANES:
-                row[c * LANES + p + 1] += NUDGE
-    likelihoods_in_lanes(target, scratch)
+    _nudged_likelihoods(target, chain)
     new.log_likelihood[:] = 0.0
     scratch.slope[:] = 0.0
     for c, i in enumerate(target.participant_of_cell):

@@ -21,10 +21,12 @@ from urnbox.inference.mcmc.blocked.state import (
 )
 
 _FEW_EFFECTS = 5  # A few dozen nodes cover so many dimensions well.
-_COSTLY = 40  # Entries of one participant. With more, her nodes are fewer and are used for longer.
+_COSTLY = 40  # Entries of one participant. With more, her nodes are used for longer.
 _MOST_TURNS = 6
 _FEW_HYPERPARAMETERS = 8
+# Nodes from each guide: the one that follows the population, her core, her tail, and the two wide ones.
 NO_NODES, _MOVING = (0, 0, 0, 0, 0), (12, 0, 0, 4, 0)
+_FIXED, _FEW_FIXED = (0, 16, 8, 8, 0), (0, 8, 4, 4, 0)
 
 
 class Size(NamedTuple):
@@ -65,10 +67,8 @@ def first_schedule(size: Size, is_gaussian: bool) -> Schedule:
     if not is_gaussian:
         return Schedule(turns=1, moving=_MOVING)
     if size.effects > _FEW_EFFECTS:
-        return Schedule(turns=1, carries=1, fixed=(0, 16, 8, 8, 0), tries=1)
-    if size.entries > _COSTLY * size.participants:
-        return Schedule(turns=1, fixed=(0, 16, 8, 8, 0), tries=5)
-    return Schedule(turns=1, fixed=(0, 24, 16, 8, 0), tries=3)
+        return Schedule(turns=2, carries=1, fixed=_FEW_FIXED, tries=1)
+    return Schedule(turns=1, fixed=_FIXED, tries=5 if size.entries > _COSTLY * size.participants else 3)
 
 
 def with_turns(schedule: Schedule, lag: float) -> Schedule:
@@ -80,7 +80,6 @@ def for_a_funnel(schedule: Schedule, hyperparameters: int) -> Schedule:
     """Add a move in which the participants follow the population, if there is none yet."""
     if schedule.carries or any(schedule.moving):
         return schedule
-    schedule = schedule._replace(fixed=(0, 8, 4, 4, 0), tries=1)
     if hyperparameters <= _FEW_HYPERPARAMETERS:
-        return schedule._replace(moving=_MOVING)
-    return schedule._replace(carries=1)
+        return schedule._replace(moving=_MOVING, fixed=_FEW_FIXED, tries=1)
+    return schedule._replace(carries=1, fixed=_FEW_FIXED, tries=3)

@@ -93,6 +93,7 @@ class Scratch(NamedTuple):
     plain_theta: Matrix  # cell × parameter
     cells: Indices  # 0, 1, 2 and so on
     by_cell: Vector  # in lanes
+    plain_by_cell: Vector
     z: Matrix  # effect × participant
     slope: Matrix  # likewise
     rows: Matrix  # row × participant
@@ -152,6 +153,7 @@ def make_scratch(model: Model, target: Target) -> Scratch:
         plain_theta=np.zeros((cells, parameters)),
         cells=np.arange(cells),
         by_cell=aligned_zeros(cells * LANES),
+        plain_by_cell=np.zeros(cells),
         z=aligned_zeros(effects, width),
         slope=aligned_zeros(effects, width),
         rows=aligned_zeros(4, width),
@@ -183,11 +185,16 @@ def spread_over_cells(target: Target, x: np.ndarray, first: int, count: int, out
 
 
 @subroutine
+def plain_likelihoods(target: Target, scratch: Scratch, place: np.ndarray, total: np.ndarray) -> None:
+    """Sum each cell's log-likelihood into its ``place``, for one value of ``scratch.unconstrained``."""
+    fill_theta(target.rule, scratch.unconstrained, scratch.plain_theta)
+    by_cell(target.rule, target.entries, scratch.plain_theta, scratch.work, place, total)
+
+
+@subroutine
 def update_likelihood(target: Target, point: Point, scratch: Scratch) -> None:
     spread_over_cells(target, point.random_effects[None], 0, 1, scratch.unconstrained)
-    fill_theta(target.rule, scratch.unconstrained, scratch.plain_theta)
-    place, total = target.participant_of_cell, point.log_likelihood
-    by_cell(target.rule, target.entries, scratch.plain_theta, scratch.work, place, total)
+    plain_likelihoods(target, scratch, target.participant_of_cell, point.log_likelihood)
 
 
 @subroutine

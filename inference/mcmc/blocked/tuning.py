@@ -18,6 +18,7 @@ _ENOUGH_TO_TUNE = 60  # Effective draws in one window.
 WEIGHING_WINDOW = 160  # The sweeps that a chain needs for the mass of its mode to be estimated.
 _NEGLIGIBLE = 3.5  # In log mass: 3% of the main mode.
 _LONG_WINDOW, _SLOW = 100, 10  # Sweeps: to judge the mixing by, and for one effective draw in a funnel.
+_UNSURE = {"identity": np.inf, "log": 0.4, "logit": 0.9}  # Posterior sds, by link, that mean a funnel.
 _SLOWEST_SHARE = 0.01  # This quantile of the effects' ESS stands for that of the participants.
 _MOST_FOR_GUIDES = 300  # Draws, for each effect of a participant.
 
@@ -58,6 +59,12 @@ def _least_ess(draws: np.ndarray, share: float) -> float:
     return float(np.quantile(np.minimum(bulk, tail), share)) if bulk.size else np.inf
 
 
+def _has_funnel(sampler: BlockedSampler, draws: Draws) -> bool:
+    """Tell whether some sd may be near 0, or some correlation near 1 or −1."""
+    limits = [_UNSURE[h.link.name] for h in sampler.model.population.hyperparameters]
+    return bool((np.median(draws.hyperparameters.std(axis=1), axis=0) > limits).any())
+
+
 def _retune(sampler: BlockedSampler, draws: Draws, sweeps: int) -> bool:
     """Learn proposals and a schedule from the last ``sweeps``. Tell whether those were enough."""
     tuning = learn(sampler, draws)
@@ -68,7 +75,7 @@ def _retune(sampler: BlockedSampler, draws: Draws, sweeps: int) -> bool:
     schedule = (
         with_turns(tuning.schedule, population / people) if draws.hyperparameters.size else tuning.schedule
     )
-    if sweeps > _LONG_WINDOW and CHAINS * sweeps / population > _SLOW:
+    if _has_funnel(sampler, draws) or (sweeps > _LONG_WINDOW and CHAINS * sweeps / population > _SLOW):
         schedule = for_a_funnel(schedule, draws.hyperparameters.shape[2])
     sampler.adopt(tuning._replace(schedule=schedule))
     sampler.sweeps_per_draw = CHAINS * sweeps / min(population, people)
@@ -172,6 +179,8 @@ def without(sampler: BlockedSampler, participant: int, rng: np.random.Generator)
     hyperparameters, effects = zip(*(point[:2] for point in sampler.points), strict=True)
     blind.start(np.array(hyperparameters), np.array(effects)[..., :people])
     blind.adopt(sampler.tuning)
-    window = int(max(4 * _SHORT_WINDOW, 10 * sampler.sweeps_per_draw))
-    settle(blind, window, budget=8 * window)
+    for _ in range(2):
+        blind.adopt(learn(blind, _window(blind, int(max(2 * _SHORT_WINDOW, 5 * sampler.sweeps_per_draw)))))
+    blind.run(1, _SHORT_WINDOW, gain=0.1)
+    blind.sweeps_per_draw = sampler.sweeps_per_draw
     return blind
