@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,14 @@ from urnbox.models.graph_outcome import outcomes_in
 
 type Values = Mapping[str, np.ndarray]
 """The variables that NUTS moves, by name."""
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hide PyTensor's warnings about how it compiles, which a user can do nothing about."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*BLAS|.*[Cc]annot cache|.*object mode")
+        yield
 
 
 def each_point(values: Values) -> Iterator[Values]:
@@ -28,6 +37,7 @@ class Terms(NamedTuple):
     given_the_rest: np.ndarray  # of each trial, given her others; that differs in a mixture by participant
     together: np.ndarray  # of all of each participant's trials
     others: np.ndarray  # of all else that depends on each participant's own variables
+    membership: np.ndarray  # the probability of each component in each trial, given what she did
     inputs: list[np.ndarray]
 
 
@@ -59,11 +69,10 @@ class GraphTerms:
         self.by_participant = all(part is not None for part in sums)
         others = sum(sums if self.by_participant else [], pt.zeros(self.n_people))
         inputs = graph.replace_rvs_by_values(graph[outcome].owner.inputs[2:])  # After the rng and the size.
-        densities = self.observed.log_probabilities(graph.rvs_to_values[graph[outcome]], *inputs)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*BLAS|.*[Cc]annot cache")
+        *densities, classes = self.observed.log_probabilities(graph.rvs_to_values[graph[outcome]], *inputs)
+        with quietly():
             self._compute = graph.compile_fn(
-                [*densities, others, *inputs],
+                [*densities, others, pt.exp(classes), *inputs],
                 inputs=graph.value_vars,
                 on_unused_input="ignore",
                 point_fn=False,
@@ -84,13 +93,5 @@ class GraphTerms:
 
     def __call__(self, point: Values) -> Terms:
         results = self._compute(*(np.asarray(point[value.name]) for value in self.graph.value_vars))
-        alone, given_the_rest, together, others, *inputs = results
-        return Terms(alone, given_the_rest, together, others[: together.size], inputs)
-
-    def score_and_replay(self, values: Values, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Give each trial's log-likelihood and a simulated outcome, for draws by chain."""
-        shape, scores, replays = next(iter(values.values())).shape[:2], [], []
-        for terms in map(self, each_point(values)):
-            scores.append(terms.given_the_rest)
-            replays.append(self.observed.random(*terms.inputs, rng=rng).astype(np.int16))
-        return np.reshape(scores, (*shape, -1)), np.reshape(replays, (*shape, *replays[0].shape))
+        alone, given_the_rest, together, others, membership, *inputs = results
+        return Terms(alone, given_the_rest, together, others[: together.size], membership, inputs)

@@ -130,14 +130,14 @@ class Component:
         red = self.task.tables["n_red"][self.task.setting[:, None], self.likelihood.stimuli.path]
         return add_data("red_seen", red.astype(np.int64), "trial", "step")
 
-    def _of_trials(self, by_cell: Any) -> Any:
+    def of_trials(self, by_cell: Any) -> Any:
         return (
             by_cell if by_cell.ndim == 0 else (by_cell if self.cell is None else by_cell[self.cell])[:, None]
         )
 
     def __call__(self, symbol: Expression) -> Any:
         if symbol.operation == PARAMETER:
-            return self._of_trials(self.theta[symbol.name])
+            return self.of_trials(self.theta[symbol.name])
         if symbol.operation == TRIAL:
             return add_data(symbol.name, self.task.column(symbol.name), "trial")[:, None]
         if symbol.operation == STEP:
@@ -164,9 +164,9 @@ class Component:
         total = constant.sum((1, 2, 3)) + sum(
             cost[..., None] * slope.sum((1, 2, 3)) for cost, slope in zip(costs, slopes, strict=True)
         )
-        here = self._of_trials(total.argmin(axis=-1)), self.setting, self.step, self.red_seen
+        here = self.of_trials(total.argmin(axis=-1)), self.setting, self.step, self.red_seen
         loss = constant[here] + sum(
-            self._of_trials(cost) * slope[here] for cost, slope in zip(costs, slopes, strict=True)
+            self.of_trials(cost) * slope[here] for cost, slope in zip(costs, slopes, strict=True)
         )
         return {call_by_name(declared.loss, by_name(self.likelihood.rule, self.task)): loss}
 

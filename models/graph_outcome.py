@@ -1,7 +1,7 @@
 """The observed variable of a PyMC model: whole trials, under one rule or a mixture of several."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from pytensor.graph import ancestors
 
 from urnbox.models.errors import UrnboxError
 from urnbox.models.graph_likelihood import Component, add_data
-from urnbox.models.trials import Stimuli
+from urnbox.models.trials import Stimuli, pick_component
 
 LEFT_OUT, NOBODY = "participant_left_out", -1
 """The data that names a participant whose trials do not count, for refits, and its usual value."""
@@ -29,20 +29,38 @@ def index_of_trials(table: pd.DataFrame, column: str) -> Any:
     if column not in graph.coords:
         graph.add_coord(column, labels.unique().tolist())
     coordinate = pd.Index(map(str, graph.coords[column] or ()), dtype=str)
-    for label in [*coordinate[coordinate.duplicated()], *labels[~labels.isin(coordinate)]][:1]:
+    if wrong := [*coordinate[coordinate.duplicated()], *labels[~labels.isin(coordinate)]]:
         raise UrnboxError(
-            f"The model's coordinate {column!r} must hold {label!r} exactly once. Give it each {column} of "
-            f"the trials, as urnbox.read(trials).{column}s does."
+            f"The model's coordinate {column!r} must hold {wrong[0]!r} exactly once. Give it each {column} "
+            f"of the trials, as urnbox.read(trials).{column}s does."
         )
     return add_data(f"{column}_of_trial", coordinate.get_indexer(labels), "trial")
 
 
-class Observed:
-    """The density and the simulator of the observed variable. Each works from that variable's inputs.
+class Inputs(NamedTuple):
+    """The observed variable's first inputs, as tensors or arrays. The components' ``parts`` follow them."""
 
-    So they follow every edit of a model, and serve its copies. The inputs are each trial's participant, first
-    step and limit; whether the parameters are valid; the participant who is left out, if any; the weights,
-    as trial × component; and then the ``parts`` of each component.
+    participant: Any
+    first: Any
+    limit: Any
+    valid: Any  # whether the parameters are
+    left_out: Any
+    weights: Any  # trial × component
+    theta: Any  # trial × each component's parameters in turn, for predictions and latent quantities
+
+    @classmethod
+    def of(cls, outcome: Any) -> Inputs:
+        return cls.split(outcome.owner.inputs[2:])[0]  # After the generator and the size.
+
+    @classmethod
+    def split(cls, inputs: Sequence[Any]) -> tuple[Inputs, Sequence[Any]]:
+        return cls._make(inputs[: len(cls._fields)]), inputs[len(cls._fields) :]
+
+
+class Observed:
+    """The density and the simulator of the observed variable. Each works from that variable's ``Inputs``.
+
+    So they follow every edit of a model, and serve its copies.
 
     With ``by_participant``, a person follows one component in all her trials. Otherwise each trial has a
     component of its own. ``data`` has the first values of the data that describe the trials, by name.
@@ -58,31 +76,40 @@ class Observed:
         for component in self.components:
             yield component, [next(remaining) for _ in component.parts]
 
-    def log_probabilities(self, code: Any, *inputs: Any) -> tuple[Any, Any, Any]:
-        """Give those of each trial alone, of each given her other trials, and of each participant's all."""
-        participant, first, _, valid, _, weights, *parts = inputs
-        scores = pt.stack([own.score(code, first, *values) for own, values in self._split(parts)], axis=1)
-        scores, log_weights = check_parameters(scores, valid, msg=INVALID), pt.log(weights)
+    def thetas(self, theta: np.ndarray) -> list[np.ndarray]:
+        """Split the input ``theta`` by component."""
+        return np.hsplit(theta, np.cumsum([len(own.theta) for own in self.components])[:-1])
+
+    def log_probabilities(self, code: Any, *inputs: Any) -> tuple[Any, Any, Any, Any]:
+        """Give those of each trial alone, of each given her other trials, and of each participant's all.
+
+        Last comes that of each component in each trial, given what she did.
+        """
+        given, parts = Inputs.split(inputs)
+        participant, log_weights = given.participant, pt.log(given.weights)
+        scores = [own.score(code, given.first, *values) for own, values in self._split(parts)]
+        scores = check_parameters(pt.stack(scores, axis=1), given.valid, msg=INVALID)
         alone = pt.logsumexp(scores + log_weights, axis=1) if len(self.components) > 1 else scores[:, 0]
         zeros = pt.zeros(participant.max() + 1)
         if not self.by_participant:
-            return alone, alone, zeros[participant].inc(alone)
+            return alone, alone, zeros[participant].inc(alone), scores + log_weights - alone[:, None]
         # These are by trial: each of a person's trials carries her weights and her totals.
-        totals = pt.zeros((zeros.size, len(self.components)))[participant].inc(scores)[participant]
-        together = pt.logsumexp(totals + log_weights, axis=1)
-        given_the_rest = together - pt.logsumexp(totals - scores + log_weights, axis=1)
+        joint = (
+            pt.zeros((zeros.size, len(self.components)))[participant].inc(scores)[participant] + log_weights
+        )
+        together = pt.logsumexp(joint, axis=1)
+        given_the_rest = together - pt.logsumexp(joint - scores, axis=1)
         trials = zeros[participant].inc(1)[participant]
-        return alone, given_the_rest, zeros[participant].inc(together / trials)
+        return alone, given_the_rest, zeros[participant].inc(together / trials), joint - together[:, None]
 
     def logp(self, code: Any, *inputs: Any) -> Any:
-        participant, _, _, _, left_out, *_ = inputs
-        alone, _, together = self.log_probabilities(code, *inputs)
+        given, (alone, _, together, _) = Inputs.split(inputs)[0], self.log_probabilities(code, *inputs)
         if self.by_participant:
-            return pt.where(pt.eq(pt.arange(together.size), left_out), 0, together).sum()
-        return pt.where(pt.eq(participant, left_out), 0, alone)
+            return pt.where(pt.eq(pt.arange(together.size), given.left_out), 0, together).sum()
+        return pt.where(pt.eq(given.participant, given.left_out), 0, alone)
 
     def random(self, *inputs: np.ndarray, rng: np.random.Generator, size: Any = None) -> np.ndarray:
-        participant, first, limit, valid, _, weights, *parts = inputs
+        (participant, first, limit, valid, _, weights, _), parts = Inputs.split(inputs)
         if not np.all(valid):
             raise UrnboxError(f"{INVALID}.")
         task, response, recorded = self.likelihood.task, self.likelihood.response, self.likelihood.stimuli
@@ -99,8 +126,7 @@ class Observed:
             outcome = response.simulate(predict, stimuli, rng)
             codes.append(response.encode(outcome if resized else task.as_recorded(outcome), first))
         chooser = participant if self.by_participant else np.arange(len(first))
-        chosen = (weights.cumsum(axis=1)[:, :-1] <= rng.random(chooser.max() + 1)[chooser, None]).sum(axis=1)
-        return np.array(codes)[chosen, np.arange(len(first))]
+        return np.array(codes)[pick_component(weights, chooser, rng), np.arange(len(first))]
 
 
 def add_outcome(components: Sequence[Component], weights: Any = 1.0, by_participant: bool = False) -> Any:
@@ -114,21 +140,26 @@ def add_outcome(components: Sequence[Component], weights: Any = 1.0, by_particip
         )
     if table["condition"].nunique() > 1 and "condition" not in graph.named_vars:
         index_of_trials(table, "condition")
-    weights = pt.broadcast_to(pt.as_tensor(weights).astype("float64"), (own.shape[0], len(components)))
+    participant = index_of_trials(table, "participant")
+    weights = pt.broadcast_to(pt.as_tensor(weights).astype("float64"), (participant.size, len(components)))
     valid = [component.valid for component in components]
-    valid += [pt.all(weights >= 0), pt.all(abs(weights.sum(axis=1) - 1) < 1e-6)] * (len(components) > 1)
+    if len(components) > 1:
+        valid += [pt.all(weights >= 0), pt.all(abs(weights.sum(axis=1) - 1) < 1e-6)]
+    columns = [c.of_trials(v) + pt.zeros((participant.size, 1)) for c in components for v in c.theta.values()]
+    theta = pt.concatenate([pt.zeros((participant.size, 0)), *columns], axis=1)
     parts = [part for component in components for part in component.parts.values()]
     left_out = add_data(LEFT_OUT, np.array(NOBODY))
     # Trials are a batch of independent variables, unless a mixture ties each person's together.
-    t = "t," * by_participant
-    cores = [t, t, t, "", "", f"{t}k", *[f"{t}s"] * len(parts)], t + "s" * (own.recorded.ndim - 1)
+    t = "t," if by_participant else ""
+    cores = ",".join(f"({core})" for core in [t, t, t, "", "", f"{t}k", f"{t}p", *[f"{t}s"] * len(parts)])
+    result = f"{t}s" if own.recorded.ndim > 1 else t
     outcome = pm.CustomDist(
         "outcome",
-        *(index_of_trials(table, "participant"), own.first, own.limit, pt.all(valid), left_out, weights),
+        *Inputs(participant, own.first, own.limit, pt.all(valid), left_out, weights, theta),
         *parts,
         logp=observed.logp,
         random=observed.random,
-        signature=f"{','.join(f'({core})' for core in cores[0])}->({cores[1]})".replace(",)", ")"),
+        signature=f"{cores}->({result})".replace(",)", ")"),
         class_name="Trials",
         dtype="int64",
         observed=own.recorded,

@@ -179,6 +179,12 @@ class Model(Likelihood):
             random_effects[:, k] = np.asarray(draws[p.link_name]).reshape(size, -1)
         return hyperparameters, random_effects
 
+    def unknowns_by_chain(self, posterior: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The same for ArviZ's group ``posterior``, keeping its chains apart."""
+        shape = posterior.sizes["chain"], posterior.sizes["draw"]
+        hyperparameters, effects = self.unknowns(posterior, shape[0] * shape[1])
+        return hyperparameters.reshape(*shape, -1), effects.reshape(*shape, *effects.shape[1:])
+
     def draw_prior(self, rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray]:
         """Draw the unknowns from the prior, as draw × hyperparameter and draw × effect × participant."""
         hyperparameters = self.population.draw_hyperparameters(rng, size)

@@ -15,20 +15,26 @@ from urnbox.models.populations.regression import Regression
 from urnbox.models.tasks import make_task
 
 
+def rule_on[L: Likelihood](fitted: L, table: pd.DataFrame) -> L:
+    """Give a copy of a rule and its response, with the same parameters, on another table of trials."""
+    new = copy.copy(fitted)
+    for name in list(vars(new)):
+        if isinstance(getattr(type(new), name, None), cached_property):
+            delattr(new, name)
+    _check_same_parameters(fitted, table)
+    new.task = make_task(fitted.task.name, table, fitted.spec.options)
+    new.response = new.task.response(fitted.spec.rule.lapse)
+    new.equations = write_equations(fitted.rule, new.task, new.response)
+    new.response.rule_reads_answers = new.equations.reads_answers
+    return new
+
+
 def on_new_trials(model: Model, table: pd.DataFrame) -> Model:
     """Give the model of new trials, with the same rule, and with predictors coded and centred as before.
 
     It serves likelihoods, simulation and the population's density. It is not for fitting.
     """
-    table = _with_predictors(model, table)
-    _check_same_parameters(model, table)
-    new = copy.copy(model)
-    for name in list(vars(new)):
-        if isinstance(getattr(Model, name, None), cached_property):
-            delattr(new, name)
-    new.task = make_task(model.task.name, table, model.spec.options)
-    new.response = new.task.response(model.spec.rule.lapse)
-    new.equations = write_equations(model.rule, new.task, new.response)
+    new = rule_on(model, _with_predictors(model, table))
     new.participant, ids = pd.factorize(new.table["participant"])
     new.participants = ids.tolist()
     new.cell, new.cells = find_cells(new.table, list(model.cells), model.pooling)
@@ -36,14 +42,14 @@ def on_new_trials(model: Model, table: pd.DataFrame) -> Model:
     return new
 
 
-def _check_same_parameters(model: Model, table: pd.DataFrame) -> None:
+def _check_same_parameters(model: Likelihood, table: pd.DataFrame) -> None:
     """A rule adapts to its design: it has no cost of being stopped, say, if no trial is ever stopped."""
     both = pd.concat([model.table, table], ignore_index=True)
     fitted = {(p.name, p.link) for p in model.rule.free}
     needed = Likelihood(model.spec, model.task.name, both).rule.free
     if unknown := [p.name for p in needed if (p.name, p.link) not in fitted]:
         raise UrnboxError(
-            f"These trials need {' and '.join(unknown)}, which {model.name} did not estimate for such a "
+            f"These trials need {' and '.join(unknown)}, which {model.rule.name} did not estimate for such a "
             "design. Use a fit of trials like them."
         )
 
@@ -72,7 +78,8 @@ def _with_predictors(model: Model, table: pd.DataFrame) -> pd.DataFrame:
             wanted = f"one of {', '.join(by_name)}"
         else:
             values, wanted = pd.to_numeric(table[name].astype(object), errors="coerce"), "a number"
-        for who, value in table.loc[values.isna(), ["participant", name]].head(1).to_numpy():
+        if values.isna().any():
+            who, value = table.loc[values.isna(), ["participant", name]].iloc[0]
             raise UrnboxError(
                 f"For participant {who!r}, {name!r} is {'missing' if pd.isna(value) else repr(value)}, and "
                 f"the fit needs {wanted}. Correct it, or use --exclude {who}."

@@ -58,3 +58,8 @@ def distinct_rows(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     keys = np.ascontiguousarray(keys)
     _, first, kind = np.unique(keys.view(f"V{keys.strides[0]}")[:, 0], return_index=True, return_inverse=True)
     return first, kind
+
+
+def pick_component(shares: np.ndarray, chooser: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw each trial's component from trial × share. Trials with the same ``chooser`` share their luck."""
+    return (shares.cumsum(axis=1)[:, :-1] <= rng.random(chooser.max() + 1)[chooser, None]).sum(axis=1)

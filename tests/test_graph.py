@@ -36,6 +36,8 @@ def evaluate(target, point, scratch):
 
 
 def sampler_density(model, hyperparameters, x):
+    if not model.rule.free:  # Nothing is sampled.
+        return log_likelihood(model, x[None]).sum()
     sampler = BlockedSampler(model, np.random.default_rng(0))
     point, scratch = make_point(hyperparameters, x), make_scratch(model, sampler.target)
     evaluate(sampler.target, point, scratch)
@@ -260,7 +262,8 @@ def test_the_picture_names_the_design():
     for edge in (
         "loss_drawing -> outcome",
         "alpha -> outcome",
-        "mu_log_alpha -> log_alpha",
+        "mu_log_alpha -> participant_effects",
+        "participant_effects -> log_alpha",
         "participant (2)",
     ):
         assert edge in source

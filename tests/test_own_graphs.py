@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from small_studies import report_study, stopping_study, urn_study
 
 import urnbox
-from urnbox.graph_trials import match
+from urnbox.fitting.graph_trials import match
 from urnbox.inference.kernels.likelihood import Predictor, log_likelihood
 from urnbox.inference.scoring import graph_lopo, lopo
 from urnbox.models.graph_outcome import outcomes_in
@@ -122,7 +122,7 @@ def test_mixtures_equal_their_sums_written_out():
     by_person = chances.reshape(2, 4, -1).prod(axis=2)
     assert logp(graph) == pytest.approx(np.log(weights @ by_person).sum())
     ((outcome, observed),) = outcomes_in(graph).items()
-    _, given_the_rest, _ = observed.log_probabilities(graph["observed_outcome"], *outcome.owner.inputs[2:])
+    _, given_the_rest, *_ = observed.log_probabilities(graph["observed_outcome"], *outcome.owner.inputs[2:])
     expected = (weights @ by_person)[WHO] / (weights @ (by_person[:, WHO] / chances))
     np.testing.assert_allclose(given_the_rest.eval(mode=PYTHON), np.log(expected))
 
@@ -192,7 +192,7 @@ FIXED = {"prior_weight": 1, "bias": 0}
 def pair():
     """The built-in model, and the same one written by hand with its people in another order."""
     priors = {"mu_evidence_weight": "Normal(1, 1)", "sigma_evidence_weight": "HalfNormal(1)"}
-    built_in = urnbox.fit(PEOPLE, "grether", fix=FIXED, prior=priors, min_ess=2000).fit
+    built_in = urnbox.fit(PEOPLE, "grether", fix=FIXED, prior=priors, population="normal", min_ess=2000).fit
     with pm.Model(coords={"participant": urnbox.read(PEOPLE).participants[::-1]}) as graph:
         mu, sigma = pm.Normal("mu", 1, 1), pm.HalfNormal("sigma", 1)
         weight = pm.Deterministic(
@@ -209,11 +209,12 @@ def test_a_hand_written_model_scores_as_the_built_in_one(pair, route, monkeypatc
     if route != "weights":
         weigh = lopo.Estimate.weigh
         monkeypatch.setattr(
-            lopo.Estimate, "weigh", lambda self, p: (weigh(self, p), setattr(self, "reliable", False))
+            lopo.Estimate, "weigh", lambda self, *p: (weigh(self, *p), setattr(self, "reliable", False))
         )
     if route == "refits without integrals":
-        monkeypatch.setattr(graph_lopo, "_NODES", 1)
-    scores = own.compute_scores(lambda *_: None)
+        monkeypatch.setattr(graph_lopo, "_NODES", 0)
+    own._scores = None
+    scores = own.scores()
     assert scores["lopo_refitted"].all() == (route != "weights")
     assert scores["lopo_reliable"].all()
     error = np.hypot(scores["lopo_mcse"], built_in["lopo_mcse"])
@@ -285,7 +286,7 @@ def test_people_who_depend_on_each_other_are_not_integrated_apart():
             pm.Normal("symptom", z, observed=np.zeros(4), dims="participant")
             urnbox.likelihood("weighting", URN, log_gamma=z - z.mean() if centred else z, p0=0.5)
         terms = GraphTerms(freeze_dims_and_data(graph), "outcome", WHO)
-        assert (graph_lopo.Integrals(terms, values).nodes == 1) == centred
+        assert (graph_lopo.GraphLopo(terms, None, values).nodes == 0) == centred
 
 
 @pytest.mark.slow

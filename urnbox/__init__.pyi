@@ -6,6 +6,9 @@ from .api import fit as fit
 from .api import load as load
 from .examples import demo as demo
 from .examples import example as example
+from .fitting.own_graphs import component as component
+from .fitting.own_graphs import likelihood as likelihood
+from .fitting.own_graphs import mixture as mixture
 from .frequentist.fits import LikelihoodFit as LikelihoodFit
 from .frequentist.fits import mle as mle
 from .frequentist.ratios import LikelihoodRatio as LikelihoodRatio
@@ -24,9 +27,6 @@ from .models.rules.rule import rule as rule
 from .models.spec import Spec as Spec
 from .observing import Observer as Observer
 from .observing import observer as observer
-from .own_graphs import component as component
-from .own_graphs import likelihood as likelihood
-from .own_graphs import mixture as mixture
 from .planning import build as build
 from .reading import check as check
 from .reading import read as read

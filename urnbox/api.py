@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+import xarray as xr
 
 from urnbox.findings.conclusions import Conclusions, as_bullet
-from urnbox.fitting import fit_model, take_sampler
+from urnbox.fitting import Settings, fit_model, take_sampler
 from urnbox.inference.mcmc.samplers import kernels_serve
 from urnbox.inputs import tracks_inputs
 from urnbox.measuring import check_split
@@ -83,15 +84,19 @@ class Analysis(analysis.Analysis):
         (folder / "report.html").write_text(self.report(), encoding="utf-8")
 
 
-def _fit_graph(*arguments: Any, **settings: Any) -> Fit:
-    from urnbox.fitting_graphs import fit_graph  # Other fits are spared the import of PyMC.
+def _fit_graph(
+    graph: Graph, settings: Settings, name: str | None = None, idata: xr.DataTree | None = None
+) -> Fit:
+    from urnbox.fitting.graphs import fit_graph  # Other fits are spared the import of PyMC.
 
-    return fit_graph(*arguments, **settings)
+    return fit_graph(graph, settings, name, idata)
 
 
-def _check_graph_options(graphs: list[Any], options: ModelOptions, name: str | None) -> None:
+def _check_graph_options(graphs: list[Any], options: ModelOptions, name: str | None, idata: Any) -> None:
     if name is not None and len(graphs) != 1:
         raise UrnboxError("name= is for the fit of one PyMC model. Other models go by their rule's name.")
+    if idata is not None and len(graphs) != 1:
+        raise UrnboxError("idata= holds the draws of one PyMC model. Pass that model, and no other graph.")
     for option, value in vars(options).items() if graphs else ():
         if option != "joint" and value not in (None, (), getattr(ModelOptions(), option)):
             raise UrnboxError(
@@ -107,6 +112,7 @@ def analyze(
     models: ModelName | Graph | Iterable[ModelName | Graph] | None = None,
     *,
     name: str | None = None,
+    idata: xr.DataTree | None = None,
     by: str | None = None,
     contrast: Sequence[str] = (),
     rope: Any = None,
@@ -128,6 +134,8 @@ def analyze(
         result of ``build``, is fitted as it stands, edits included.
     name
         What to call the fit of a PyMC model.
+    idata
+        What ``pm.sample`` returned for that model. Its draws are used, and the model is not sampled again.
     by
         A column that splits the results: a group of people, or anything in the design.
     contrast, rope
@@ -157,7 +165,7 @@ def analyze(
     named, graphs = (
         [m for m in wanted if isinstance(m, str | Rule | Spec) == kind] for kind in (True, False)
     )
-    _check_graph_options(graphs, model_options, name)
+    _check_graph_options(graphs, model_options, name, idata)
     planned = plan(study, named, model_options, by) if named or not graphs else []
     check_split(study.table, by)
     baselines = {
@@ -167,20 +175,12 @@ def analyze(
     check_contrasts([model for _, model in planned], contrast, rope)
     if out is not None:
         check_folder(out, ["summary.csv", "comparison.csv", "report.html"])
-    settings: Any = {
-        "level": level,
-        "effect_level": effect_level,
-        "seed": seed,
-        "progress": progress,
-        "by": by,
-    }
+    settings = Settings(study, sampler, level, effect_level, seed, progress, by)
     fits = [
-        fit_model(study, condition, model, sampler, **settings)
-        if kernels_serve(model)
-        else _fit_graph(study, model, None, sampler, **settings)
+        fit_model(condition, model, settings) if kernels_serve(model) else _fit_graph(model, settings)
         for condition, model in planned
     ]
-    fits += [_fit_graph(study, graph, name, sampler, **settings) for graph in graphs]
+    fits += [_fit_graph(graph, settings, name, idata) for graph in graphs]
     result = Analysis(fits, by, contrast, rope, baselines)
     if out is not None or result.has_rivals:
         for one in fits:

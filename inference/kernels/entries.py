@@ -11,7 +11,7 @@ from urnbox.inference.kernels.lanes import LANES
 from urnbox.inference.kernels.likelihood_source import DATA, write_source
 from urnbox.models.equations import Equations
 from urnbox.models.expressions import Expression, evaluate, symbols_in
-from urnbox.models.model import Model
+from urnbox.models.likelihood import Likelihood
 from urnbox.models.tasks.task import OBSERVED, STEP, TRIAL, Task
 from urnbox.models.trials import Trials, up_to_last
 
@@ -60,7 +60,11 @@ def _induction_tables(equations: Equations, task: Task) -> tuple[np.ndarray, np.
 
 
 def lay_out(
-    model: Model, trials: Trials, observed: Mapping[str, np.ndarray], wanted: np.ndarray, add_counts: bool
+    model: Likelihood,
+    trials: Trials,
+    observed: Mapping[str, np.ndarray],
+    wanted: np.ndarray,
+    add_counts: bool,
 ) -> Layout:
     """Lay out the ``wanted`` steps, a mask of trial × step. What ``observed`` lacks is taken to be 0.
 
@@ -113,7 +117,7 @@ def lay_out(
     return Layout(entries, np.append(0, np.cumsum(wanted.sum(axis=1))), entry)
 
 
-def lay_out_observed(model: Model, trials: Trials, add_counts: bool = True) -> Layout:
+def lay_out_observed(model: Likelihood, trials: Trials, add_counts: bool = True) -> Layout:
     """Lay out the steps at which something was recorded."""
     observed = model.response.observations(trials.outcome, trials.stimuli.first, trials.stimuli.path.shape[1])
     scored = np.logical_or.reduce([observed[name] for name in model.response.counts])

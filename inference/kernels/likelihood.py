@@ -13,6 +13,7 @@ from urnbox.inference.kernels.lanes import LANES, aligned_zeros
 from urnbox.inference.kernels.likelihood_source import write_source
 from urnbox.inference.kernels.printing import load
 from urnbox.inference.kernels.vector_math import constrain
+from urnbox.models.likelihood import Likelihood
 from urnbox.models.links import IDENTITY
 from urnbox.models.model import Model
 from urnbox.models.trials import Stimuli, Trials
@@ -37,7 +38,7 @@ class Work(NamedTuple):
     out: Matrix  # (the log-likelihood, then each of the response's predictions) × entry
 
 
-def compiled(model: Model) -> Compiled:
+def compiled(model: Likelihood) -> Compiled:
     rule, module = model.rule, load(write_source(model.equations).code)
     links = [IDENTITY if p.stays_unconstrained else p.link for p in rule.free]
     return Compiled(
@@ -58,7 +59,7 @@ def compiled_in_lanes(model: Model) -> int:
     return address(module.by_cell_in_lanes, Matrix, Entries, Work, Indices, Vector)
 
 
-def workspace(model: Model, entries: Entries) -> Work:
+def workspace(model: Likelihood, entries: Entries) -> Work:
     equations, width = model.equations, entries.inputs.shape[1]
     given = len(equations.parameters) + entries.block_inputs.shape[1]
     states = entries.tables.shape[2] + entries.size.max(initial=0) + 2  # With a row of zeros past the last.
@@ -138,9 +139,11 @@ def log_likelihood(model: Model, random_effects: np.ndarray, rows: Any = slice(N
 class Predictor:
     """The response's predictions at every step of some trials, whose outcomes play no part."""
 
-    def __init__(self, model: Model, trials: Trials) -> None:
+    def __init__(
+        self, model: Likelihood, trials: Trials, observed: Mapping[str, np.ndarray] | None = None
+    ) -> None:
         self.model, self.trials, self.rule = model, trials, compiled(model)
-        self.layout = self._lay_out({})
+        self.layout = self._lay_out(observed or {})
 
     @classmethod
     def of(cls, model: Model, stimuli: Stimuli) -> Predictor:

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,23 +31,30 @@ class Trace(NamedTuple):
 
 
 class Nuts:
-    """A graph, compiled once. Its data become constants, but for the one that says who is left out."""
+    """A graph, compiled on first use. Its data become constants, but for the one that says who is left out.
+
+    ``unfrozen`` is a copy of the graph as it was given, which later edits do not reach.
+    """
 
     def __init__(self, graph: Any, target_accept: float | None, left_out_name: str = "") -> None:
-        import nutpie
         from pymc.model.transform.optimization import freeze_dims_and_data
 
-        for variable in graph.discrete_value_vars:
+        if discrete := graph.discrete_value_vars:
             raise UrnboxError(
-                f"NUTS cannot sample the discrete variable {variable.name!r}. Sum it out; for a choice "
+                f"NUTS cannot sample the discrete variable {discrete[0].name!r}. Sum it out; for a choice "
                 "between rules, urnbox.mixture does that."
             )
         constants = [data.name for data in graph.data_vars if data.name != left_out_name]
-        self.graph = freeze_dims_and_data(graph, data=constants)
+        self.graph, self.unfrozen = freeze_dims_and_data(graph, data=constants), graph.copy()
         self.target_accept, self.left_out_name = target_accept or TARGET_ACCEPT, left_out_name
+
+    @cached_property
+    def compiled(self) -> Any:
+        import nutpie
+
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*BLAS|.*[Cc]annot cache")
-            self.compiled = nutpie.compile_pymc_model(self.graph)
+            return nutpie.compile_pymc_model(self.graph)
 
     def run(
         self,
@@ -105,7 +113,7 @@ class Nuts:
         min_ess: float,
         max_iterations: int | None,
         tick: Tick,
-    ) -> tuple[Trace, Diagnostics]:
+    ) -> Trace:
         """Run, and again with longer chains or smaller steps, until it converges or the budget is spent."""
         budget, least = max_iterations or int(25_000 * max(1, min_ess / 400)), max(1000, int(min_ess))
         tune = min(1000, budget // 2)
@@ -119,10 +127,18 @@ class Nuts:
             growth = np.clip(1.5 * shortfall(diagnostics, min_ess), 1.5, 4) if too_short else 1
             longer = min(int(draws * growth), budget - spent - tune)
             if not (longer > draws or (too_coarse and longer == draws)):
-                return trace._replace(iterations=spent), diagnostics
+                return trace._replace(iterations=spent)
             draws = longer
             if too_coarse:
                 self.target_accept = (3 + self.target_accept) / 4
+
+
+def as_posterior(model: Model, trace: Trace, min_ess: float) -> Posterior:
+    """Give draws of a model's own graph as the default sampler does."""
+    unknowns = model.unknowns_by_chain(trace.draws)
+    return Posterior(
+        *unknowns, diagnose_reported(model, *unknowns), min_ess, trace.iterations, trace.statistics
+    )
 
 
 def sample_nuts(
@@ -133,14 +149,12 @@ def sample_nuts(
     target_accept: float | None,
     tick: Tick,
 ) -> Posterior:
-    """Sample a model's own graph, and give the draws as the default sampler does."""
-
-    def unknowns(draws: Any) -> tuple[np.ndarray, np.ndarray]:
-        flat = model.unknowns(draws, CHAINS * draws.sizes["draw"])
-        hyperparameters, random_effects = (v.reshape(CHAINS, draws.sizes["draw"], *v.shape[1:]) for v in flat)
-        return hyperparameters, random_effects
-
-    trace, diagnostics = Nuts(model.graph, target_accept).converge(
-        lambda draws: diagnose_reported(model, *unknowns(draws)), rng, min_ess, max_iterations, tick
+    """Sample a model's own graph."""
+    trace = Nuts(model.graph, target_accept).converge(
+        lambda draws: diagnose_reported(model, *model.unknowns_by_chain(draws)),
+        rng,
+        min_ess,
+        max_iterations,
+        tick,
     )
-    return Posterior(*unknowns(trace.draws), diagnostics, min_ess, trace.iterations, trace.statistics)
+    return as_posterior(model, trace, min_ess)

@@ -1,7 +1,8 @@
 """The quantities that a fit reports, and their summaries."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,23 +27,34 @@ class Reported(NamedTuple):
     judged: np.ndarray
 
 
-def reported(model: Model, variables: Variables) -> Iterator[Reported]:
-    """Pick out what is reported: all but link-scale copies and the coordinates that only samplers use."""
-    free = {p.name: p for p in model.rule.free}
-    hidden = {p.link_name for p in free.values()} - set(free) | {"participant_effects"}
-    hidden |= set(model.population.having(*FOR_SAMPLERS_ONLY))
+def _copies(model: Model, variables: Variables) -> set[str]:
+    """Name what only repeats other variables. An edit of the graph may have removed or fixed those others."""
+    names = {"participant_effects"}
+    names |= {p.link_name for p in model.rule.free if p.name != p.link_name and p.name in variables}
+    if model.population.meanings.keys() <= variables.keys():
+        names |= set(model.population.having(*FOR_SAMPLERS_ONLY))
+    return names
+
+
+def reported(
+    model: Model | None, variables: Variables, coords: Mapping[str, Sequence[Any]] | None = None
+) -> Iterator[Reported]:
+    """Pick out what is reported, of a model's variables or of those of a graph with these ``coords``."""
+    hidden = _copies(model, variables) if model else set()
+    coords = coords or (model.coords if model else {})
+    # Where natural values round to their bound, ties would hide what the chains are doing.
+    steadier = {p.name: p.link_name for p in model.rule.free if p.stays_unconstrained} if model else {}
     for name, (dims, draws) in variables.items():
         if name in hidden:
             continue
-        values = draws.reshape(len(draws), -1)
-        if name in free and dims:
-            labels, who = model.cell_labels, model.cells["participant"].tolist()
-        else:
-            labels, who = model.population.coords[dims[0]] if dims else [""], [""] * values.shape[1]
-        # Where natural values round to their bound, ties would hide what the chains are doing.
-        unconstrained = name in free and free[name].stays_unconstrained
-        judged = variables[free[name].link_name][1].reshape(values.shape) if unconstrained else values
-        yield Reported(name, [f"{name}[{label}]" if label else name for label in labels], who, values, judged)
+        places = [dict(zip(dims, at, strict=True)) for at in itertools.product(*(coords[d] for d in dims))]
+        who = [str(place.pop("participant", "")) for place in places]
+        labels = [", ".join(map(str, place.values())) for place in places]
+        if model and dims == ("cell",):
+            who, labels = model.cells["participant"].tolist(), model.cell_labels
+        judged = variables.get(steadier.get(name, name), (dims, draws))[1]
+        names = [f"{name}[{label}]" if label else name for label in labels]
+        yield Reported(name, names, who, draws.reshape(len(draws), -1), judged.reshape(len(draws), -1))
 
 
 def flat(draws: np.ndarray) -> np.ndarray:
@@ -55,11 +67,20 @@ def spaced(total: int, count: int) -> np.ndarray:
     return np.linspace(0, total - 1, count).astype(int)
 
 
+def diagnose_all(quantities: Iterator[Reported], chains: int) -> Diagnostics:
+    """A constant element of a variable, as on a correlation matrix's diagonal, counts as converged."""
+    parts = [np.empty((3, 0))]
+    for q in quantities:
+        parts.append(np.array(diagnose(q.judged.reshape(chains, -1, len(q.parameter)))))
+        if not (constant := np.ptp(q.judged, axis=0) == 0).all():
+            parts[-1][0, constant] = 1
+    return Diagnostics(*np.concatenate(parts, axis=1))
+
+
 def diagnose_reported(model: Model, hyperparameters: np.ndarray, random_effects: np.ndarray) -> Diagnostics:
     """Diagnose each reported quantity, in the order of the summary, from draws by chain."""
-    quantities = reported(model, model.variables(flat(hyperparameters), flat(random_effects)))
-    parts = [diagnose(q.judged.reshape(*random_effects.shape[:2], -1)) for q in quantities]
-    return Diagnostics(*np.concatenate([np.empty((3, 0)), *parts], axis=1))
+    variables = model.variables(flat(hyperparameters), flat(random_effects))
+    return diagnose_all(reported(model, variables), len(random_effects))
 
 
 def _quantiles(ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -89,36 +110,24 @@ def _distance(posterior: np.ndarray, prior: np.ndarray) -> np.ndarray:
     return np.abs(np.array([(prior <= cut).mean(axis=0) for cut in cuts.T]).T - shares).max(axis=1)
 
 
+def prior_draws(model: Model, hyperparameters: np.ndarray, size: int = 1000) -> dict[str, np.ndarray]:
+    """Draw what is judged of each variable from its prior. A participant's prior is the fitted population."""
+    rng, population = np.random.default_rng(0), model.population
+    fitted = hyperparameters[rng.integers(len(hyperparameters), size=size)]
+    people = population.draw(fitted, np.arange(population.n_participants), rng)
+    variables = model.variables(population.draw_hyperparameters(rng, size), people)
+    return {q.variable: q.judged for q in reported(model, variables)}
+
+
 def summarise(
-    model: Model,
-    hyperparameters: np.ndarray,
-    random_effects: np.ndarray,
-    diagnostics: Diagnostics,
-    level: float,
+    quantities: Iterator[Reported], priors: Mapping[str, np.ndarray], diagnostics: Diagnostics, level: float
 ) -> pd.DataFrame:
-    """Summarise draws by chain. A participant's prior, where she has a population, is that population."""
-    rng, population, (hyperparameters, random_effects) = (
-        np.random.default_rng(0),
-        model.population,
-        (flat(hyperparameters), flat(random_effects)),
-    )
-    size = 1000
-    people = population.draw(
-        hyperparameters[rng.integers(len(hyperparameters), size=size)],
-        np.arange(population.n_participants),
-        rng,
-    )
-    priors = reported(model, model.variables(population.draw_hyperparameters(rng, size), people))
-    parts = [
-        pd.DataFrame(
-            {"parameter": q.parameter, "participant": q.participant}
-            | describe(q.values, level)
-            | {"moved_from_prior": _distance(q.judged, prior.judged), "variable": q.variable}
-        )
-        for q, prior in zip(
-            reported(model, model.variables(hyperparameters, random_effects)), priors, strict=True
-        )
-    ]
+    """Give a row for each element. How far it moved is known only for the variables in ``priors``."""
+    parts = []
+    for q in quantities:
+        moved = _distance(q.judged, priors[q.variable]) if q.variable in priors else np.nan
+        labels = {"parameter": q.parameter, "participant": q.participant, "variable": q.variable}
+        parts.append(pd.DataFrame(labels | describe(q.values, level) | {"moved_from_prior": moved}))
     leading = ["parameter", "participant", "mean", "median", "sd", "lower", "upper"]
     table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
     table = table.reindex(columns=[*leading, *diagnostics._fields, "moved_from_prior", "variable"])

@@ -10,7 +10,6 @@ from urnbox.inference.graph_terms import GraphTerms
 from urnbox.inference.marginal import NO_WEIGHT, Integrand, Students, Terms, Values
 from urnbox.inference.mcmc.diagnostics import diagnose
 from urnbox.inference.mcmc.nuts import Nuts
-from urnbox.inference.parallel import Tick
 from urnbox.inference.scoring.lopo import Lopo, batches
 
 _NODES = 23
@@ -96,9 +95,3 @@ class GraphLopo(Lopo):
         draws = self.nuts.run(rng, _REFIT_TUNE, length, length, left_out=who).values
         moved = np.concatenate([values.reshape(*values.shape[:2], -1) for values in draws.values()], axis=2)
         return draws, float(diagnose(moved).r_hat.max())
-
-
-def graph_lopo_scores(
-    terms: GraphTerms, nuts: Nuts, draws: Values, seed: int, tick: Tick
-) -> dict[str, np.ndarray]:
-    return GraphLopo(terms, nuts, draws).scores(seed, tick)

@@ -24,7 +24,7 @@ from urnbox.report.sources import with_sources
 from urnbox.results.analysis import Analysis
 from urnbox.results.fit import Fit
 from urnbox.results.notes import Kind
-from urnbox.results.record import Record
+from urnbox.results.record import GIVEN, Record
 from urnbox.words import counted, listed, percent
 
 
@@ -122,7 +122,15 @@ def _judging(analysis: Analysis, conclusions: Conclusions) -> Iterator[str]:
 
 
 def _sampling(records: Sequence[Record]) -> Iterator[str]:
-    sampled = [record for record in records if record.iterations]
+    for record in records:
+        if record.sampler == GIVEN:
+            yield (
+                f"The posterior of {record.model} was sampled in PyMC by the user, with "
+                f"{record.iterations:,} draws a chain. It had "
+                f"{counted(record.divergences, 'divergence')}, and "
+                f"{'met' if record.converged else 'did not meet'} the criteria for convergence."
+            )
+    sampled = [record for record in records if record.iterations and record.sampler != GIVEN]
     if not sampled:
         return
     names = {"blocked": "a blocked Metropolis-within-Gibbs sampler", "nuts": "NUTS (nutpie)"}

@@ -11,8 +11,7 @@ from typing import Any
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.tasks import make_task
-from urnbox.models.tasks.task import Task, TaskOptions
+from urnbox.models.tasks.task import Task
 from urnbox.options import named_numbers
 from urnbox.output import safe_name
 from urnbox.results.at_bounds import in_words
@@ -155,10 +154,7 @@ class Analysis(Result):
         tasks: list[Task] = []
         for fit in sorted(self.fits, key=lambda fit: -fit.table["condition"].nunique()):
             if not any(task.table["condition"].eq(fit.table["condition"].iloc[0]).any() for task in tasks):
-                options = TaskOptions(**fit.record.task_options)
-                tasks.append(
-                    fit.model.task if fit.has_model else make_task(fit.record.task, fit.table, options)
-                )
+                tasks.append(fit.task)
         return tasks
 
     @cached_property

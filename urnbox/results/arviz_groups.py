@@ -10,8 +10,10 @@ from urnbox.inference.parallel import stream, thread_map
 from urnbox.inference.posterior.quantities import flat
 from urnbox.inference.posterior.sensitivity import log_priors
 from urnbox.inference.scoring.psis import break_ties
+from urnbox.models.likelihood import Likelihood
 from urnbox.models.model import Model
 from urnbox.models.populations.population import Variables
+from urnbox.models.populations.roles import FOR_SAMPLERS_ONLY
 from urnbox.results.storage import plain_values
 
 PRIOR_DRAWS = 1000
@@ -19,9 +21,9 @@ _DRAWS_PER_STIMULI = 20
 """Drawing the colours that were never seen costs more than playing them, so this many draws share them."""
 
 
-def by_chain(model: Model, variables: Variables, shape: tuple[int, ...]) -> xr.Dataset:
+def by_chain(model: Likelihood, variables: Variables, shape: tuple[int, ...]) -> xr.Dataset:
     """Split the first axis of some variables into chains and draws, and label every axis."""
-    labels = model.coords | {"trial": np.arange(len(model.table))}
+    labels = (model.coords if isinstance(model, Model) else {}) | {"trial": np.arange(len(model.table))}
     coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
     coords |= {dim: labels[dim] for dims, _ in variables.values() for dim in dims if dim in labels}
     arrays = {
@@ -29,6 +31,18 @@ def by_chain(model: Model, variables: Variables, shape: tuple[int, ...]) -> xr.D
         for name, (dims, values) in variables.items()
     }
     return xr.Dataset(arrays, coords)
+
+
+def fitted_tree(
+    model: Likelihood, draws: xr.Dataset, outcome: np.ndarray, statistics: dict[str, np.ndarray]
+) -> xr.DataTree:
+    """Give the groups that every fit saves."""
+    observed = xr.Dataset({"outcome": (model.response.dims, outcome)}, {"trial": np.arange(len(outcome))})
+    groups = {"posterior": draws, "observed_data": observed}
+    if statistics:
+        by_draw: Variables = {name: ((), flat(values)) for name, values in statistics.items()}
+        groups["sample_stats"] = by_chain(model, by_draw, (draws.sizes["chain"], draws.sizes["draw"]))
+    return xr.DataTree.from_dict(groups)
 
 
 def log_likelihood_group(model: Model, random_effects: np.ndarray) -> xr.Dataset:
@@ -92,3 +106,19 @@ def drawn_groups(model: Model, posterior: Posterior, seed: int) -> dict[str, xr.
         "log_likelihood": log_likelihood_group(model, random_effects),
         "log_prior": _log_prior_group(model, densities, random_effects.shape[:2]),
     }
+
+
+def without_sampler_variables(tree: xr.DataTree, summary: pd.DataFrame) -> xr.DataTree:
+    """Drop the coordinates in which effects and correlations are sampled. They look like estimates."""
+    prefixes = tuple(role.value.partition("{")[0] for role in FOR_SAMPLERS_ONLY)
+    hidden = [
+        name
+        for name in map(str, tree["posterior"].data_vars)
+        if name.startswith(prefixes)
+        and tree["posterior"][name].ndim > 2
+        and name not in set(summary["variable"])
+    ]
+    for group in {"posterior", "prior"} & set(tree.children):
+        draws = tree[group].to_dataset()
+        tree[group] = draws[[name for name in draws.data_vars if name not in hidden]]
+    return tree

@@ -6,19 +6,20 @@ from functools import cached_property
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from urnbox.inference.kernels.likelihood import simulate_trials
 from urnbox.inference.mcmc.diagnostics import Diagnostics
 from urnbox.inference.mcmc.sampling import Posterior
 from urnbox.inference.parallel import stream
 from urnbox.inference.posterior.effects import Effects, regression
 from urnbox.inference.posterior.new_people import carried_over
 from urnbox.inference.posterior.people import p_atypical
+from urnbox.inference.posterior.playing import Players
+from urnbox.inference.posterior.predictive import Replayed
 from urnbox.inference.posterior.quantities import describe, flat
 from urnbox.inference.scoring.scores import CRITERIA, LEAVING_PEOPLE_OUT, Score, all_scores, read_score
 from urnbox.models.errors import UrnboxError
@@ -27,13 +28,20 @@ from urnbox.models.model import Model
 from urnbox.models.parameters import Parameter
 from urnbox.models.populations.roles import Role
 from urnbox.models.rules.rule import Rule
-from urnbox.models.spec import Spec
-from urnbox.models.tasks.task import TaskOptions
-from urnbox.options import check_level
+from urnbox.models.tasks import make_task
+from urnbox.models.tasks.task import Task, TaskOptions
+from urnbox.options import check_level, whole_number
 from urnbox.output import digest
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
-from urnbox.results.arviz_groups import constant_group, drawn_groups, log_likelihood_group
+from urnbox.reading.study import Study
+from urnbox.results.arviz_groups import (
+    PRIOR_DRAWS,
+    constant_group,
+    drawn_groups,
+    log_likelihood_group,
+    without_sampler_variables,
+)
 from urnbox.results.at_bounds import bound_notes, in_words, with_bounds
 from urnbox.results.display import Result, progress_bar
 from urnbox.results.effect_tables import (
@@ -43,15 +51,18 @@ from urnbox.results.effect_tables import (
     effects_table,
     reliability_table,
 )
-from urnbox.results.new_trials import bound_for_prediction
+from urnbox.results.new_trials import bound_for_prediction, trials_to_predict
 from urnbox.results.notes import Kind, Note
 from urnbox.results.parts import by_part, with_parts
-from urnbox.results.record import Record
+from urnbox.results.record import GIVEN, Record
+from urnbox.results.saved_models import rebuilt
 from urnbox.results.storage import SavedFit, write_fit
 from urnbox.signatures import takes
 
 if TYPE_CHECKING:
     from arviz import ELPDData
+
+    from urnbox.inference.graph_posterior import GraphPosterior
 
 
 class Fit(Result):
@@ -63,6 +74,7 @@ class Fit(Result):
         The settings, priors, seed and library versions.
     tree
         An ArviZ ``DataTree`` with the posterior, named as in the PyMC graph. ``idata`` has all groups.
+        For a user's own graph it also holds the log-likelihoods and replays, which need that graph.
     table
         The trials that were fitted.
     """
@@ -73,12 +85,14 @@ class Fit(Result):
         tree: xr.DataTree,
         table: pd.DataFrame,
         summary: pd.DataFrame,
-        model: Model | Rule | None = None,
+        model: Model | Rule | GraphPosterior | None = None,
         scores: dict[str, np.ndarray] | None = None,
     ) -> None:
         self.record, self.tree, self.table = record, tree, table
         self.condition, self.name, self.converged = record.condition, record.model, record.converged
-        self._summary, self._source, self._scores = summary, model, scores
+        self._summary, self._scores = summary, scores
+        self._source: Any = None if record.graph else model
+        self._own_graph: GraphPosterior | None = cast("Any", model) if record.graph else None
         self.digests: set[str] = set()  # Of the files that it was saved as or loaded from.
 
     @cached_property
@@ -113,40 +127,26 @@ class Fit(Result):
 
     @property
     def has_model(self) -> bool:
-        """False for a user's own model that was loaded without its rule."""
+        """False for a user's own graph, and for her own rule if the fit was loaded without it."""
         return self.record.built_in or self._source is not None
 
     @cached_property
     def model(self) -> Model:
         """The model that was fitted. Its ``graph`` is the PyMC model."""
-        record = self.record
+        if self.record.graph:
+            raise UrnboxError(
+                f"{self.name} is a PyMC model of its own, and this needs a model with urnbox's populations. "
+                "Work from the draws in fit.tree, with PyMC and ArviZ."
+            )
         if isinstance(self._source, Model):
             return self._source
-        if not self.has_model:
-            raise UrnboxError(
-                f"{record.rule} is your own model, and a saved fit holds no code. Load it with "
-                "load(path, model=your_rule), or pass --model-file."
-            )
-        spec = Spec.parse(f"{record.rule}:{record.pooling}", [self._source] if self._source else [])
-        changes: dict[str, Any] = {
-            "fix": record.fix,
-            # The correlations' prior is recorded, but is not one that can be set.
-            "priors": {name: prior for name, prior in record.priors.items() if name != "correlation"},
-            "formulas": (*record.formulas, "~ 1") if record.formulas else (),
-            "baselines": record.baselines,
-            "means_over_trials": record.means_over_trials,
-            "population": record.population,
-        }
-        model = Model(
-            replace(spec, **changes, options=TaskOptions(**record.task_options)), record.task, self.table
-        )
-        drawn = all(p.link_name in self.tree["posterior"] for p in model.rule.free)
-        if not drawn or model.priors.keys() != record.priors.keys():
-            raise UrnboxError(
-                f"This rule {record.rule} is not the one that was fitted, whose priors are on "
-                f"{', '.join(record.priors) or 'nothing'}. Load the fit with that rule, or fit again."
-            )
-        return model
+        return rebuilt(self.record, self._source, self.table, self.tree["posterior"], self._scores)
+
+    @cached_property
+    def task(self) -> Task:
+        if self.has_model:
+            return self.model.task
+        return make_task(self.record.task, self.table, TaskOptions(**self.record.task_options))
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -164,17 +164,27 @@ class Fit(Result):
         return None if chances is None else pd.Series(chances, self.model.participants, name="p_atypical")
 
     @cached_property
+    def classes(self) -> pd.DataFrame:
+        """Each participant's probability of each class: a mixture's components, or typical and atypical.
+
+        In a mixture by trial, it is the expected share of her trials that followed the component.
+        """
+        if "classes" in self.tree:
+            return pd.DataFrame(self.tree["classes"]["probability"].to_pandas()).rename_axis(columns=None)
+        if self.p_atypical is None:
+            raise UrnboxError(
+                f"{self.name} has no classes. They come from urnbox.mixture, or from a hierarchical model "
+                "that allows for atypical people."
+            )
+        table = pd.DataFrame({"typical": 1 - self.p_atypical, "atypical": self.p_atypical})
+        return table.rename_axis("participant")
+
+    @cached_property
     def posterior(self) -> Posterior:
         """The draws of the unknowns on their link scales, as the inference layer takes them."""
-        draws: Any = self.tree["posterior"]
-        shape = draws.sizes["chain"], draws.sizes["draw"]
-        hyperparameters, random_effects = (
-            v.reshape(*shape, *v.shape[1:]) for v in self.model.unknowns(draws, shape[0] * shape[1])
-        )
+        unknowns = self.model.unknowns_by_chain(self.tree["posterior"])
         diagnostics = Diagnostics(*(self._summary[name].to_numpy() for name in Diagnostics._fields))
-        return Posterior(
-            hyperparameters, random_effects, diagnostics, self.record.min_ess, self.record.iterations
-        )
+        return Posterior(*unknowns, diagnostics, self.record.min_ess, self.record.iterations)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -201,7 +211,11 @@ class Fit(Result):
         """Give every pointwise score and diagnostic. They are computed on first use, and saved."""
         if self._scores is None:
             with progress_bar(f"{self.condition}: scoring {self.name}", progress) as tick:
-                self._scores = all_scores(self.model, self.posterior, self.record.seed, tick)
+                if self._own_graph:
+                    pointwise = self.tree["log_likelihood"]["outcome"].to_numpy()
+                    self._scores = self._own_graph.scores(pointwise, self.record.seed, tick)
+                else:
+                    self._scores = all_scores(self.model, self.posterior, self.record.seed, tick)
         return self._scores
 
     @property
@@ -215,7 +229,7 @@ class Fit(Result):
         if criterion in self.scores():
             return ""
         if criterion not in LEAVING_PEOPLE_OUT:
-            return "AIC and BIC apply to pooled and unpooled models only"
+            return "AIC and BIC apply only to the pooled and unpooled forms of a rule"
         if self.record.pooling == "unpooled":
             return "an unpooled model has no population from which to predict a new person"
         return "there is only one participant, so none can be left out"
@@ -237,17 +251,57 @@ class Fit(Result):
     def with_log_likelihood(self) -> xr.DataTree:
         """Give ``tree`` with a ``log_likelihood`` group: 8 bytes for every draw and trial."""
         tree = self.tree.copy()
-        tree["log_likelihood"] = log_likelihood_group(self.model, self.posterior.random_effects)
+        if "log_likelihood" not in tree:
+            tree["log_likelihood"] = log_likelihood_group(self.model, self.posterior.random_effects)
         return tree
 
     @cached_property
     def idata(self) -> xr.DataTree:
-        """``tree`` with every group that ArviZ reads. Made on first use, at 16 bytes a draw and trial."""
-        tree = self.tree.copy()
-        for name, group in drawn_groups(self.model, self.posterior, self.record.seed).items():
-            tree[name] = group
+        """Every group that ArviZ reads, without the sampler's own variables, which ``tree`` keeps.
+
+        It is made on first use, at 16 bytes a draw and trial.
+        """
+        tree, seed = self.tree.copy(), self.record.seed
+        if self._own_graph:
+            draws = self.tree["posterior"].to_dataset()
+            tree.update(self._own_graph.prior_groups(draws, PRIOR_DRAWS, stream(seed, "idata")))
+        elif not self.record.graph:
+            tree.update(drawn_groups(self.model, self.posterior, seed))
         tree["constant_data"] = constant_group(self.table)
-        return tree
+        return without_sampler_variables(tree, self.stored_summary)
+
+    def _players(self, study: Study | None, rng: np.random.Generator) -> Players:
+        """Bind the posterior to the fitted trials, or to those of another study."""
+        if self._own_graph:
+            table = None if study is None else trials_to_predict(self._own_graph.rules[0], study)
+            return self._own_graph.players(self.tree["posterior"].to_dataset(), table)
+        if self.record.graph:
+            raise UrnboxError(
+                f"This needs the graph of {self.name}, and a saved fit holds no code. Write the model again, "
+                "and call urnbox.fit(trials, model, idata=fit.tree), which does not sample."
+            )
+        fitted = self.model
+        model = fitted if study is None else bound_for_prediction(fitted, trials_to_predict(fitted, study))
+        hyperparameters, people = flat(self.posterior.hyperparameters), flat(self.posterior.random_effects)
+
+        def at(draw: int) -> tuple[list[np.ndarray], np.ndarray]:
+            effects = people[draw]
+            if study is not None:
+                effects = carried_over(fitted, model, hyperparameters[draw], effects, rng)
+            return [model.theta(effects)], np.ones((model.cell.size, 1))
+
+        return Players([model], model.cell, model.participant, at)
+
+    def replays(self, draws: int, rng: np.random.Generator, prior: bool = False) -> np.ndarray:
+        """Pick some of the encoded outcomes that a user's own graph has replayed, as draw × trial."""
+        tree, group = (self.idata, "prior_predictive") if prior else (self.tree, "posterior_predictive")
+        if group not in tree:
+            raise UrnboxError(
+                f"The prior of {self.name} cannot be drawn from: the fit was loaded without its graph, or "
+                "that has a Potential or a flat prior. Check the posterior instead."
+            )
+        codes = flat(tree[group]["outcome"].to_numpy())
+        return codes[rng.choice(len(codes), draws, replace=len(codes) < draws)].astype(np.int64)
 
     @takes(ReadOptions)
     def predict(self, draws: int = 100, *, trials: Any = None, seed: int = 0, **options: Any) -> pd.DataFrame:
@@ -263,23 +317,15 @@ class Fit(Result):
         """
         if not isinstance(draws, Integral):
             raise UrnboxError("draws must be a whole number. To predict new trials, pass them as trials=.")
-        if draws < 1:
-            raise UrnboxError(f"draws is {draws}. It must be at least 1.")
-        model, rng = self.model, stream(seed, "predict")
-        hyperparameters, random_effects = (
-            flat(self.posterior.hyperparameters),
-            flat(self.posterior.random_effects),
-        )
-        if trials is not None:
-            model = bound_for_prediction(model, read(trials, responses=False, **options))
-        studies = []
-        for k in rng.integers(len(random_effects), size=draws):
-            effects = random_effects[k]
-            if trials is not None:
-                effects = carried_over(self.model, model, hyperparameters[k], effects, rng)
-            played = model.task.record(*simulate_trials(model, model.theta(effects), rng))
-            studies.append(model.task.as_input(played))
-        return pd.concat([study.assign(draw=k) for k, study in enumerate(studies)], ignore_index=True)
+        draws, rng = whole_number(draws, "draws"), stream(seed, "predict")
+        if trials is None and self.record.graph:
+            stimuli, outcomes = Replayed(self.name, self.task).decode(self.replays(draws, rng))
+            studies = [self.task.record(stimuli, outcome) for outcome in outcomes]
+        else:
+            players = self._players(None if trials is None else read(trials, responses=False, **options), rng)
+            studies = [players.play(k, rng) for k in rng.integers(self._draws, size=draws)]
+        numbered = (self.task.as_input(study).assign(draw=k) for k, study in enumerate(studies))
+        return pd.concat(numbered, ignore_index=True)
 
     @cached_property
     def effect_draws(self) -> Effects:
@@ -338,7 +384,15 @@ class Fit(Result):
     @property
     def _remedy(self) -> str:
         """What to do if the fit has not converged."""
-        other = "use the default sampler" if self.record.sampler == "nuts" else "simplify the model"
+        if self.record.sampler == GIVEN:
+            return "Sample longer, or leave out idata=, so that urnbox samples until it converges."
+        if self.record.graph and self.record.divergences:
+            return "Write the people's variables non-centred, tighten the priors, or raise target_accept."
+        other = (
+            "use the default sampler"
+            if self.record.sampler == "nuts" and self.has_model
+            else "simplify the model"
+        )
         return f"Raise --max-iterations, or {other}."
 
     @property

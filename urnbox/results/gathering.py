@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import xarray as xr
 
 from urnbox.models.errors import UrnboxError
 from urnbox.models.rules.rule import Rule
@@ -13,7 +14,6 @@ from urnbox.output import digest, fit_files
 from urnbox.planning import rules_in
 from urnbox.results.display import Folder
 from urnbox.results.fit import Fit
-from urnbox.results.graph_fit import GraphFit
 from urnbox.results.storage import read_fit, read_index
 
 
@@ -21,10 +21,10 @@ def load_fit(path: Path, rules: list[Rule]) -> Fit:
     """Read a fit. If it is of a user's own model, its rule is looked for among ``rules``."""
     record, tree, table, summary, scores = read_fit(path)
     rule = next((rule for rule in rules if record.rule in (rule.name, rule.with_lapse().name)), None)
-    if record.graph:
-        fit: Fit = GraphFit(record, tree, table, summary, None, scores)
-    else:
-        fit = Fit(record, tree, table, summary, None if record.built_in else rule, scores)
+    own = None if record.built_in or record.graph else rule
+    fit = Fit(record, tree, table, summary, own, scores)
+    if own:
+        _ = fit.model  # This refuses a rule that has been edited since.
     fit.digests.add(digest(path))
     return fit
 
@@ -36,6 +36,11 @@ def gather(sources: Any, model: Rule | Folder | None = None) -> list[Fit]:
     def walk(source: Any) -> Iterable[Fit]:
         if isinstance(source, Fit):
             return [source]
+        if isinstance(source, xr.DataTree | xr.Dataset):
+            raise UrnboxError(
+                "These are ArviZ's draws, and not a fit. Give the fit itself. To make one from what "
+                "pm.sample returned, call urnbox.fit(trials, model, idata=idata)."
+            )
         if isinstance(source, pd.DataFrame) or not isinstance(source, Iterable | PathLike):
             raise UrnboxError(f"Give fits, or the paths of saved ones, not a {type(source).__name__}.")
         if not isinstance(source, str | PathLike):

@@ -3,13 +3,14 @@
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
+from urnbox.models.likelihood import Likelihood
 from urnbox.models.model import Model
 from urnbox.models.new_trials import on_new_trials
 from urnbox.reading.sheet import listing
 from urnbox.reading.study import Study
 
 
-def trials_for(model: Model, study: Study) -> pd.DataFrame:
+def trials_for(model: Likelihood, study: Study) -> pd.DataFrame:
     """Give the trials in the model's conditions, or all of a study that names no condition."""
     if study.task != model.task.name:
         raise UrnboxError(
@@ -20,13 +21,18 @@ def trials_for(model: Model, study: Study) -> pd.DataFrame:
     return study.table[study.table["condition"].isin(list(model.table["condition"].unique()))]
 
 
-def bound_for_prediction(model: Model, study: Study) -> Model:
-    """A design without participants goes to everyone in the fit, each with her own predictors."""
+def trials_to_predict(model: Likelihood, study: Study) -> pd.DataFrame:
+    """A design without participants goes to everyone in the fit."""
     table = trials_for(model, study)
     if table.empty:
         table = study.table
     if "participant" not in table:
-        table = pd.DataFrame({"participant": model.participants}).merge(table, how="cross")
+        table = model.table[["participant"]].drop_duplicates().merge(table, how="cross")
+    return table.reset_index(drop=True)
+
+
+def bound_for_prediction(model: Model, table: pd.DataFrame) -> Model:
+    """People of the fit keep the predictors that the new trials lack."""
     people = model.cells.groupby("participant")
     for name in model.cells.columns.difference(table.columns):
         if people[name].nunique().max() == 1:

@@ -30,7 +30,6 @@ from urnbox.results.descriptives import MOST_VERSIONS
 from urnbox.results.display import Folder, Result
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import as_fits
-from urnbox.results.graph_fit import GraphFit
 from urnbox.signatures import takes
 from urnbox.simulating.designs import plan_design
 from urnbox.words import unconverged
@@ -211,8 +210,8 @@ def predictive_check(
         cases = [(condition_of(source.table), source, None)]
     else:
         fits = as_fits(source)
-        able = [f for f in fits if f.has_model or isinstance(f, GraphFit) or isinstance(source, Fit)]
-        cases = [(f.condition, f.replayed if isinstance(f, GraphFit) else f.model, f) for f in able]
+        able = [f for f in fits if f.has_model or f.record.graph or isinstance(source, Fit)]
+        cases = [(f.condition, Replayed(f.name, f.task) if f.record.graph else f.model, f) for f in able]
         notes += [
             f"{f.name} was loaded without its rule, so it is not checked." for f in fits if f not in able
         ]
@@ -225,7 +224,7 @@ def predictive_check(
     for condition, bound, fit in cases:
         check_split(bound.table, by)
         rng = stream(seed, "check", condition, bound.name)
-        if isinstance(fit, GraphFit):
+        if fit and fit.record.graph:
             drawn = fit.replays(draws, rng, prior)
             if bound.task.simulation_notes:
                 notes.append(f"All replays of {fit.name} share one drawing of what was not recorded.")

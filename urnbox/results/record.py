@@ -10,8 +10,10 @@ from urnbox.models.populations.priors import Prior
 from urnbox.options import EFFECT_LEVEL
 from urnbox.results.notes import Kind, Note
 
+GIVEN = "given"
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Record:
     """The model, settings and outcome of one fit, as plain values.
 
@@ -28,8 +30,10 @@ class Record:
         As in ``Spec``.
     level, effect_level
         The probability of the summary's intervals, and of those of effects and contrasts.
+    sampler
+        ``blocked``, ``nuts``, or ``GIVEN`` for draws that the user handed over.
     iterations
-        Per chain, warm-up included.
+        Per chain, warm-up included. Of draws that were handed over, those alone.
     notes
         What a reader should know of the data and the model.
     restarts, dropped_iterations
@@ -48,10 +52,10 @@ class Record:
     model: str
     rule: str
     pooling: str
-    built_in: bool
-    fix: dict[str, float]
-    priors: dict[str, str]
-    formulas: list[str]
+    built_in: bool = False
+    fix: dict[str, float] = field(default_factory=dict)
+    priors: dict[str, str] = field(default_factory=dict)
+    formulas: list[str] = field(default_factory=list)
     task_options: dict[str, Any]
     sampler: str
     seed: int

@@ -1,25 +1,25 @@
-"""Sample one planned model and wrap the result as a ``Fit``."""
+"""Sample one planned model, and wrap any posterior as a ``Fit``."""
 
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
+from urnbox.inference.mcmc.nuts import Trace
 from urnbox.inference.mcmc.samplers import Sampler
 from urnbox.inference.mcmc.sampling import Posterior
 from urnbox.inference.parallel import stream
-from urnbox.inference.posterior.quantities import flat, summarise
+from urnbox.inference.posterior.quantities import flat, prior_draws, reported, summarise
 from urnbox.inference.posterior.sensitivity import conflicts
+from urnbox.models.likelihood import Likelihood
 from urnbox.models.model import Model
-from urnbox.models.populations.population import Variables
 from urnbox.models.tasks.task import TRIAL
 from urnbox.options import SamplingOptions, take
 from urnbox.planning import JOINT
 from urnbox.reading.study import SIMULATED, Study
-from urnbox.results.arviz_groups import by_chain
+from urnbox.results.arviz_groups import by_chain, fitted_tree
 from urnbox.results.at_bounds import with_bounds
 from urnbox.results.display import progress_bar
 from urnbox.results.fit import Fit
@@ -27,20 +27,17 @@ from urnbox.results.notes import Kind, Note
 from urnbox.results.record import Record, versions
 
 
-def _tree(model: Model, posterior: Posterior) -> xr.DataTree:
-    shape = posterior.random_effects.shape[:2]
-    variables = model.variables(flat(posterior.hyperparameters), flat(posterior.random_effects))
-    outcome = model.response.encode(model.trials.outcome, model.stimuli.first)
-    groups = {
-        "posterior": by_chain(model, variables, shape),
-        "observed_data": xr.Dataset(
-            {"outcome": (model.response.dims, outcome)}, {"trial": np.arange(len(outcome))}
-        ),
-    }
-    if posterior.statistics:
-        statistics: Variables = {name: ((), flat(values)) for name, values in posterior.statistics.items()}
-        groups["sample_stats"] = by_chain(model, statistics, shape)
-    return xr.DataTree.from_dict(groups)
+@dataclass(frozen=True)
+class Settings:
+    """What all fits of one analysis share."""
+
+    study: Study
+    sampler: Sampler
+    level: float
+    effect_level: float
+    seed: int
+    progress: bool | None
+    by: str | None
 
 
 def _leaning_on_bounds(model: Model, posterior: Posterior) -> Iterator[Note]:
@@ -67,7 +64,7 @@ def _conflicts(model: Model, posterior: Posterior, summary: pd.DataFrame) -> Ite
             yield Kind.CONFLICT(**facts)
 
 
-def data_notes(study: Study, condition: str, withheld: list[str]) -> Iterator[Note]:
+def _data_notes(study: Study, condition: str, withheld: list[str]) -> Iterator[Note]:
     # A condition that lost every trial has no fit of its own to say so.
     others = [] if condition == JOINT else [name for name in study.conditions if name != condition]
     lost = study.left_out[~study.left_out["condition"].isin(others)]
@@ -91,62 +88,84 @@ def take_sampler(options: dict[str, Any]) -> Sampler:
     return Sampler(**vars(take(SamplingOptions, options)))
 
 
-def fit_model(
-    study: Study,
+def make_record(
+    settings: Settings,
     condition: str,
-    model: Model,
-    sampler: Sampler,
-    *,
-    level: float,
-    effect_level: float,
-    seed: int,
-    progress: bool | None,
-    by: str | None = None,
-) -> Fit:
-    """Fit one model. Its random numbers depend on the seed, condition and name, not on other fits."""
-    rng, title = stream(seed, condition, model.name), f"{condition}: sampling {model.name}"
-    with progress_bar(title, progress if model.rule.free else False) as tick:
-        posterior = sampler(model, rng, tick)
-    summary = summarise(
-        model, posterior.hyperparameters, posterior.random_effects, posterior.diagnostics, level
-    )
-    summary = with_bounds(summary, model, posterior.random_effects)
-    withheld = study.withheld([by, *model.cells, *(s.name for s in model.equations.symbols(TRIAL))])
-    record = Record(
+    rules: Sequence[Likelihood],
+    sampled: Posterior | Trace,
+    converged: bool,
+    notes: Sequence[Note],
+    predictors: Sequence[str],
+    **fields: Any,
+) -> Record:
+    """Record a fit of one rule or a mixture. ``fields`` has what only its kind of model knows."""
+    study = settings.study
+    read = [symbol.name for own in rules for symbol in own.equations.symbols(TRIAL)]
+    withheld = study.withheld([settings.by, *predictors, *read])
+    divergences = int(np.sum(sampled.statistics.get("diverging", 0)))
+    return Record(
         task=study.task,
         condition=condition,
+        rule=" or ".join(dict.fromkeys(own.rule.name for own in rules)),
+        task_options=asdict(rules[0].spec.options),
+        sampler=settings.sampler.sampler,
+        seed=int(settings.seed),
+        min_ess=float(settings.sampler.min_ess),
+        level=float(settings.level),
+        effect_level=float(settings.effect_level),
+        iterations=int(sampled.iterations),
+        divergences=divergences,
+        converged=converged and not divergences,
+        notes=[*_data_notes(study, condition, withheld), *notes],
+        versions=versions(),
+        flow=study.flow.to_dict("records"),  # type: ignore[arg-type]
+        withheld=withheld,
+        **fields,
+    )
+
+
+def as_fit(condition: str, model: Model, posterior: Posterior, settings: Settings) -> Fit:
+    """Summarise and record the posterior of a model that has one of urnbox's populations."""
+    hyperparameters, random_effects = flat(posterior.hyperparameters), flat(posterior.random_effects)
+    variables, priors = model.variables(hyperparameters, random_effects), prior_draws(model, hyperparameters)
+    summary = summarise(reported(model, variables), priors, posterior.diagnostics, settings.level)
+    summary = with_bounds(summary, model, posterior.random_effects)
+    notes = [
+        *(Kind.MODEL(text=text) for text in model.notes),
+        *_leaning_on_bounds(model, posterior),
+        *_conflicts(model, posterior, summary),
+        *_restart_notes(posterior),
+    ]
+    record = make_record(
+        settings,
+        condition,
+        [model],
+        posterior,
+        posterior.converged,
+        notes,
+        list(model.cells),
         model=model.name,
-        rule=model.rule.name,
         pooling=model.pooling,
         built_in=model.spec.built_in,
         fix={name: float(value) for name, value in model.fixed.items()},
         priors=model.priors,
         formulas=[formula.text for formula in model.formulas.values()],
-        task_options=asdict(model.spec.options),
-        sampler=sampler.sampler,
-        seed=int(seed),
-        min_ess=float(sampler.min_ess),
-        level=float(level),
-        iterations=int(posterior.iterations),
-        divergences=posterior.divergences,
-        converged=posterior.converged,
-        notes=[
-            *data_notes(study, condition, withheld),
-            *(Kind.MODEL(text=text) for text in model.notes),
-            *_leaning_on_bounds(model, posterior),
-            *_conflicts(model, posterior, summary),
-            *_restart_notes(posterior),
-        ],
-        versions=versions(),
         baselines=model.baselines,
         means_over_trials=model.spec.means_over_trials,
         population=model.spec.population,
-        effect_level=float(effect_level),
         restarts=posterior.restarts,
         dropped_iterations=posterior.dropped_iterations,
-        flow=study.flow.to_dict("records"),  # type: ignore[arg-type]
-        withheld=withheld,
     )
-    fit = Fit(record, _tree(model, posterior), model.table, summary, model)
+    draws = by_chain(model, variables, posterior.random_effects.shape[:2])
+    outcome = model.response.encode(model.trials.outcome, model.stimuli.first)
+    fit = Fit(record, fitted_tree(model, draws, outcome, posterior.statistics), model.table, summary, model)
     fit.posterior = posterior  # The tree holds views of these arrays, so this saves a copy.
     return fit
+
+
+def fit_model(condition: str, model: Model, settings: Settings) -> Fit:
+    """Fit one model. Its random numbers depend on the seed, condition and name, not on other fits."""
+    rng, title = stream(settings.seed, condition, model.name), f"{condition}: sampling {model.name}"
+    with progress_bar(title, settings.progress if model.rule.free else False) as tick:
+        posterior = settings.sampler(model, rng, tick)
+    return as_fit(condition, model, posterior, settings)
