@@ -59,7 +59,7 @@ def parameters_on(
     """Make a function of the free variables that gives theta and a mixture's weights, for each new trial."""
     inputs, trial_dim = Inputs.of(graph[outcome]), graph.named_vars_to_dims[outcome][0]
     outputs = [inputs.theta, inputs.weights]
-    sources = ancestors(outputs, blockers=graph.free_RVs)
+    sources: Any = ancestors(outputs, blockers=graph.free_RVs)
     givens = {
         data: pytensor.shared(_new_values(graph, data, fitted, new).astype(data.dtype))
         for data in sources

@@ -261,13 +261,14 @@ class Fit(Result):
 
         It is made on first use, at 16 bytes a draw and trial.
         """
-        tree, seed = self.tree.copy(), self.record.seed
+        tree, groups = self.tree.copy(), {"constant_data": constant_group(self.table)}
         if self._own_graph:
-            draws = self.tree["posterior"].to_dataset()
-            tree.update(self._own_graph.prior_groups(draws, PRIOR_DRAWS, stream(seed, "idata")))
+            draws, rng = self.tree["posterior"].to_dataset(), stream(self.record.seed, "idata")
+            groups |= self._own_graph.prior_groups(draws, PRIOR_DRAWS, rng)
         elif not self.record.graph:
-            tree.update(drawn_groups(self.model, self.posterior, seed))
-        tree["constant_data"] = constant_group(self.table)
+            groups |= drawn_groups(self.model, self.posterior, self.record.seed)
+        for name, group in groups.items():
+            tree[name] = group
         return without_sampler_variables(tree, self.stored_summary)
 
     def _players(self, study: Study | None, rng: np.random.Generator) -> Players:
