@@ -94,7 +94,7 @@ def real_files(folder: Path, data: Path) -> Iterator[Row]:
     for name, options in {
         "urn_boos2016": {},
         "ratings_pin2025": {"by": "group"},
-        "ratings_furl_forensic": {},
+        "ratings_furl_forensic": {"own_prior": False},
         "reports_holt_smith2016": {},
         "box_eisenberg2019": {"models": f"{FOUR_MODELS},urgency,threshold,fixed_sample,collapsing"},
     }.items():

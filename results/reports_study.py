@@ -32,7 +32,7 @@ def scores(analysis: urnbox.Analysis) -> pd.DataFrame:
 def rebuild(space: Workspace) -> None:
     for name, (file, by, credit) in STUDIES.items():
         own = replace(space, credit=credit)
-        analysis = own.fitted(name, space.data / file, by=by)
+        analysis = own.fitted(name, space.data / file, by=by, own_prior=False)
         own.table(f"{name}_scores", scores(analysis))
         own.table(f"{name}_population", population(analysis))
         own.table(f"{name}_checks", analysis.checks.measures)

@@ -36,6 +36,10 @@ def stated(row):
     return {name: value for name, value in row.items() if value == value}
 
 
+def unasked(row):
+    return int(row.get("n_shown", "ratio" in row))
+
+
 class Observer:
     """The losses of one box or beads trial, given as a dictionary of its columns."""
 
@@ -54,11 +58,16 @@ class Observer:
 
     def naming(self, i, u, red=None):
         red = self.beliefs(i, u)[0] if red is None else red
-        win, error = self.row.get("reward_correct", 1), self.row.get("reward_error", 0)
-        asked = range(i - ("ratio" in self.row))
-        spent = self.row.get("cost_per_draw", 0) * i + sum(self.row.get("cost_growth", 0) * k for k in asked)
-        if_wrong = error - spent * (self.row.get("cost_charged") == "always")
-        return [(win - p * (win - spent) - (1 - p) * if_wrong) / (win - error) for p in (1 - red, red)]
+        row = self.row
+        wins = [row.get(name, row.get("reward_correct", 1)) for name in ("reward_blue", "reward_red")]
+        mean, error = sum(wins) / 2, row.get("reward_error", 0)
+        paid, asked = range(i - int(row.get("n_shown", 0))), range(i - unasked(row))
+        spent = row.get("cost_per_draw", 0) * len(paid) + sum(row.get("cost_growth", 0) * k for k in asked)
+        if_wrong = error - spent * (row.get("cost_charged") == "always")
+        payoffs = [
+            p * (win - spent) + (1 - p) * if_wrong for p, win in zip((1 - red, red), wins, strict=True)
+        ]
+        return [(mean - payoff) / (mean - error) for payoff in payoffs]
 
     def losses(self, i, u):
         """Of naming blue, naming red and, unless all are open, opening."""
@@ -145,10 +154,24 @@ def urn_odds(row):
     return logit(row["prior"]), math.log(h1 / h2)
 
 
+def relayed(x, w):
+    return math.log((w * math.exp(x) + 1 - w) / ((1 - w) * math.exp(x) + w))
+
+
+def circular(v, prior, evidence):
+    w_prior, w_evidence = v["w_prior"], v["w_evidence"]
+    loops = relayed(v.get("a_prior", 0) * prior, w_prior) + relayed(
+        v.get("a_evidence", 0) * evidence, w_evidence
+    )
+    return relayed(prior + loops, w_prior) + relayed(evidence + loops, w_evidence)
+
+
 def urn_choice(rule, v, row):
     prior, evidence = urn_odds(row)
     if rule == "weighting":
         x = v["gamma"] * (prior + evidence) + (1 - v["gamma"]) * logit(v["p0"])
+    elif rule in ("saturating", "circular"):
+        x = circular(v, prior, evidence)
     elif rule == "grether":
         x = v["prior_weight"] * prior + v["evidence_weight"] * evidence + v["bias"]
     else:
@@ -177,5 +200,5 @@ def log_likelihood(rule, v, row):
     return sum(
         log_chance(stopping_choice(rule, v, observer, row["sequence"][:i]), action)
         for i, action in enumerate(actions)
-        if i or "ratio" not in observer.row
+        if i >= unasked(observer.row)
     )

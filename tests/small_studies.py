@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-URN_RULES = ("bayes", "base_rate_neglect", "weighting", "grether")
-SEQUENCE_RULES = ("weighted_bayes", "anchored", "disconfirming", "hgf")
+URN_RULES = ("bayes", "base_rate_neglect", "weighting", "grether", "saturating", "circular")
+SEQUENCE_RULES = ("weighted_bayes", "anchored", "asymmetric", "asymmetric_bayes", "disconfirming", "hgf")
 STOPPING_RULES = (
     *("random", "softmax", "net_cost", "rising_cost", "costed_bayes", "impatience", "urgency"),
     *("threshold", "leaky_threshold", "fixed_sample", "collapsing"),

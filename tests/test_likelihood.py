@@ -17,7 +17,11 @@ def mixed_trials(task):
         return pd.concat([urn_study(trials=8), no_blue], ignore_index=True)
     unanswered = stopping_study(task, trials=1, limited=0).assign(draws=2, choice="")
     payoffs = {"reward_correct": 250, "reward_error": -100, "cost_per_draw": 10}
+    by_colour = {"reward_red": 400, "reward_blue": 50, "reward_error": -100, "cost_per_draw": 10}
+    free = stopping_study(task, seed=4, limited=0).assign(n_shown=lambda d: np.minimum(d["draws"], 3))
     parts = [
+        free.assign(**by_colour, cost_growth=2, cost_charged="if_correct"),
+        free.assign(**by_colour, cost_charged="always"),
         stopping_study(task, size=6),
         stopping_study(task, seed=1).assign(stop_after=np.nan),
         stopping_study(task, limited=0).assign(**payoffs, cost_charged="if_correct"),

@@ -1,5 +1,7 @@
 """The two ways to charge for a draw, and what is said of the task."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,11 +70,6 @@ def test_the_stated_first_draw_is_the_models(task, first_shown):
     assert {"shown unasked" in said[-1]} == set(model.task.first)
 
 
-def test_a_beads_fit_from_before_cost_charged_keeps_its_meaning(tmp_path):
-    (fit,) = urnbox.fit(BEADS.assign(max_draws=5), "random", cost_charged="if_correct")
-    tables = fit.model.task.tables
-    del fit.table["cost_charged"]
-    fit.save(tmp_path / "old.nc")
-    loaded = urnbox.load(tmp_path / "old.nc")
-    np.testing.assert_equal(loaded.model.task.tables, tables)
-    assert urnbox.read(loaded.table).table["cost_charged"].tolist() == ["if_correct"]
+def test_a_beads_fit_from_before_cost_charged_keeps_its_meaning():
+    loaded = urnbox.load(Path(__file__).with_name("data") / "format_1_beads.nc")
+    assert urnbox.read(loaded.table).table["cost_charged"].eq("if_correct").all()

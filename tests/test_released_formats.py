@@ -23,7 +23,7 @@ def test_an_old_fit_opens_whole(path):
     wide, narrow = fit.summarise(0.9), fit.summarise(0.5)
     assert (narrow["lower"] > wide["lower"]).all()
     assert fit.name in str(fit)
-    assert len(fit.predict(2)) == 2 * len(fit.table)
+    assert len(fit.predict(2)) == 2 * len(fit.model.task.as_input(fit.table))
     assert urnbox.compare(fit, fit).table.query("criterion == 'lopo'")["elpd_diff"].tolist() == [0, 0]
     # The model rebuilt today gives the stored draws the scores that they had then.
     np.testing.assert_allclose(
@@ -36,6 +36,20 @@ def test_an_old_fit_opens_whole(path):
         assert fit.record.formulas in (["alpha ~ group + condition"], ["alpha ~ group"])
         assert not fit.model.formulas["eta"].columns
     assert all(str(note) for note in fit.record.notes)
+
+
+def test_an_old_fit_of_reports_still_says_50_where_the_odds_are_even():
+    """Its priors are 0.3, 0.7 and 0.5, and one bead of 70:30 cancels the first two."""
+    replays = urnbox.load(DATA / "format_2_reports.nc").predict(100).query("prior == 0.3")
+    assert replays.query("draws == 1")["report"].eq(0.5).mean() > 0.4
+    assert replays.query("draws == 0")["report"].eq(0.3).mean() < 0.2
+
+
+def test_an_old_fits_own_columns_take_no_new_meaning():
+    fit = urnbox.load(DATA / "format_2_covariates.nc")
+    assert fit.table["n_shown"].eq(3).all()
+    assert (fit.model.stimuli.first == 1).all()
+    assert "confidence" not in urnbox.Analysis([fit]).measures
 
 
 def test_an_old_fit_at_a_bound_keeps_every_number():

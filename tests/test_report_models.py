@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.special import expit, logit
-from small_studies import report_study
+from small_studies import SEQUENCE_RULES, report_study
 
 import urnbox
 from urnbox import plots
@@ -16,7 +16,8 @@ from urnbox.models.model import Model
 from urnbox.models.responses.reports import logistic_interval
 
 VALUES = {
-    **{"prior_weight": 0.8, "evidence_weight": 1.4, "disconfirming_weight": 1.7},
+    **{"prior_weight": 0.8, "evidence_weight": 1.4, "disconfirming_weight": 1.7, "asymmetry": 0.6},
+    **{"w_prior": 0.8, "w_evidence": 0.9, "a_prior": 0.4, "a_evidence": 1.2},
     **{"omega": -0.5, "initial_variance": 2.0},
     **{"noise": 0.6, "rounding": 0.5, "tens": 0.4, "stay": 0.15, "lapse": 0.05},
     **{"coarse": 0.1, "midpoint": 0.3},
@@ -44,26 +45,27 @@ def by_trial(model: Model, **changes: float) -> np.ndarray:
     return log_likelihood(model, unconstrained(model, **changes)[None])[0]
 
 
-def chance(point: int, belief: float, slider: int, balanced: bool) -> float:
-    """The response on a percent scale, from its definition."""
+def chance(point: int, belief: float, slider: int, prior: int | None) -> float:
+    """The response on a percent scale, from its definition. ``prior`` is given if the evidence is nil."""
     total = 0.0
     rounding, tens, stay, lapse = (VALUES[name] for name in ("rounding", "tens", "stay", "lapse"))
-    fine, midpoint = 1 - VALUES["coarse"], VALUES["midpoint"] * balanced
+    fine, midpoint = 1 - VALUES["coarse"], VALUES["midpoint"] * (prior is not None)
     shares = {1: 1 - rounding, 5: rounding * (1 - tens), 10: rounding * tens}
     for step, share in ({step: fine * share for step, share in shares.items()} | {50: 1 - fine}).items():
         ends = logit(np.clip([point - step / 2, point + step / 2], 0, 100) / 100)
         total += share * (point % step == 0) * np.diff(stats.logistic(belief, VALUES["noise"]).cdf(ends))[0]
     total = stay * (point == slider) + (1 - stay) * total
-    return lapse / 101 + (1 - lapse) * (midpoint * (point == 50) + (1 - midpoint) * total)
+    return lapse / 101 + (1 - lapse) * (midpoint * (point == prior) + (1 - midpoint) * total)
 
 
-def beliefs(rule: str, beads: str, reports: list, prior: float) -> list[float]:
+def beliefs(rule: str, beads: str, reports: list, prior: float, ratios: list, is_own: bool) -> list[float]:
     kappa = 1.7  # Any coupling is the same filter, with its variances rescaled.
-    mean, precision = 0.0, kappa**2 / VALUES["initial_variance"]
-    path = [0.0 if rule == "hgf" else logit(prior)]
-    for bead, previous in zip(beads, reports, strict=False):
-        belief, evidence = path[-1], SIGNS[bead] * logit(0.7)
-        if rule == "anchored" and previous is not None:
+    precision = kappa**2 / VALUES["initial_variance"]
+    path = [0.0 if rule == "hgf" and not is_own else logit(prior)]
+    mean = path[0] / kappa
+    for bead, previous, ratio in zip(beads, reports, ratios, strict=False):
+        belief, evidence = path[-1], SIGNS[bead] * logit(ratio)
+        if rule in ("anchored", "asymmetric") and previous is not None:
             belief = logit({0: 0.0025, 100: 0.9975}.get(previous, previous / 100))
         if rule == "disconfirming" and belief * evidence < 0:
             evidence *= VALUES["disconfirming_weight"]
@@ -71,26 +73,50 @@ def beliefs(rule: str, beads: str, reports: list, prior: float) -> list[float]:
             m = expit(kappa * mean)
             precision = 1 / (1 / precision + np.exp(VALUES["omega"]) / kappa**2) + kappa**2 * m * (1 - m)
             mean += kappa * ((bead == "R") - m) / precision
-        weighted = VALUES["prior_weight"] * belief + VALUES["evidence_weight"] * evidence
+        weight = VALUES["evidence_weight"] + rule.startswith("asym") * SIGNS[bead] * VALUES["asymmetry"] / 2
+        weighted = VALUES["prior_weight"] * belief + weight * evidence
         path.append({"bayes": belief + evidence, "hgf": kappa * mean}.get(rule, weighted))
     return path
 
 
-@pytest.mark.parametrize("rule", ["bayes", "weighted_bayes", "anchored", "disconfirming", "hgf"])
-@pytest.mark.parametrize("prior", [0.4, 0.5])
-def test_sequences_follow_their_equations(rule, prior):
+def slow_likelihood(rule: str, beads: str, reports: list, prior: float | None, ratios: list) -> float:
+    """Without a ``prior``, her first report is her own."""
+    is_own, stated = prior is None, reports[0] if prior is None else round(100 * prior)
+    path = beliefs(rule, beads, reports, np.clip(stated / 100, 0.0025, 0.9975), ratios, is_own)
+    total, slider = 0.0, stated if is_own else 50
+    for k in range(is_own, len(reports)):
+        net = sum(SIGNS[bead] * logit(ratio) for bead, ratio in zip(beads[:k], ratios, strict=False))
+        if reports[k] is not None:
+            total += np.log(chance(reports[k], path[k], slider, stated if abs(net) < 1e-9 else None))
+            slider = reports[k]
+    return total
+
+
+@pytest.mark.parametrize("rule", ["bayes", *SEQUENCE_RULES])
+@pytest.mark.parametrize(
+    "ratios", [[0.7] * 7, [0.6, 0.9, 0.7, 0.9, 0.55, 0.6, 0.55]], ids=["equal", "unequal"]
+)
+@pytest.mark.parametrize("prior", [0.4, 0.5, None])
+def test_sequences_follow_their_equations(rule, prior, ratios):
     beads = "RRNBRBB"
-    trials = [[50, 70, 100, 100, None, 85, 33, 0], [None, 50, 61, None, None, 61, 0, 5]]
-    expected = []
-    for reports in trials:
-        total, slider = 0.0, 50
-        for k, (point, belief) in enumerate(zip(reports, beliefs(rule, beads, reports, prior), strict=True)):
-            balanced = prior == 0.5 and beads[:k].count("R") == beads[:k].count("B")
-            if point is not None:
-                total, slider = total + np.log(chance(point, belief, slider, balanced)), point
-        expected.append(total)
-    model = urnbox.build(sequences(beads, trials, 101, prior=prior), f"{rule}:pooled")
+    trials = [[40, 70, 100, 100, None, 85, 33, 40], [None if prior else 0, 50, 61, None, None, 61, 0, 0]]
+    data = sequences(beads, trials, 101, prior=prior or 0.5)
+    data["ratio"] = [None, *ratios] * 2
+    model = urnbox.build(data, f"{rule}:pooled", own_prior=prior is None)
+    expected = [slow_likelihood(rule, beads, reports, prior, ratios) for reports in trials]
     np.testing.assert_allclose(by_trial(model), expected, rtol=1e-11)
+
+
+def test_trials_that_differ_only_in_their_ratios_are_told_apart():
+    orders = [[0.6, 0.9], [0.9, 0.6], [0.6, 0.6]]
+    data = sequences("RB", [[50, 70, 50]] * 3, 101).assign(ratio=[r for own in orders for r in (0.6, *own)])
+    model, expected = (
+        urnbox.build(data, "bayes:pooled"),
+        [slow_likelihood("bayes", "RB", [50, 70, 50], 0.5, own) for own in orders],
+    )
+    np.testing.assert_allclose(by_trial(model), expected, rtol=1e-11)
+    np.testing.assert_allclose(log_likelihood(model, unconstrained(model)[None], [2, 1])[0], expected[:0:-1])
+    assert model.distinct()[0].size == 3
 
 
 @pytest.mark.parametrize("points", [2, 6, 7, 101])
@@ -109,18 +135,29 @@ def test_intervals_keep_their_digits_in_both_tails():
 
 
 @pytest.mark.parametrize(
-    ("rule", "points", "asked"),
-    [("anchored", 4, (1, 1, 0, 1)), ("weighted_bayes", 5, (0, 1, 1, 1)), ("anchored", 101, (0, 0, 0, 1))],
+    ("rule", "points", "asked", "prior", "own_prior"),
+    [
+        ("anchored", 4, (1, 1, 0, 1), 0.5, False),
+        ("weighted_bayes", 5, (0, 1, 1, 1), 0.5, False),
+        ("anchored", 101, (0, 0, 0, 1), 0.5, False),
+        ("bayes", 101, (0, 0, 1, 0), 0.125, False),
+        ("asymmetric", 5, (0, 1, 1, 1), 0.75, True),
+        ("asymmetric_bayes", 5, (0, 1, 1, 0), 0.0, True),
+    ],
 )
-def test_the_simulator_matches_the_likelihood(rule, points, asked):
+def test_the_simulator_matches_the_likelihood(rule, points, asked, prior, own_prior):
+    def build(reports):
+        return urnbox.build(sequences("RBR", reports, points, prior), f"{rule}:pooled", own_prior=own_prior)
+
     every = list(itertools.product(*(range(points) if is_asked else [None] for is_asked in asked)))
-    exact = np.exp(by_trial(urnbox.build(sequences("RBR", every, points), f"{rule}:pooled")))
+    exact = np.exp(by_trial(build(every)))
     assert exact.sum() == pytest.approx(1, abs=1e-12)
-    one = urnbox.build(sequences("RBR", every[:1], points), f"{rule}:pooled")
+    one = build(every[:1])
     many = Model(one.spec, one.task.name, one.table.loc[[0] * 30_000])
     outcome = Predictor.of(many, many.stimuli).simulate(
         many.theta(unconstrained(many)), np.random.default_rng(1)
     )
+    assert not own_prior or (outcome.point[:, 0] == prior * (points - 1)).all()
     kind = np.ravel_multi_index(outcome.point[:, np.flatnonzero(asked)].T, [points] * sum(asked))
     assert stats.chisquare(np.bincount(kind, minlength=exact.size), exact * kind.size).pvalue > 0.001
 
@@ -168,12 +205,17 @@ def test_a_fit_is_saved_drawn_and_replayed(tmp_path):
             np.testing.assert_allclose(*(np.asarray(y)[~np.isnan(y)] for y in points), rtol=1e-6)
 
 
-@pytest.mark.parametrize(("rule", "points"), [("anchored", 101), ("hgf", 6)])
+@pytest.mark.parametrize(
+    ("rule", "points"), [("anchored", 101), ("hgf", 6), ("asymmetric", 7), ("circular", 7)]
+)
 def test_the_graph_has_the_same_likelihood(rule, points):
     from pytensor.compile.mode import Mode
 
     top = points - 1
-    model = urnbox.build(sequences("RNB", [[0, None, top, top], [None, 3, 5, 0]], points), f"{rule}:pooled")
+    data = sequences("RNB", [[0, None, top, top], [None, 3, 5, 0]], points)
+    if points == 7:
+        data = data.assign(ratio=[None, 0.6, None, 0.9] * 2, own_prior=[1] * 4 + [0] * 4)
+    model = urnbox.build(data, f"{rule}:pooled")
     graph = model.graph
     (logp,) = graph.logp(graph["outcome"], sum=False)
     function = graph.compile_fn(

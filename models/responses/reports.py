@@ -23,6 +23,7 @@ SKIPPED = 3
 _OPEN_END = 1e100  # The outer bound of the scale's first and last intervals, in log-odds.
 _FARTHEST = 170.0  # A bound counts as at most this many noise scales away, so that no Hessian overflows.
 _LEAST_PROBABILITY = 1e-300
+_BALANCED = 0.01  # Log-odds below this are nil, since designs write a third as 0.333.
 _TRIALS_FOR_MEANS = 500
 
 
@@ -39,7 +40,7 @@ MIDPOINT = _parameter(
     "midpoint",
     "logit",
     "Normal(0, 1.5)",
-    "the chance of saying just 50% when the two options are equally likely",
+    "the chance of stating just the prior when there is no net evidence",
 )
 LAPSE = _parameter("lapse", "logit", "Normal(-4, 1.5)", "the share of random reports", "HalfNormal(1)")
 
@@ -57,6 +58,20 @@ def latest_step(reported: np.ndarray) -> np.ndarray:
     return np.pad(so_far[:, :-1], ((0, 0), (1, 0)), constant_values=-1)
 
 
+def is_nil(log_odds: Any) -> Any:
+    return abs(log_odds) < _BALANCED
+
+
+def is_nearest(point: Any, position: Any) -> Any:
+    """Tell whether a point is the nearest to a position on the scale. Of two as near, the higher is."""
+    return abs(point - position - 1e-9) < 0.5
+
+
+def inside(position: Any, top: Any) -> Any:
+    """Turn a place from 0 to ``top`` into a probability. An end counts as the middle of its interval."""
+    return minimum(maximum(position, 0.25), top - 0.25) / top
+
+
 def logistic_interval(lower: Any, upper: Any) -> Any:
     """Give logistic(upper) − logistic(lower), in a form that keeps its digits in both tails."""
     below, above = (exp(minimum(maximum(bound, -_FARTHEST), _FARTHEST)) for bound in (lower, upper))
@@ -66,19 +81,26 @@ def logistic_interval(lower: Any, upper: Any) -> Any:
 class ProbabilityReport(Response):
     """A point on a scale of equally spaced probabilities from 0 to 1.
 
-    With probability ``lapse`` she picks any point. Otherwise, where Bayes' rule gives 50%, she says just that
-    with probability ``midpoint``. Otherwise, with probability ``stay``, she repeats her latest report or
-    leaves the slider in the middle. Otherwise she rounds the rule's log-odds plus logistic ``noise`` to the
-    nearest point, or on a percent scale perhaps to 5%, 10% or 50%. The intervals at the two ends are open.
+    With probability ``lapse`` she picks any point. Otherwise, where there is no net evidence, she states the
+    prior with probability ``midpoint``. Otherwise, with probability ``stay``, she repeats her latest report
+    or leaves the slider in the middle. Otherwise she rounds the rule's log-odds plus logistic ``noise`` to
+    the nearest point, or on a percent scale perhaps to 5%, 10% or 50%. The two end intervals are open.
 
-    ``reported`` is the mask of the study's reports, as trial × step.
+    A report before a trial's ``first`` step is her own prior. It is given, and not scored.
+    ``reported`` is the mask of the study's reports, as trial × step. ``states_prior`` is a ``TaskOptions``.
     """
 
     counts = ("reported",)
     dims = ("trial", "step")
 
-    def __init__(self, points: int, reported: np.ndarray) -> None:
+    def __init__(self, points: int, reported: np.ndarray, states_prior: bool) -> None:
         self.points, self.top, self.latest_step = points, points - 1, latest_step(reported)
+        self.states_prior = states_prior
+        if points % 2:
+            stated = (
+                "the prior where there was no net evidence" if states_prior else "50% where that was right"
+            )
+            self.equation = f"There was also a chance of stating just {stated}."
         self.grids = (1, 5, 10, 50) if points == PERCENT else (1,)
         rounding = (COARSE, ROUNDING, TENS) if points == PERCENT else ()
         self.parameters = (NOISE, *rounding, STAY, *([MIDPOINT] if points % 2 else []), LAPSE)
@@ -86,7 +108,11 @@ class ProbabilityReport(Response):
     def predict(self, prediction: Any, named: Callable[[str], Any]) -> dict[str, Any]:
         """Give the latent report's centre and precision, and the chance of each way of answering."""
         lapse, stay = named("lapse"), named("stay")
-        midpoint = named("midpoint") * named("is_balanced") if self.points % 2 else 0
+        is_balanced, stated = named("has_no_evidence"), named("prior_probability")
+        if not self.states_prior:
+            is_balanced = named("has_even_odds")
+            stated = where(is_balanced, 0.5, stated)
+        midpoint = named("midpoint") * is_balanced if self.points % 2 else 0
         graded = (1 - lapse) * (1 - midpoint)
         rounded, shares = graded * (1 - stay), [1]
         if self.points == PERCENT:
@@ -96,6 +122,7 @@ class ProbabilityReport(Response):
         return {
             "belief": prediction,
             "precision": 1 / named("noise"),
+            "prior_position": stated * self.top,
             "p_lapse": lapse,
             "p_midpoint": (1 - lapse) * midpoint,
             "p_stay": graded * stay,
@@ -105,7 +132,7 @@ class ProbabilityReport(Response):
     def log_likelihood(self, predicted: Named, observed: Callable[[str], Any]) -> Any:
         belief, precision = predicted["belief"], predicted["precision"]
         probability = predicted["p_lapse"] / self.points + predicted["p_stay"] * observed("stayed")
-        probability += predicted["p_midpoint"] * observed("at_midpoint")
+        probability += predicted["p_midpoint"] * is_nearest(observed("point"), predicted["prior_position"])
         for grid in self.grids:
             bounds = ((observed(f"{side}_{grid}") - belief) * precision for side in ("lower", "upper"))
             rounded = predicted[f"p_grid_{grid}"] * logistic_interval(*bounds)
@@ -113,8 +140,7 @@ class ProbabilityReport(Response):
         return observed("reported") * log(probability + _LEAST_PROBABILITY)
 
     def _log_odds(self, position: Any) -> Any:
-        """Give the log-odds at a place on the scale. An end counts as the middle of its interval."""
-        return logit(minimum(maximum(position, 0.25), self.top - 0.25) / np.float64(self.top))
+        return logit(inside(position, np.float64(self.top)))
 
     def _previous(self, point: Any, steps: int) -> dict[str, Any]:
         """Give the observations that rules may read: the report one step earlier, if there was one."""
@@ -127,8 +153,11 @@ class ProbabilityReport(Response):
         point = outcome.point
         # A scale with no middle point shares the slider's first position between the two nearest.
         slider = where(outcome.latest > MISSING, outcome.latest, self.top / 2)
-        observed = {"reported": point > MISSING, "stayed": maximum(1 - abs(point - slider), 0)}
-        observed["at_midpoint"] = equal(2 * point, self.top)
+        observed = {
+            "reported": (point > MISSING) & (first[:, None] <= np.arange(steps)),
+            "point": point,
+            "stayed": maximum(1 - abs(point - slider), 0),
+        }
         for grid in self.grids:
             lower = where(point > 0, self._log_odds(point - grid / 2), -_OPEN_END)
             upper = where(point < self.top, self._log_odds(point + grid / 2), _OPEN_END)
@@ -151,15 +180,17 @@ class ProbabilityReport(Response):
             with np.errstate(divide="ignore"):
                 latent = self.top * sigmoid(now["belief"] + noise[..., step] / now["precision"])
             middle = (self.top + (anywhere[..., step] < 0.5)) // 2
+            prior = np.floor(now["prior_position"] + 0.5 + 1e-9)
             answers = [
                 np.floor(anywhere[..., step] * self.points),
-                middle,
+                prior,
                 np.where(so_far > MISSING, so_far, middle),
                 *(grid * np.round(latent / grid) for grid in self.grids),
             ]
             chosen = (way[..., step, None] >= np.cumsum([now[name] for name in ways[:-1]], axis=0).T).sum(-1)
             asked = stimuli.path[:, step] < SKIPPED
-            latest[..., step], point[..., step] = so_far, np.where(asked, np.choose(chosen, answers), MISSING)
+            answer = np.where(step < stimuli.first, prior, np.choose(chosen, answers))
+            latest[..., step], point[..., step] = so_far, np.where(asked, answer, MISSING)
             so_far = np.where(asked, point[..., step], so_far)
         return Reports(point, latest)
 

@@ -6,6 +6,7 @@ from urnbox.models.functions import log, maximum, sigmoid, softplus, where
 from urnbox.models.parameters import Parameter
 from urnbox.models.rules.rule import Logits, Memory, Rule, rule
 from urnbox.models.rules.softmax import ETA
+from urnbox.models.tasks.stopping import naming_losses
 from urnbox.models.tasks.task import Task
 
 BOUND = Parameter((0.5, 1), "Normal(0.5, 1.5)", "the certainty needed to stop")
@@ -61,14 +62,15 @@ def leaky_threshold(
     p_red: Any,
     loss_if_right: Any,
     loss_if_wrong: Any,
+    red_bonus: Any,
 ) -> Logits:
     """``threshold`` on log-odds that shrink by ``leak``, and then move as far as the ideal observer's do.
 
     A board whose open boxes settle the majority leaves her in no doubt, whatever she has forgotten.
     """
     red = where(p_blue * p_red > 0, sigmoid(belief), p_red)
-    stake = loss_if_wrong - loss_if_right
-    return threshold.function(bound, sharpness, eta, 1 - red, red, stake * red, stake * (1 - red))
+    losses = naming_losses(red, loss_if_right, loss_if_wrong, red_bonus)
+    return threshold.function(bound, sharpness, eta, 1 - red, red, *losses)
 
 
 def _bound_size_by_the_board(sample: Rule, task: Task) -> Rule:

@@ -13,6 +13,7 @@ from urnbox.models.responses.choices import LAPSE
 from urnbox.models.rules.observer import loss_of_drawing, noisy_value, relative_weight
 from urnbox.models.rules.rule import Logits, rule
 from urnbox.models.rules.softmax import BETA, COST, ETA, fix_beta_if_never_stopped
+from urnbox.models.tasks.stopping import naming_losses
 
 _POSITIVE_ETA = replace(ETA, any_sign_in_mle=False)
 
@@ -66,6 +67,7 @@ def impatience(
     p_theta_red: Any,
     loss_if_right: Any,
     loss_if_wrong: Any,
+    red_bonus: Any,
     hazard: Any,
     can_draw: Any,
     expected_value: Any,
@@ -75,8 +77,7 @@ def impatience(
     On a board she judges whether θ > ½, and not which colour has the majority. ``scale`` and ``slope``
     are fixed as in Hauser's toolbox: left free, they trade off against ``patience``.
     """
-    stake = loss_if_wrong - loss_if_right
-    loss_blue, loss_red = loss_if_right + stake * p_theta_red, loss_if_wrong - stake * p_theta_red
+    loss_blue, loss_red = naming_losses(p_theta_red, loss_if_right, loss_if_wrong, red_bonus)
     cost = scale * sigmoid(slope * (n_drawn - patience))
     loss_drawing = loss_of_drawing(cost, beta, hazard, expected_value)
     share = 1 / (2 + can_draw)

@@ -10,6 +10,18 @@ PRIOR_WEIGHT = Parameter(
     "identity", "Normal(1, 0.5)", "the weight of the belief held before a bead", sd_prior="HalfNormal(0.5)"
 )
 EVIDENCE_WEIGHT = Parameter("identity", "Normal(1, 1)", "the weight of the newest bead")
+ASYMMETRY = Parameter(
+    "identity",
+    "Normal(0, 0.5)",
+    "the weight of a red bead (good news) less that of a blue one",
+    sd_prior="HalfNormal(0.5)",
+)
+
+RIVALS = {"anchored": "weighted_bayes", "asymmetric": "asymmetric_bayes"}
+"""For each rule that starts from her last report, the same rule starting from her belief.
+
+Noise in a report is no part of her belief. If that is so, the first kind takes noise for a low prior_weight.
+"""
 
 
 def _at_the_prior(prior_log_odds: Any) -> Any:
@@ -56,6 +68,54 @@ def anchored(belief: Any) -> Any:
     return belief
 
 
+def _weigh_by_colour(
+    prior_weight: Any, evidence_weight: Any, asymmetry: Any, belief: Any, newest_evidence: Any
+) -> Any:
+    return (
+        _weigh(prior_weight, evidence_weight, belief, newest_evidence) + asymmetry * abs(newest_evidence) / 2
+    )
+
+
+def _weigh_by_colour_from_her_report(
+    prior_weight: Any,
+    evidence_weight: Any,
+    asymmetry: Any,
+    belief: Any,
+    newest_evidence: Any,
+    has_previous: Any,
+    previous_log_odds: Any,
+) -> Any:
+    anchor = where(has_previous, previous_log_odds, belief)
+    return _weigh_by_colour(prior_weight, evidence_weight, asymmetry, anchor, newest_evidence)
+
+
+@rule(
+    prior_weight=PRIOR_WEIGHT,
+    evidence_weight=EVIDENCE_WEIGHT,
+    asymmetry=ASYMMETRY,
+    belief=Memory(_at_the_prior, _weigh_by_colour_from_her_report),
+    description="weights the participant's own previous report and the newest bead, and weights good and bad "
+    "news apart (Möbius et al. 2022)",
+    special_cases=("anchored",),
+)
+def asymmetric(belief: Any) -> Any:
+    """``anchored``, with evidence_weight + asymmetry/2 for a red bead and − asymmetry/2 for a blue one."""
+    return belief
+
+
+@rule(
+    prior_weight=PRIOR_WEIGHT,
+    evidence_weight=EVIDENCE_WEIGHT,
+    asymmetry=ASYMMETRY,
+    belief=Memory(_at_the_prior, _weigh_by_colour),
+    description="updates as weighted_bayes does, and weights good and bad news apart",
+    special_cases=("bayes", "weighted_bayes"),
+)
+def asymmetric_bayes(belief: Any) -> Any:
+    """``weighted_bayes``, with evidence_weight + asymmetry/2 for a red bead and − asymmetry/2 for a blue."""
+    return belief
+
+
 def _weigh_by_agreement(
     prior_weight: Any, evidence_weight: Any, disconfirming_weight: Any, belief: Any, newest_evidence: Any
 ) -> Any:
@@ -93,7 +153,7 @@ def _next_belief(omega: Any, variance: Any, belief: Any, newest: Any) -> Any:
         "identity", "Normal(-1, 2)", "the log of the variance that the belief gains at each bead"
     ),
     initial_variance=Parameter("log", "Normal(0, 1)", "the variance of the belief before any bead"),
-    belief=Memory(0, _next_belief),
+    belief=Memory(lambda own_prior, prior_log_odds: own_prior * prior_log_odds, _next_belief),
     variance=Memory(lambda initial_variance: initial_variance, _next_variance),
     description="tracks the beads' colour with a two-level hierarchical Gaussian filter (Adams et al. 2018)",
 )

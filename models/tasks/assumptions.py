@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from urnbox.models.tasks.columns import PAYOFFS
+from urnbox.models.tasks.columns import PAYOFFS, REWARDS
 from urnbox.models.tasks.payoffs import ALWAYS
 
 _MOST_PAYOFFS = 6
@@ -13,12 +13,19 @@ _MOST_PAYOFFS = 6
 def task_assumptions(
     task: str, table: pd.DataFrame, hazard: Sequence[float] | None = None, first_shown: bool | None = None
 ) -> list[str]:
-    """State the payoffs, the hazard and the first draw of a task's trials, given its ``TaskOptions``."""
-    if task not in ("box", "beads"):
+    """State the priors, payoffs, hazard and first draws of a task's trials, given its ``TaskOptions``."""
+    if task == "beads_reports" and table.reindex(columns=["own_prior"])["own_prior"].eq(1).any():
+        return ["The report before any bead is the participant's own prior: it is given, and not scored."]
+    if task not in ("box", "beads", "box and beads"):
         return []
-    firsts = []
+    free, firsts = table.reindex(columns=["n_shown"])["n_shown"], []
+    if free.notna().any():
+        counts = " or ".join(f"{count:g}" for count in sorted(free.dropna().unique()))
+        firsts.append(
+            f"The first {counts} draws (n_shown) are shown unasked, cost nothing, and count as draws."
+        )
     for name, item in (("box", "box"), ("beads", "bead")):
-        if task in (name, "box and beads"):
+        if task in (name, "box and beads") and free.isna().any():
             shown = name == "beads" if first_shown is None else first_shown
             how = "is shown unasked, and counts as a draw" if shown else "has to be asked for"
             firsts.append(f"The first {item} {how}.")
@@ -37,17 +44,18 @@ def _told(table: pd.DataFrame) -> Iterator[str]:
 
 
 def _payoffs(table: pd.DataFrame) -> Iterator[str]:
-    columns = ["condition", *PAYOFFS, "cost_growth", "cost_charged"]
+    columns = ["condition", *PAYOFFS, "cost_growth", "cost_charged", *REWARDS]
     kinds = table.reindex(columns=columns).drop_duplicates()
     stated: dict[str, list[str]] = {}
-    for condition, win, error, cost, growth, charged in kinds.itertuples(index=False):
+    for condition, win, error, cost, growth, charged, red, blue in kinds.itertuples(index=False):
         if pd.isna(win):
             text = "no payoffs are stated, so a wrong answer loses 1 and draws have no stated cost"
         else:
             how = "whatever the answer" if charged == ALWAYS else "out of a right answer's win only"
             rising = f" plus {growth:g} for each asked for before it" if growth > 0 else ""
             draw = f"each draw costs {cost:g}{rising}, {how}" if cost or rising else "draws are free"
-            text = f"a right answer pays {win:g} and a wrong one {error:g}, and {draw}"
+            reward = f"{win:g}" if pd.isna(red) else f"{red:g} for red and {blue:g} for blue,"
+            text = f"a right answer pays {reward} and a wrong one {error:g}, and {draw}"
         stated.setdefault(text, []).append(str(condition))
     for text, conditions in list(stated.items())[:_MOST_PAYOFFS]:
         names = list(dict.fromkeys(conditions))

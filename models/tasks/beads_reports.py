@@ -6,25 +6,14 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from urnbox.models.functions import log, logit, sigmoid
+from urnbox.models.functions import log, logit
 from urnbox.models.responses.reports import MISSING, SKIPPED, Reports
+from urnbox.models.tasks.columns import BY_STEP, RATIOS, by_step, numbers
 from urnbox.models.tasks.curves import Curve
-from urnbox.models.tasks.reports import (
-    AXES,
-    DECIMALS,
-    MEASURES,
-    PROCEDURE,
-    ReportTask,
-    is_balanced,
-    mean_over_steps,
-)
+from urnbox.models.tasks.reports import AXES, DECIMALS, INPUTS, PROCEDURE, ReportTask, mean_over_steps
 from urnbox.models.tasks.task import OBSERVED, STEP, TRIAL, Input, TaskOptions
-from urnbox.models.tasks.words import Words
+from urnbox.models.tasks.words import REPORT_MEASURES, Words
 from urnbox.models.trials import Stimuli
-
-_BEADS = "NRB"
-"""A step's state is the place of its newest bead here. Before the first bead it is 0, as for N."""
-_SIGNS = np.array([0.0, 1.0, -1.0])
 
 
 def evidence(n_red: Any, n_blue: Any, ratio: Any, ratio_blue: Any) -> Any:
@@ -38,17 +27,35 @@ def spell_reports(reports: np.ndarray, beads: np.ndarray) -> list[str]:
     return [" ".join(f"{report:g}" for report in row[: count + 1]) for row, count in rows]
 
 
-def _numbers(column: pd.Series) -> np.ndarray:
-    """Read texts of numbers as rows, padded with NaN."""
-    return column.str.split(expand=True).astype(float).to_numpy()
+def newest_beads(table: pd.DataFrame) -> np.ndarray:
+    """Give, as trial × step, 1 for a red bead, −1 for a blue one, and 0 for an uninformative one or none."""
+    letters = np.array(list(table["sequence"]), dtype="U").view("U1").reshape(len(table), -1)
+    return np.pad(1.0 * (letters == "R") - (letters == "B"), ((0, 0), (1, 0)))
+
+
+def ratios_by_step(table: pd.DataFrame) -> dict[str, np.ndarray]:
+    """Give the two jars' ratios as trial × step. Without a ``ratio_blue``, the jars mirror each other."""
+    ratio, blue = (by_step(table, name, max(table["sequence"].str.len().max(), 1) + 1) for name in RATIOS)
+    ratio = np.nan_to_num(ratio, nan=0.5)  # Only a step without an informative bead may lack it.
+    return {"ratio": ratio, "ratio_blue": np.where(np.isnan(blue), ratio, blue)}
+
+
+def evidence_by_step(table: pd.DataFrame) -> np.ndarray:
+    """Add up the evidence along each sequence: each colour's apart, so that like beads cancel exactly."""
+    newest, ratios = newest_beads(table), ratios_by_step(table)
+    for_red, for_blue = evidence(newest > 0, 0, **ratios), evidence(0, newest < 0, **ratios)
+    return for_red.cumsum(axis=1) + for_blue.cumsum(axis=1)
 
 
 class BeadsReportsTask(ReportTask):
-    """A setting is a ratio and a prior. Step i follows the i-th bead of the ``sequence``."""
+    """A setting is a prior and the ratios. Step i follows the i-th bead of the ``sequence``.
+
+    A step's state is 1 after a red bead, 2 after a blue one, and else 0.
+    """
 
     name = "beads_reports"
     default_models = ("weighted_bayes:hierarchical", "anchored:hierarchical")
-    design = ("ratio", "prior")
+    design = ("prior",)
     answers = ("reports",)
     version_columns = ("ratio", "ratio_blue", "prior")
     words = Words(
@@ -63,14 +70,7 @@ class BeadsReportsTask(ReportTask):
             "prior": "the prior probability of the red jar",
             "scale_points": "the number of points on the scale",
         },
-        {
-            "initial_certainty": "the probability given to the first bead's jar after that bead",
-            "final_certainty": "the probability given to the likelier jar after the last bead",
-            "disconfirming_change": "the move towards a bead that differs from the two before it",
-            "updating": "the move towards the newest bead",
-            **MEASURES,
-            "share_unchanged": "the share of reports that repeat the one before",
-        },
+        REPORT_MEASURES,
         "belief_by_bead",
         "The mean probability given to the jar that the whole sequence favours, bead by bead.",
         AXES | {"belief_by_bead": ("beads seen", "belief in the favoured jar")},
@@ -82,65 +82,74 @@ class BeadsReportsTask(ReportTask):
     own_inputs: ClassVar[dict[str, Input]] = {
         **dict.fromkeys(("newest", "n_drawn", "n_red", "n_blue"), STEP),
         **dict.fromkeys(("has_previous", "previous_log_odds"), OBSERVED),
-        "ratio_blue": TRIAL,
+        **dict.fromkeys(("ratio_blue", "own_prior"), TRIAL),
         "prior_log_odds": lambda prior: logit(prior),
         "newest_evidence": lambda newest, ratio, ratio_blue: evidence(
             newest > 0, newest < 0, ratio, ratio_blue
         ),
         "evidence": evidence,
         "log_odds": lambda prior_log_odds, evidence: prior_log_odds + evidence,
-        "is_balanced": is_balanced,
+        **INPUTS,
     }
 
     def __init__(self, table: pd.DataFrame, options: TaskOptions) -> None:
         super().__init__(table, options)
-        self.setting = self.table.groupby(list(self.design)).ngroup().to_numpy(np.int64, copy=True)
+        keys = self.stated("prior", *RATIOS, *(name + BY_STEP for name in RATIOS))
+        self.setting = keys.groupby(list(keys), dropna=False).ngroup().to_numpy(np.int64, copy=True)
         self.size = self.table["sequence"].str.len().to_numpy(np.int64)
+        self.newest = newest_beads(self.table)
+        self.first = self.stated("own_prior")["own_prior"].eq(1).to_numpy(np.int64)
+        self.by_bead = {}
+        if any(name + BY_STEP in self.table for name in RATIOS):
+            self.by_bead = ratios_by_step(self.table) | {"evidence": self.evidence}
+            self.inputs |= dict.fromkeys(self.by_bead, STEP)
 
     def column(self, name: str) -> np.ndarray:
         """Without a ``ratio_blue``, the jars mirror each other."""
+        if name == "own_prior":
+            return 1.0 * self.first
         values = super().column(name)
         return np.where(np.isnan(values), self.column("ratio"), values) if name == "ratio_blue" else values
+
+    def versions(self) -> pd.DataFrame:
+        """A prior of her own is no version of the task."""
+        return super().versions().assign(prior=self.table["prior"].mask(self.first == 1))
+
+    @cached_property
+    def evidence(self) -> np.ndarray:
+        return evidence_by_step(self.table)
 
     @cached_property
     def recorded(self) -> np.ndarray:
         """A design asks for a report at the steps in ``report_at``, or else at all."""
         if "reports" in self.table:
-            return _numbers(self.table["reports"])
+            return numbers(self.table["reports"])
         step = np.arange(self.size.max() + 1)
         asked = step <= self.size[:, None]
         if "report_at" in self.table:
-            asked = (_numbers(self.table["report_at"])[:, :, None] == step).any(axis=1)
-        return np.where(asked, 0.5, np.nan)
+            asked = (numbers(self.table["report_at"])[:, :, None] == step).any(axis=1)
+        return np.where(asked | (step < self.first[:, None]), 0.5, np.nan)
 
     def draw_stimuli(self, rng: np.random.Generator) -> Stimuli:
         """Nothing is drawn: every bead is recorded, and the right answer plays no part."""
-        letters = np.array(list(self.table["sequence"]), dtype="U").view("U1").reshape(self.size.size, -1)
-        beads = sum(state * (letters == letter) for state, letter in enumerate(_BEADS))
-        path = np.pad(beads, ((0, 0), (1, 0))) + SKIPPED * np.isnan(self.recorded)
-        zeros = np.zeros_like(self.setting)
-        return Stimuli(path, zeros, self.size, zeros)
+        path = (self.newest % SKIPPED).astype(np.int64) + SKIPPED * np.isnan(self.recorded)
+        return Stimuli(path, self.first, self.size, np.zeros_like(self.setting))
 
-    def along(self, stimuli: Stimuli) -> dict[str, np.ndarray]:
+    def along(self, stimuli: Stimuli, rows: np.ndarray | slice = slice(None)) -> dict[str, np.ndarray]:
         """``newest`` is 1 for a red bead, −1 for a blue one, and 0 for an uninformative one or none."""
-        newest = _SIGNS[stimuli.path % SKIPPED]
+        newest = self.newest[rows]
         return {
             "newest": newest,
             "n_drawn": 1.0 * np.minimum(np.arange(newest.shape[1]), stimuli.limit[:, None]),
             "n_red": np.cumsum(newest > 0, axis=1, dtype=float),
             "n_blue": np.cumsum(newest < 0, axis=1, dtype=float),
+            **{name: values[rows] for name, values in self.by_bead.items()},
         }
 
-    def _evidence(self, stimuli: Stimuli) -> np.ndarray:
-        along, jars = self.along(stimuli), (self.column(name)[:, None] for name in ("ratio", "ratio_blue"))
-        return evidence(along["n_red"], along["n_blue"], *jars)
-
-    def _favoured(self, stimuli: Stimuli) -> np.ndarray:
-        """Give, as trial × 1, 1 if the whole sequence favours the red jar, −1 if the blue, and else 0."""
-        return np.sign(self._evidence(stimuli)[:, -1:].round(9))
-
-    def posterior(self, stimuli: Stimuli) -> np.ndarray:
-        return sigmoid(logit(self.column("prior"))[:, None] + self._evidence(stimuli))
+    @property
+    def _favoured(self) -> np.ndarray:
+        """As trial × 1: 1 if the whole sequence favours the red jar, −1 if the blue, and else 0."""
+        return np.sign(self.evidence[:, -1:].round(9))
 
     def record(self, stimuli: Stimuli, outcome: Any) -> pd.DataFrame:
         reports = spell_reports(self.probabilities(outcome), self.size)
@@ -149,25 +158,26 @@ class BeadsReportsTask(ReportTask):
     @classmethod
     def as_input(cls, table: pd.DataFrame) -> pd.DataFrame:
         """Give a row for each report."""
-        reports = _numbers(table["reports"])
+        reports = numbers(table["reports"])
         trial, draws = np.nonzero(~np.isnan(reports))
         long = table.drop(columns="reports").iloc[trial].reset_index(drop=True)
         if "trial" not in table:
             long["trial"] = table.groupby("participant").cumcount().to_numpy()[trial] + 1
+        for name in (name for name in RATIOS if name + BY_STEP in table):
+            long[name] = by_step(table, name, reports.shape[1])[trial, draws]
         return long.assign(draws=draws, report=reports[trial, draws])
 
-    def towards_favoured(self, stimuli: Stimuli, probabilities: np.ndarray) -> np.ndarray:
+    def towards_favoured(self, probabilities: np.ndarray) -> np.ndarray:
         """Turn probabilities of the red jar into those of the jar that the whole sequence favours.
 
         A sequence that favours neither counts for that of its first bead.
         """
-        newest = self.along(stimuli)["newest"]
-        first = np.take_along_axis(newest, (newest != 0).argmax(axis=1)[:, None], axis=1)
-        return np.where(self._favoured(stimuli) + first / 2 < 0, 1 - probabilities, probabilities)
+        first = np.take_along_axis(self.newest, (self.newest != 0).argmax(axis=1)[:, None], axis=1)
+        return np.where(self._favoured + first / 2 < 0, 1 - probabilities, probabilities)
 
     def curves(self, stimuli: Stimuli, outcome: Reports) -> dict[str, Curve]:
         step = np.arange(stimuli.path.shape[1])
-        belief = Curve(1.0 * step, step, self.towards_favoured(stimuli, self.probabilities(outcome)))
+        belief = Curve(1.0 * step, step, self.towards_favoured(self.probabilities(outcome)))
         return super().curves(stimuli, outcome) | {"belief_by_bead": belief}
 
     def measures(self, stimuli: Stimuli, outcome: Reports) -> dict[str, np.ndarray]:
@@ -175,10 +185,9 @@ class BeadsReportsTask(ReportTask):
 
         ``updating`` counts a report that stays as a move of 0, where a rule's weights describe real moves.
         """
-        report, newest = self.probabilities(outcome), self.along(stimuli)["newest"]
+        report, newest, favoured = self.probabilities(outcome), self.newest, self._favoured
         given, change = outcome.point > MISSING, np.diff(report, prepend=np.nan)
         is_first = (newest != 0) & (np.cumsum(newest != 0, axis=1) == 1)
-        favoured = self._favoured(stimuli)
         is_last = (np.arange(newest.shape[1]) == stimuli.limit[:, None]) & (favoured != 0)
         return {
             "initial_certainty": mean_over_steps(0.5 + newest * (report - 0.5), is_first & given),

@@ -93,11 +93,12 @@ class Layout:
 
 
 _DESIGN = ", or join a design with --design"
+_YES_OR_NO = dict.fromkeys(("1", "true", "yes", "y"), 1) | dict.fromkeys(("0", "false", "no", "n"), 0)
 _URNS = (
     *(Column(name, "probability", "always") for name in ("prior", "p_h1", "p_h2")),
     *(Column(name, "whole", "always", limits=(0, MAX_BALLS)) for name in ("n_balls", "n_blue")),
 )
-_RATIOS = (
+_RATIO, _RATIO_BLUE = (
     Column(
         "ratio",
         "probability",
@@ -122,11 +123,11 @@ _STOPPING = (
         "word",
         may_be_empty=False,
         default=np.nan,
-        words=dict.fromkeys(("1", "true", "yes", "y", "limited"), 1)
-        | dict.fromkeys(("0", "false", "no", "n", "unlimited"), 0),
+        words=_YES_OR_NO | {"limited": 1, "unlimited": 0},
         advice="Give 1 for a limited trial and 0 for an unlimited one.",
     ),
     Column("stop_after", "whole", default=np.nan, limits=(1, MAX_BOXES)),
+    Column("n_shown", "whole"),
     Column("sequence", "sequence", "with answers", _DESIGN, default=""),
     Column("draws", "whole", "with answers", is_answer=True),
     Column("choice", "colour", default="", words={"?": "?"}, is_answer=True),
@@ -134,6 +135,8 @@ _STOPPING = (
 )
 _PAY = (
     Column("reward_correct", "number", default=np.nan),
+    Column("reward_red", "number"),
+    Column("reward_blue", "number"),
     Column("reward_error", "number", default=np.nan),
     Column(
         "cost_per_draw",
@@ -173,7 +176,8 @@ BEADS = Layout(
     marks=("ratio",),
     answer="draws",
     columns=(
-        *_RATIOS,
+        _RATIO,
+        _RATIO_BLUE,
         _PRIOR,
         replace(_SIZE, name="max_draws", hint=f", or give the number with --n-boxes{_OR_REPORTS}"),
         *_STOPPING,
@@ -207,8 +211,17 @@ BEADS_REPORTS = Layout(
     marks=BEADS.marks,
     answer="report",
     columns=(
-        *_RATIOS,
-        replace(_PRIOR, default=0.5),
+        replace(_RATIO, by_step=True, may_be_empty=True, is_valid=lambda ratio: (ratio >= 0.5) & (ratio < 1)),
+        replace(_RATIO_BLUE, by_step=True),
+        Column("prior", "probability", default=np.nan),
+        Column(
+            "own_prior",
+            "word",
+            words=_YES_OR_NO,
+            advice="Give 1 where her first report is her own prior, and else 0. If this column holds that "
+            "prior, use --column prior=own_prior --own-prior.",
+            option="own_prior",
+        ),
         Column("sequence", "sequence", "always", _DESIGN, words={"n": "N"}),
         _SCALE,
         Column("reports", "own", is_answer=True),
@@ -232,6 +245,13 @@ TASK_COLUMNS[BOTH] = ("task", *dict.fromkeys((*TASK_COLUMNS[BOX.task], *TASK_COL
 COLUMNS = [column for layout in LAYOUTS.values() for column in layout.by_name.values()]
 URNS = tuple(column.name for column in _URNS)
 PAYOFFS = ["reward_correct", "reward_error", "cost_per_draw"]
+REWARDS = ["reward_red", "reward_blue"]
+RATIOS = ("ratio", "ratio_blue")
+
+
+def numbers(text: pd.Series) -> np.ndarray:
+    """Read texts of numbers as rows, padded with NaN."""
+    return text.str.split(expand=True).astype(float).to_numpy()
 
 
 def by_step(table: pd.DataFrame, name: str, steps: int) -> np.ndarray:

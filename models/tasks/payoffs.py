@@ -16,10 +16,10 @@ PAYS_TO_ERR = (
 )
 
 
-def total_cost(cost: Any, growth: Any, drawn: Any, unasked: Any) -> Any:
+def total_cost(cost: Any, growth: Any, drawn: Any, unasked: Any, free: Any = 0) -> Any:
     """Add up the stated costs. Each draw that she asks for costs ``growth`` more than the last she did."""
     asked = (drawn - unasked) * (drawn > unasked)
-    return cost * drawn + growth * asked * (asked - 1) / 2
+    return cost * (drawn - free) * (drawn > free) + growth * asked * (asked - 1) / 2
 
 
 def naming_loss(p_right: Any, p_wrong: Any, spent: Any, charged: Any) -> Any:

@@ -2,41 +2,33 @@
 
 from abc import abstractmethod
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.responses.reports import MISSING, PERCENT, ProbabilityReport, Reports
+from urnbox.models.functions import logit, sigmoid
+from urnbox.models.responses.reports import MISSING, PERCENT, ProbabilityReport, Reports, is_nearest, is_nil
 from urnbox.models.tasks.curves import Curve, binned_means, histogram
-from urnbox.models.tasks.task import Task
+from urnbox.models.tasks.task import Input, Task
 from urnbox.models.trials import Stimuli
 
 DECIMALS = 4
 """A table holds each report as a probability, to this many decimals."""
 
-_BALANCED = 0.01
-
-MEASURES = {
-    "distance_from_bayes": "a report's distance from the Bayesian posterior",
-    "share_at_0": "the share of reports at 0%",
-    "share_at_50": "the share of reports at 50%",
-    "share_at_100": "the share of reports at 100%",
-    "share_at_fives": "the share of reports at a multiple of 5%",
+INPUTS: dict[str, Input] = {
+    "prior_probability": lambda prior: prior,
+    "has_no_evidence": lambda evidence: is_nil(evidence),
+    "has_even_odds": lambda log_odds: is_nil(log_odds),
 }
+"""What the response reads. The names are its own, so that no parameter of a rule hides them."""
+
 AXES = {"reports": ("report", "share of reports"), "mean_report": ("Bayesian posterior", "mean report")}
 PROCEDURE = (
     "Each report was modelled as the believed log-odds plus logistic noise, rounded to a point of the scale "
     "(on a percent scale to 1%, 5%, 10% or 50%), with a chance of repeating the previous report or leaving "
-    "the slider in the middle, a chance of saying just 50% where that was the Bayesian posterior, and a "
-    "chance of a random answer. The ends of the scale were open intervals, so no report was dropped "
-    "or clipped."
+    "the slider in the middle, and a chance of a random answer. The ends of the scale were open intervals, "
+    "so no report was dropped or clipped."
 )
-
-
-def is_balanced(log_odds: Any) -> Any:
-    """Whether the Bayesian posterior is 50%, allowing for designs that write a third as 0.333."""
-    return abs(log_odds) < _BALANCED
 
 
 def mean_over_steps(values: np.ndarray, counted: np.ndarray) -> np.ndarray:
@@ -55,9 +47,16 @@ class ReportTask(Task):
     def recorded(self) -> np.ndarray:
         """The reported probabilities as trial × step, NaN where there is none. A design's are 0.5."""
 
+    @property
     @abstractmethod
-    def posterior(self, stimuli: Stimuli) -> np.ndarray:
-        """Give the probability that Bayes' rule would report, as trial × step."""
+    def evidence(self) -> np.ndarray:
+        """The log likelihood ratio of all that she has seen, as trial × step."""
+
+    @cached_property
+    def posterior(self) -> np.ndarray:
+        """The probability that Bayes' rule would report, as trial × step."""
+        with np.errstate(divide="ignore"):
+            return sigmoid(logit(self.column("prior"))[:, None] + self.evidence)
 
     @cached_property
     def points(self) -> int:
@@ -71,7 +70,7 @@ class ReportTask(Task):
 
     @cached_property
     def _response(self) -> ProbabilityReport:
-        return ProbabilityReport(self.points, ~np.isnan(self.recorded))
+        return ProbabilityReport(self.points, ~np.isnan(self.recorded), self.options.states_prior)
 
     def response(self, lapse: bool) -> ProbabilityReport:
         if lapse:
@@ -86,21 +85,31 @@ class ReportTask(Task):
         """Give reports as probabilities, NaN where there is none."""
         return np.where(outcome.point > MISSING, outcome.point / (self.points - 1), np.nan)
 
+    def scored(self, stimuli: Stimuli, outcome: Reports) -> np.ndarray:
+        """Tell which steps have a report other than her own prior."""
+        return (outcome.point > MISSING) & (np.arange(stimuli.path.shape[1]) >= stimuli.first[:, None])
+
     def curves(self, stimuli: Stimuli, outcome: Reports) -> dict[str, Curve]:
-        scale = np.linspace(0, 1, self.points).round(DECIMALS)
+        scale, scored = np.linspace(0, 1, self.points).round(DECIMALS), self.scored(stimuli, outcome)
         return {
-            "reports": histogram(scale, outcome.point, outcome.point > MISSING),
-            "mean_report": binned_means(self.posterior(stimuli), self.probabilities(outcome)),
+            "reports": histogram(scale, outcome.point, scored),
+            "mean_report": binned_means(
+                self.posterior, np.where(scored, self.probabilities(outcome), np.nan)
+            ),
         }
 
     def measures(self, stimuli: Stimuli, outcome: Reports) -> dict[str, np.ndarray]:
-        report, given = self.probabilities(outcome), outcome.point > MISSING
+        report, scored = self.probabilities(outcome), self.scored(stimuli, outcome)
         by_step = {
-            "distance_from_bayes": abs(report - self.posterior(stimuli)),
+            "distance_from_bayes": abs(report - self.posterior),
             "share_at_0": report == 0,
             "share_at_50": report == 0.5,
             "share_at_100": report == 1,
         }
         if self.points == PERCENT:
             by_step["share_at_fives"] = outcome.point % 5 == 0
-        return {name: mean_over_steps(values, given) for name, values in by_step.items()}
+        at_prior = is_nearest(outcome.point, self.column("prior")[:, None] * (self.points - 1))
+        return {
+            **{name: mean_over_steps(values, scored) for name, values in by_step.items()},
+            "share_at_prior": mean_over_steps(at_prior, scored & is_nil(self.evidence)),
+        }

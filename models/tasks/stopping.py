@@ -15,7 +15,7 @@ from urnbox.models.expressions import Expression, evaluate, parts_of
 from urnbox.models.functions import log, maximum, minimum
 from urnbox.models.responses.choices import Stopping
 from urnbox.models.responses.response import Response
-from urnbox.models.tasks.columns import PAYOFFS
+from urnbox.models.tasks.columns import PAYOFFS, REWARDS
 from urnbox.models.tasks.curves import Curve, histogram
 from urnbox.models.tasks.payoffs import naming_loss, total_cost
 from urnbox.models.tasks.task import AHEAD, COUNT, STATE, STEP, Input, Task, TaskOptions
@@ -34,6 +34,12 @@ def state_index(drawn: Any, red: Any) -> Any:
 def expected_value(p_next_red: Any, value_after_blue: Any, value_after_red: Any) -> Any:
     """The value of the next state, averaged over the next draw's colour."""
     return value_after_blue + p_next_red * (value_after_red - value_after_blue)
+
+
+def naming_losses(red: Any, loss_if_right: Any, loss_if_wrong: Any, red_bonus: Any) -> tuple[Any, Any]:
+    """The losses of naming blue and of naming red, for a rule with its own probability that red is right."""
+    stake = loss_if_wrong - loss_if_right
+    return loss_if_right + stake * red + red_bonus * (1 - red), loss_if_wrong - stake * red - red_bonus * red
 
 
 def log_odds(p_blue: Any, p_red: Any) -> Any:
@@ -60,7 +66,7 @@ class StoppingTask(Task):
     answers = ("draws", "choice", "stop_after", "n_majority")
     own_inputs: ClassVar[dict[str, Input]] = {
         **dict.fromkeys(("max_draws", "n_drawn", "can_draw", "hazard"), COUNT),
-        **dict.fromkeys(("loss_if_right", "loss_if_wrong"), COUNT),
+        **dict.fromkeys(("loss_if_right", "loss_if_wrong", "red_bonus"), COUNT),
         **dict.fromkeys(("n_red", *Beliefs._fields, "loss_blue", "loss_red"), STATE),
         "log_odds": log_odds,
         "n_blue": lambda n_drawn, n_red: n_drawn - n_red,
@@ -76,7 +82,7 @@ class StoppingTask(Task):
     )
     version_columns = (
         *("task", "ratio", "ratio_blue", "prior", "max_draws", "n_boxes", "told_majority", "limited"),
-        *(*PAYOFFS, "cost_growth"),
+        *(*PAYOFFS, *REWARDS, "cost_growth", "n_shown"),
     )
     size_column: ClassVar[str]
     belief_columns: ClassVar[tuple[str, ...]] = ()
@@ -84,18 +90,10 @@ class StoppingTask(Task):
     def __init__(self, table: pd.DataFrame, options: TaskOptions) -> None:
         super().__init__(table, options)
         shown = self.shown_by_default() if options.first_shown is None else options.first_shown
-        self.first = np.full(len(table), shown, np.int64)
         self.size = table[self.size_column].to_numpy(np.int64)
-        keys = table.reindex(
-            columns=[
-                self.size_column,
-                "limited",
-                *self.belief_columns,
-                *PAYOFFS,
-                "cost_growth",
-                "cost_charged",
-            ]
-        )
+        pay = (*PAYOFFS, "reward_red", "cost_growth", "cost_charged")
+        keys = self.stated(self.size_column, "limited", *self.belief_columns, *pay, "n_shown")
+        self.first = np.where(keys["n_shown"].isna(), shown, keys["n_shown"]).astype(np.int64)
         self.setting = keys.groupby(list(keys), dropna=False).ngroup().to_numpy(np.int64, copy=True)
         first = np.unique(self.setting, return_index=True)[1]
         self.n_states = state_index(self.size.max() + 1, 0)
@@ -140,7 +138,10 @@ class StoppingTask(Task):
         opened, red = np.tril_indices(size + 1)
         beliefs = self.beliefs(setting, opened, red)
         win, error, cost = setting[PAYOFFS]
-        stated = total_cost(cost, np.nan_to_num(setting["cost_growth"]), opened, unasked)
+        growth, free = np.nan_to_num([setting["cost_growth"], setting["n_shown"]])
+        stated = total_cost(cost, growth, opened, unasked, free)
+        # A right answer of red pays this much more than the mean reward, and one of blue as much less.
+        bonus = np.nan_to_num((setting["reward_red"] - win) / (win - error))
         spent = np.zeros(opened.size) if pd.isna(win) else stated / (win - error)
         charged = setting["cost_charged"]
         tables = {
@@ -150,15 +151,16 @@ class StoppingTask(Task):
             "hazard": self._hazard(size)[opened] if setting["limited"] == 1 else np.zeros(opened.size),
             "n_red": red,
             **beliefs._asdict(),
-            "loss_blue": naming_loss(beliefs.p_blue, beliefs.p_red, spent, charged),
-            "loss_red": naming_loss(beliefs.p_red, beliefs.p_blue, spent, charged),
+            "loss_blue": naming_loss(beliefs.p_blue, beliefs.p_red, spent, charged) + bonus * beliefs.p_blue,
+            "loss_red": naming_loss(beliefs.p_red, beliefs.p_blue, spent, charged) - bonus * beliefs.p_red,
             "loss_if_right": naming_loss(1, 0, spent, charged),
             "loss_if_wrong": naming_loss(0, 1, spent, charged),
+            "red_bonus": np.full(opened.size, bonus),
         }
         padded = state_index(*np.minimum(np.tril_indices(self.size.max() + 1), size))
         return {name: values[padded] for name, values in tables.items()}
 
-    def along(self, stimuli: Stimuli) -> dict[str, np.ndarray]:
+    def along(self, stimuli: Stimuli, rows: np.ndarray | slice = slice(None)) -> dict[str, np.ndarray]:
         """``newest`` is 1 if the latest draw was red, −1 if it was blue, and 0 before the first."""
         before, after = stimuli.path[:, :-1], stimuli.path[:, 1:]
         is_red = after - before - np.arange(1, stimuli.path.shape[1])

@@ -39,11 +39,18 @@ class TaskOptions:
         By default 0, then 1/(N − i).
     first_shown
         Whether the first draw is shown unasked. By default it is for beads and is not for boxes.
+    states_prior
+        False only for fits saved by urnbox 0.3, whose ``midpoint`` is the chance of saying 50% where that is
+        the Bayesian posterior.
+    covariates
+        For fits saved by urnbox 0.3 or earlier: the user's own columns whose names have a meaning by now.
     """
 
     colour_prior: tuple[float, float] = (1.0, 1.0)
     hazard: tuple[float, ...] | None = None
     first_shown: bool | None = None
+    states_prior: bool = True
+    covariates: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if len(self.colour_prior) != 2 or not all(0 < value < math.inf for value in self.colour_prior):
@@ -51,6 +58,7 @@ class TaskOptions:
         if self.hazard is not None and not all(0 <= value <= 1 for value in self.hazard):
             raise UrnboxError(f"Each value of the hazard {self.hazard} must lie between 0 and 1.")
         object.__setattr__(self, "colour_prior", tuple(map(float, self.colour_prior)))
+        object.__setattr__(self, "covariates", tuple(self.covariates))
         object.__setattr__(self, "hazard", None if self.hazard is None else tuple(map(float, self.hazard)))
 
 
@@ -131,8 +139,8 @@ class Task(ABC):
         """Take out of some trials' simulated outcomes what the study did not record."""
         return outcome
 
-    def along(self, stimuli: Stimuli) -> dict[str, np.ndarray]:
-        """Give the inputs that depend on the order of the draws, as trial × step."""
+    def along(self, stimuli: Stimuli, rows: np.ndarray | slice = slice(None)) -> dict[str, np.ndarray]:
+        """Give the inputs that depend on the order of the draws, as trial × step, for these table rows."""
         return {}
 
     def symmetric(self, value: Expression) -> np.ndarray:
@@ -171,6 +179,10 @@ class Task(ABC):
         if name not in self._columns:
             self._columns[name] = self.table.reindex(columns=[name])[name].to_numpy(float)
         return self._columns[name]
+
+    def stated(self, *names: str) -> pd.DataFrame:
+        """Give some of the task's optional columns, with NaN for those that the table lacks."""
+        return self.table.drop(columns=list(self.options.covariates), errors="ignore").reindex(columns=names)
 
     def complete_column(self, name: str) -> np.ndarray:
         """Give a column that a rule reads."""

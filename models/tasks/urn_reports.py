@@ -6,11 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from urnbox.models.functions import sigmoid
-from urnbox.models.tasks.reports import AXES, DECIMALS, MEASURES, PROCEDURE, ReportTask, is_balanced
+from urnbox.models.tasks.reports import AXES, DECIMALS, INPUTS, PROCEDURE, ReportTask
 from urnbox.models.tasks.task import Input
 from urnbox.models.tasks.urn import UrnTask
-from urnbox.models.tasks.words import Words
+from urnbox.models.tasks.words import REPORT_MEASURES, Words
 from urnbox.models.trials import Stimuli
 
 
@@ -20,7 +19,7 @@ class UrnReportsTask(ReportTask, UrnTask):
     name = "urn_reports"
     default_models = ("bayes:hierarchical", "grether:hierarchical")
     answers = ("report",)
-    own_inputs: ClassVar[dict[str, Input]] = {**UrnTask.own_inputs, "is_balanced": is_balanced}
+    own_inputs: ClassVar[dict[str, Input]] = {**UrnTask.own_inputs, **INPUTS}
     words = Words(
         (
             "Participants saw a sample of balls from one of two urns, H1 and H2, and reported the "
@@ -28,7 +27,7 @@ class UrnReportsTask(ReportTask, UrnTask):
             PROCEDURE,
         ),
         {**UrnTask.words.design, "scale_points": "the number of points on the scale"},
-        MEASURES,
+        REPORT_MEASURES,
         "reports_against_bayes",
         "The reported probability of urn H1 against its Bayesian posterior.",
         AXES,
@@ -41,8 +40,9 @@ class UrnReportsTask(ReportTask, UrnTask):
     def recorded(self) -> np.ndarray:
         return np.nan_to_num(self.column("report"), nan=0.5)[:, None]
 
-    def posterior(self, stimuli: Stimuli) -> np.ndarray:
-        return sigmoid(self.log_odds)[:, None]
+    @cached_property
+    def evidence(self) -> np.ndarray:
+        return self.by_setting("evidence")[self.setting, None]
 
     def record(self, stimuli: Stimuli, outcome: Any) -> pd.DataFrame:
         return self.table.assign(report=self.probabilities(outcome)[:, 0].round(DECIMALS))

@@ -47,6 +47,21 @@ class Words:
         return self.measures.get(measure, measure.replace("_", " "))
 
 
+REPORT_MEASURES = {
+    "initial_certainty": "the probability given to the first bead's jar after that bead",
+    "final_certainty": "the probability given to the likelier jar after the last bead",
+    "disconfirming_change": "the move towards a bead that differs from the two before it",
+    "updating": "the move towards the newest bead",
+    "distance_from_bayes": "a report's distance from the Bayesian posterior",
+    "share_at_0": "the share of reports at 0%",
+    "share_at_50": "the share of reports at 50%",
+    "share_at_100": "the share of reports at 100%",
+    "share_at_fives": "the share of reports at a multiple of 5%",
+    "share_at_prior": "the share of reports that state the prior where there is no net evidence",
+    "share_unchanged": "the share of reports that repeat the one before",
+}
+
+
 def choice_measures(option: str) -> dict[str, str]:
     """Describe the measures of any task in which one option is the right one."""
     return {

@@ -25,7 +25,10 @@ def _values(column: pd.Series) -> str:
 
 def state_task(tasks: Sequence[Task]) -> Iterator[str]:
     """Say what participants did, in which design, and what the models took the task to be."""
-    trials, first = pd.concat([task.table for task in tasks]), tasks[0]
+    trials = pd.concat(
+        [task.table.drop(columns=list(task.options.covariates), errors="ignore") for task in tasks]
+    )
+    first = tasks[0]
     options = list(dict.fromkeys(task.options for task in tasks))
     yield from (text.format(**asdict(own)) for text in first.words.procedure for own in options)
     design = {

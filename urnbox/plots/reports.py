@@ -79,9 +79,7 @@ def belief_by_bead(data: Any, by: str | None = None, model: str | None = None, *
     for ax, task in drawn:
         stimuli = task.draw_stimuli(np.random.default_rng(0))
         curve = task.curves(stimuli, task.outcome())["belief_by_bead"]
-        ideal = np.where(
-            np.isnan(curve.height), np.nan, task.towards_favoured(stimuli, task.posterior(stimuli))
-        )
+        ideal = np.where(np.isnan(curve.height), np.nan, task.towards_favoured(task.posterior))
         ax.plot(curve.values, curve._replace(height=ideal).heights(), **_BAYES)
     return finish(figure, simulated)
 

@@ -4,15 +4,16 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.tasks.columns import PAYOFFS
+from urnbox.models.tasks.columns import PAYOFFS, RATIOS, REWARDS
 from urnbox.models.tasks.payoffs import PAYS_TO_ERR, WHICH_COST, pays_to_err, total_cost
-from urnbox.reading.cells import per_value
+from urnbox.reading.cells import per_value, to_probability
 from urnbox.reading.codes import holds_colours
 from urnbox.reading.draws import Trials
 from urnbox.reading.names import KNOWN, key
 from urnbox.reading.study import COLOUR_UNKNOWN
 from urnbox.words import counted
 
+_MUST_PAY_MORE = "A right answer must pay more than a wrong one. Write a penalty as a negative reward_error."
 _NAMES_FOR_CHOICE = ("response", "answer", "decision", "chosen", "choices")
 
 
@@ -41,10 +42,13 @@ def jars(trials: Trials) -> None:
     problem = "Only boards have a told_majority. Empty or rename the column."
     sheet.flag(~sheet.blank("told_majority"), "told_majority", problem)
     if "ratio_blue" in table:
-        problem = "This is the share of blue in the blue jar. Give one below 1 and above that in the red jar."
-        sheet.flag(
-            (table["ratio_blue"] + table["ratio"] <= 1) | (table["ratio_blue"] == 1), "ratio_blue", problem
+        rows = trials.draws.sheet if trials.layout.by_name["ratio"].by_step else sheet
+        ratio, blue = (
+            to_probability(rows.text(name), trials.options.percent or rows.is_in_percent(name))
+            for name in RATIOS
         )
+        problem = "This is the share of blue in the blue jar. Give one below 1 and above that in the red jar."
+        rows.flag((blue + ratio <= 1) | (blue == 1), "ratio_blue", problem)
 
 
 def _size(trials: Trials) -> tuple[str, pd.Series]:
@@ -71,6 +75,8 @@ def limits(trials: Trials) -> None:
             )
     problem = "An unlimited trial is never stopped. Empty this cell, or set limited to 1."
     sheet.flag((table["limited"] == 0) & stop_after.notna(), "stop_after", problem)
+    problem = f"More draws are shown than the trial has. Check {size} and any stop_after."
+    sheet.flag(sheet.number("n_shown") > np.fmin(n - table["limited"], stop_after), "n_shown", problem)
 
 
 def decisions(trials: Trials) -> None:
@@ -91,13 +97,16 @@ def decisions(trials: Trials) -> None:
         ),
     ):
         sheet.flag(bad, "draws", problem)
-    first = trials.options.is_first_shown(trials.layout)
+    first, free = trials.options.is_first_shown(trials.layout), sheet.number("n_shown")
     stopped = limited & (draws >= 1) & (stop_after.isna() | (draws == stop_after))
-    idle = unanswered & ~stopped & (no_draws | (draws <= first))
+    idle = unanswered & ~stopped & (no_draws | (draws <= free.fillna(int(first))))
     trials.leave_out(idle, "no answer and no opening")
+    sheet.flag(
+        (draws < free) & ~idle, "draws", "The draws that are shown unasked (n_shown) count too. Add them."
+    )
     if first and trials.options.for_fitting:
         problem = "The first draw is taken to be shown unasked. Count it in 'draws', or use --no-first-shown."
-        sheet.flag((draws == 0) & ~idle, "draws", problem)
+        sheet.flag((draws == 0) & ~idle & free.isna(), "draws", problem)
 
 
 def _mark_unknown_colours(trials: Trials) -> None:
@@ -151,8 +160,25 @@ def boards(trials: Trials) -> None:
     sheet.flag((majorities["told_majority"] - table["n_majority"]).abs() > 0, "told_majority", problem)
 
 
+def rewards_by_colour(trials: Trials) -> None:
+    """Put the mean of ``reward_red`` and ``reward_blue`` in place of ``reward_correct``."""
+    sheet, table = trials.sheet, trials.table
+    rewards = table.reindex(columns=REWARDS)
+    stated, mean = rewards.notna().any(axis=1), rewards.mean(axis=1)
+    for name in REWARDS if stated.any() else ():
+        sheet.require(name, " (rewards by colour need reward_red and reward_blue)")
+        sheet.flag(stated & sheet.blank(name), name, "Give both reward_red and reward_blue, or neither.")
+        sheet.flag(rewards[name] <= table["reward_error"], name, _MUST_PAY_MORE)
+    problem = "reward_red and reward_blue replace this. Empty it, or give their mean."
+    sheet.flag((table["reward_correct"] - mean).abs() > 1e-9, "reward_correct", problem)
+    if stated.any():
+        table["reward_correct"] = mean.fillna(table["reward_correct"])
+        sheet.put("reward_correct", sheet.text("reward_correct").mask(stated, mean.astype("str")))
+
+
 def payoffs(trials: Trials) -> None:
-    sheet, table, first = trials.sheet, trials.table, trials.layout.first_shown
+    rewards_by_colour(trials)
+    sheet, table, free = trials.sheet, trials.table, trials.sheet.number("n_shown")
     stated = table[PAYOFFS].notna().any(axis=1)
     for name in PAYOFFS if stated.any() else ():
         sheet.require(name, " (payoffs need reward_correct, reward_error and cost_per_draw)")
@@ -160,12 +186,14 @@ def payoffs(trials: Trials) -> None:
             stated & sheet.blank(name), name, "Give all three payoffs in a row, or none. 0 is a value."
         )
     win, error, cost = (table[name] for name in PAYOFFS)
-    problem = "A right answer must pay more than a wrong one. Write a penalty as a negative reward_error."
-    sheet.flag(win <= error, "reward_correct", problem)
+    sheet.flag(win <= error, "reward_correct", _MUST_PAY_MORE)
     growth = sheet.number("cost_growth").fillna(0)
     problem = "A growing cost needs reward_correct, reward_error and cost_per_draw too. Give them."
     sheet.flag((growth > 0) & ~stated, "cost_growth", problem)
-    most_spent = total_cost(cost, growth, _size(trials)[1], unasked=first)
+    unasked = free.fillna(int(trials.layout.first_shown))
+    most_spent = total_cost(cost, growth, _size(trials)[1], unasked, free.fillna(0))
+    least_win = table.reindex(columns=["reward_correct", *REWARDS]).min(axis=1)
     charged = table.get("cost_charged", sheet.text("cost_charged")).mask(sheet.blank("cost_charged"), "")
     sheet.flag(("ratio" in table) & (most_spent > 0) & (charged == ""), "cost_per_draw", WHICH_COST)
-    sheet.flag(pays_to_err(win, error, most_spent, charged) & charged.notna(), "cost_per_draw", PAYS_TO_ERR)
+    errs = pays_to_err(least_win, error, most_spent, charged)
+    sheet.flag(errs & charged.notna(), "cost_per_draw", PAYS_TO_ERR)

@@ -10,7 +10,7 @@ import pandas as pd
 from urnbox.models.errors import UrnboxError
 from urnbox.models.limits import MAX_BOXES
 from urnbox.models.tasks.columns import BY_STEP, Column, Layout
-from urnbox.reading.cells import to_number
+from urnbox.reading.cells import column_text, to_number
 from urnbox.reading.codes import asks_to_draw, colours
 from urnbox.reading.names import DRAWN, LABELS
 from urnbox.reading.options import Settings
@@ -116,6 +116,13 @@ class Trials:
     def leave_out(self, rows: pd.Series, reason: str) -> None:
         self.fate.loc[rows, "reason"] = reason
 
+    def keep_by_step(self, name: str, values: pd.Series) -> None:
+        """Keep each trial's last value of a column of the rows, and all its values if any trial's change."""
+        by_trial = values.groupby(self.draws.trial)
+        self.table[name] = by_trial.last()
+        if by_trial.nunique().max() > 1:
+            self.table[name + BY_STEP] = self.draws.gather(column_text(values))
+
 
 def rows_are_draws(sheet: Sheet, layout: Layout, options: Settings) -> bool:
     """They are if they hold single colours, requests to draw, or an answer at every step."""
@@ -148,7 +155,8 @@ def as_draws(sheet: Sheet, layout: Layout, options: Settings) -> Draws:
     )
     goes_on = (decided.groupby(trial).cumsum() > decided) & (decided | asked | seen)
     sheet.flag(goes_on, "trial" if "trial" in sheet else "draws", problem)
-    requests, first = asked.groupby(trial).cumsum(), options.is_first_shown(layout)
+    requests, free = asked.groupby(trial).cumsum(), to_number(sheet.text("n_shown")).groupby(trial).max()
+    unasked = free.fillna(int(options.is_first_shown(layout))).astype("int64")
     if DRAWN in sheet:
         counted = seen.groupby(trial).cumsum()
         if (early := seen & (count == 0)).any():
@@ -164,9 +172,10 @@ def as_draws(sheet: Sheet, layout: Layout, options: Settings) -> Draws:
             "screens, pick one of them with --where."
         )
         is_last = ~trial.duplicated(keep="last")
-        sheet.flag(is_last & asked.any() & ((counted - requests).abs() > 1), "trial", problem)
+        surplus = counted - requests - trial.map(free.fillna(0))
+        sheet.flag(is_last & asked.any() & (surplus.abs() > 1), "trial", problem)
     elif "choice" in layout:
-        counted = first + requests - asked
+        counted = trial.map(unasked) + requests - asked
         problem = (
             "The trial's requests to draw give another number. Count the draws seen so far, from "
             "1, and say with --first-shown or --no-first-shown whether that one is shown unasked."
@@ -179,10 +188,10 @@ def as_draws(sheet: Sheet, layout: Layout, options: Settings) -> Draws:
     step = count.fillna(counted).astype("int64")
     total = step.groupby(trial).max()
     if DRAWN not in sheet and "draws" not in sheet:
-        unasked = ", and the first, which is shown unasked" if first else ""
-        sheet.note(f"draws are the requests to draw{unasked}.")
+        shown = "those shown unasked" if free.any() else "the first, which is shown unasked"
+        sheet.note("draws are the requests to draw" + (f", and {shown}." if unasked.any() else "."))
         # The request at which the task stops a trial draws nothing.
-        total, stop_after = first + requests.groupby(trial).max(), to_number(sheet.text("stop_after"))
+        total, stop_after = unasked + requests.groupby(trial).max(), to_number(sheet.text("stop_after"))
         total -= total == stop_after.groupby(trial).max() + 1
     return Draws(sheet, trial, step, total)
 

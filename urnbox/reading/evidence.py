@@ -28,7 +28,11 @@ def answers(table: pd.DataFrame) -> pd.DataFrame:
     found = pd.DataFrame({"step": step, "answer": answer}).dropna().astype({"step": int})
     trials = table.reindex(columns=["sequence", "ratio", "ratio_blue", *URNS]).loc[found.index]
     with np.errstate(all="ignore"):
-        if "sequence" in table:
+        if "reports" in table:
+            evidence = beads_reports.evidence_by_step(table)[
+                table.index.get_indexer(found.index), found["step"]
+            ]
+        elif "sequence" in table:
             seen = [text[:k] for text, k in zip(trials["sequence"].fillna(""), found["step"], strict=True)]
             red, blue = (np.array([text.count(colour) for text in seen]) for colour in "RB")
             ratio = trials["ratio"].fillna(_ANY_RATIO)

@@ -102,6 +102,9 @@ class ReadOptions:
         step between points if that is not 1. By default reports are probabilities.
     report_of
         The jar or urn whose probability is reported, if no column says. By default R, or H1.
+    own_prior
+        Whether the report before any bead is her own prior, from which her belief starts. By default it is
+        if the column ``prior`` repeats it.
     design
         A file that describes each trial, joined to the responses by its ``trial`` column.
     participants
@@ -131,6 +134,7 @@ class ReadOptions:
     percent: bool = False
     scale: str | None = None
     report_of: Literal["R", "B", "H1", "H2"] | None = None
+    own_prior: bool | None = None
     design: Path | None = None
     participants: Path | None = None
     sheet: str | None = None

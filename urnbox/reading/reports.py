@@ -2,13 +2,10 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.limits import MAX_BOXES
 from urnbox.models.responses.reports import PERCENT
-from urnbox.models.tasks.beads_reports import spell_reports
 from urnbox.models.tasks.reports import DECIMALS
 from urnbox.reading.cells import to_number
 from urnbox.reading.codes import sides
@@ -16,7 +13,6 @@ from urnbox.reading.draws import Trials
 from urnbox.reading.evidence import answers, follows_evidence
 from urnbox.reading.options import REPORT_OF, Scale
 from urnbox.reading.sheet import Findings, Sheet
-from urnbox.words import counted
 
 _PROBABILITIES, _PERCENTAGES = Scale(0, 1, 0.01), Scale(0, 100, 1)
 _MIXED = "The column mixes percentages with proportions. Write all reports in one way."
@@ -26,50 +22,14 @@ _NEARLY_ALL, _FEWEST_PEOPLE, _FEWEST_REPORTS = 0.8, 5, 10
 
 
 def one_report(trials: Trials) -> None:
-    report = _reports(trials)
+    report = read_reports(trials)
     if trials.answered:
         trials.table["report"] = report
         trials.leave_out(report.isna(), "no report")
-        _query_meaning(trials, report, ("H1", "H2"))
+        query_meaning(trials, report, ("H1", "H2"))
 
 
-def reports_by_step(trials: Trials) -> None:
-    """Gather each trial's reports, or, in a design, the steps at which they are asked for."""
-    (sheet, trial, step, total), table = trials.draws, trials.table
-    report, beads = _reports(trials), table["sequence"].fillna("").str.len()
-    trials.sheet.flag(beads > MAX_BOXES, "sequence", f"This is past urnbox's limit of {MAX_BOXES} beads.")
-    if total is None:
-        return
-    size, given = trial.map(beads), report.notna() | (not trials.answered)
-    problem = "This report comes after more beads than the sequence holds. Count the draws from 0."
-    sheet.flag(given & (step > size) & (size > 0), "draws", problem)
-    given &= step <= size
-    problem = (
-        "This trial already has a report at this bead. Delete one, or give each trial its own number in the "
-        "column 'trial'."
-    )
-    again = given & pd.DataFrame({"trial": trial, "step": step, "given": given}).duplicated()
-    sheet.flag(again, "draws" if "draws" in sheet else "report", problem)
-    usable = given.groupby(trial).any()
-    trials.leave_out(~usable, "no report")
-    if not trials.answered:
-        table["report_at"] = step[given].astype("str").groupby(trial).agg(" ".join)
-        return
-    values = np.full((len(table), beads.max() + 1), np.nan)
-    values[trial[given], step[given]] = report[given]
-    table["reports"] = spell_reports(values, beads.to_numpy())
-    if skipped := int((sheet.blank("report") & (step <= size) & trial.map(usable)).sum()):
-        sheet.note(f"{counted(skipped, 'missing report')} skipped. The beads still count.")
-    lean = (values[:, 0] - table["prior"]) * table["sequence"].str[:1].map({"R": 1, "B": -1})
-    if "scale_points" not in sheet and not (given & (step == size)).any() and lean.mean() > 0.05:
-        raise UrnboxError(
-            "Reports at draw 0 already follow the first bead, and none comes after the last. Draw 0 is the "
-            "moment before any bead: count the beads from 1."
-        )
-    _query_meaning(trials, report, ("R", "B"))
-
-
-def _reports(trials: Trials) -> pd.Series:
+def read_reports(trials: Trials) -> pd.Series:
     """Give each row's probability of H1 or R, and put the number of the scale's points in the table."""
     sheet, options = trials.draws.sheet, trials.options
     if trials.answered:
@@ -142,7 +102,7 @@ def _flag_mixture(sheet: Sheet, numbers: pd.Series, in_percent: bool) -> None:
         sheet.flag(proportion & ~(is_fine & has_percentages), "report", _MIXED)
 
 
-def _query_meaning(trials: Trials, report: pd.Series, jars: tuple[str, str]) -> None:
+def query_meaning(trials: Trials, report: pd.Series, jars: tuple[str, str]) -> None:
     """Stop where reports seem to be of the other jar, or to be confidence in a choice.
 
     ``--report-of``, and a table that urnbox wrote, are taken at their word.

@@ -16,7 +16,8 @@ _MOST_TRIALS, _MOST_ROWS, _MOST_COLUMNS, _MOST_LEVELS = 3, 12, 12, 5
 
 
 def summary(study: Study) -> Iterator[str]:
-    table, own = study.table, TASK_COLUMNS[study.task]
+    table = study.table
+    own = tuple(name for name in table if name.removesuffix(BY_STEP) in TASK_COLUMNS[study.task])
     if study.has_responses and study.participants:
         found, first = answers(table.filter(own)), study.participants[0]
         yield f"The first trials of {first}:"

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.tasks.columns import BEADS, BOX, BY_STEP, LAYOUTS, Column, Layout
-from urnbox.reading import choices, reports
-from urnbox.reading.cells import column_text, folded, per_value, to_number, to_probability
+from urnbox.models.tasks.columns import BEADS, BOX, LAYOUTS, Column, Layout
+from urnbox.reading import choices, reports, sequences
+from urnbox.reading.cells import folded, per_value, to_number, to_probability
 from urnbox.reading.codes import colours, urns
 from urnbox.reading.draws import Draws, Trials, as_draws, rows_are_draws
 from urnbox.reading.names import KNOWN, LABELS, key
@@ -23,7 +23,7 @@ _STEPS: dict[str, tuple[Callable[[Trials], None], ...]] = {
     "beads": (choices.jars, choices.limits, choices.decisions, choices.payoffs),
     "box": (choices.limits, choices.decisions, choices.boards, choices.payoffs),
     "urn_reports": (choices.urn_samples, reports.one_report),
-    "beads_reports": (choices.jars, reports.reports_by_step),
+    "beads_reports": (choices.jars, sequences.ratios, sequences.reports_by_step),
 }
 """What each task does once its columns are read: it compares them, and completes those of kind ``own``."""
 
@@ -118,17 +118,19 @@ def _add_column(trials: Trials, column: Column) -> None:
     if column.kind == "own":
         return
     if column.option and (given := getattr(trials.options, column.option)) is not None:
-        sheet.put(name, sheet.text(name).mask(sheet.blank(name), str(given)))
+        text = str(int(given) if isinstance(given, bool) else given)
+        sheet.put(name, sheet.text(name).mask(sheet.blank(name), text))
         problem = f"--{column.option.replace('_', '-')} says {given}. Leave out one of the two."
-        sheet.flag(folded(sheet.text(name)) != folded(pd.Series([str(given)]))[0], name, problem)
+        sheet.flag(folded(sheet.text(name)) != folded(pd.Series([text]))[0], name, problem)
     is_needed = column.needed == "always" or (column.needed == "with answers" and trials.answered)
     if is_needed:
         sheet.require(name, column.hint)
     if name in sheet or is_needed or column.default is not None:
         values = read_column(sheet, column, trials.options)
-        trials.table[name] = values.groupby(draws.trial).last() if column.by_step else values
-        if column.by_step and values.groupby(draws.trial).nunique().max() > 1:
-            trials.table[name + BY_STEP] = draws.gather(column_text(values))
+        if column.by_step:
+            trials.keep_by_step(name, values)
+        else:
+            trials.table[name] = values
 
 
 def read_column(sheet: Sheet, column: Column, options: Settings) -> pd.Series:

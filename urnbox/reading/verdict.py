@@ -72,9 +72,10 @@ class Check:
         if withheld := [name.removesuffix(BY_STEP) for name in study.withheld([])]:
             yield f"Saved fits will not hold {listing(withheld, 5)}, unless a model or --keep names them."
         if assumed := task_assumptions(study.task, study.table, first_shown=self.first_shown):
-            yield " ".join(
-                [*assumed, "To assume otherwise, fit with --hazard, --first-shown or --no-first-shown."]
+            options = (
+                "--hazard, --first-shown or --no-first-shown" if "draws" in study.table else "--no-own-prior"
             )
+            yield " ".join([*assumed, f"To assume otherwise, fit with {options}."])
 
     def __repr__(self) -> str:
         understood = self.outline if self.study is None else self._understood(self.study)

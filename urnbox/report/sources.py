@@ -24,8 +24,12 @@ _SOURCES = {
     "Hauser et al. 2017": "Hauser, Moutoussis, Iannaccone, Brem, Walitza, Drechsler, Dayan and Dolan (2017). "
     "Increased decision thresholds enhance information gathering performance in juvenile "
     "obsessive-compulsive disorder (OCD). PLOS Computational Biology 13.",
+    "Jardri et al. 2017": "Jardri, Duverne, Litvinova and Denève (2017). Experimental evidence for circular "
+    "inference in schizophrenia. Nature Communications 8:14218.",
     "Lewandowski et al. 2009": "Lewandowski, Kurowicka and Joe (2009). Generating random correlation "
     "matrices based on vines and extended onion method. Journal of Multivariate Analysis 100.",
+    "Möbius et al. 2022": "Möbius, Niederle, Niehaus and Rosenblat (2022). Managing self-confidence: theory "
+    "and experimental evidence. Management Science 68.",
     "Moutoussis et al. 2011": "Moutoussis, Bentall, El-Deredy and Dayan (2011). Bayesian modelling of "
     "jumping-to-conclusions bias in delusional patients. Cognitive Neuropsychiatry 16.",
     "Pipper et al. 2012": "Pipper, Ritz and Bisgaard (2012). A versatile method for confirmatory evaluation "

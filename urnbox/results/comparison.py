@@ -15,6 +15,7 @@ from urnbox.inference.scoring.scores import CRITERIA, LEAVING_PEOPLE_OUT, standa
 from urnbox.inputs import tracks_inputs
 from urnbox.measuring import check_split
 from urnbox.models.errors import UrnboxError
+from urnbox.models.populations.predictors import level_name
 from urnbox.models.populations.regression import varying_within
 from urnbox.reading.study import Study
 from urnbox.results.display import Folder, Result
@@ -77,7 +78,7 @@ def _with_twins(ranked: pd.DataFrame, classes: dict[str, list[str]]) -> pd.DataF
 
 def _assumptions(fit: Fit) -> dict[str, str]:
     return fit.record.priors | {
-        name: ",".join(f"{number:g}" for number in value) if isinstance(value, list | tuple) else str(value)
+        name: ",".join(map(level_name, value)) if isinstance(value, list | tuple) else str(value)
         for name, value in fit.record.task_options.items()
     }
 

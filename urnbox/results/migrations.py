@@ -19,6 +19,7 @@ _KINDS = {
     "With formulas, the population of ": Kind.MODEL,
     "With one prior, grether ": Kind.MODEL,
 }
+_NEWER_COLUMNS = ("own_prior", "n_shown", "reward_red", "reward_blue", "confidence_as")
 
 
 def table_of_columns(group: Any) -> pd.DataFrame:
@@ -53,6 +54,9 @@ def migrated(
         record["effect_level"] = record["level"]  # One level served all tables.
     if version < 3:
         record["notes"] = [_typed(text) for text in record["notes"]]
+        record["task_options"]["covariates"] = [name for name in _NEWER_COLUMNS if name in table]
+        if record["task"].endswith("_reports") and (table["prior"] != 0.5).any():
+            record["task_options"]["states_prior"] = False
         if record["built_in"]:  # Bounds were judged on half of all people, whatever their groups.
             summary = summary.drop(columns=["bound_of", "bound"], errors="ignore")
         if record["task"] == "beads" and "cost_charged" not in table and (table["cost_per_draw"] > 0).any():
