@@ -34,7 +34,7 @@ def lopo(folder: Path, people: int = 76, timed_refits: int = 4) -> Iterator[dict
         scores = ModelLopo(fit.model, fit.posterior).scores(1)
         middle = time.perf_counter()
         for who in range(timed_refits):
-            sample(fit.model.without(who), np.random.default_rng(who), population_only=True)
+            sample(fit.model.without(who), np.random.default_rng(who))
         fast, slow = middle - start, (time.perf_counter() - middle) * people / timed_refits
         yield {
             "model": name,

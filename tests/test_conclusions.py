@@ -89,14 +89,15 @@ def test_wide_priors_leave_the_typical_population_narrow():
 def test_power_allows_for_a_difference_in_every_parameter_and_tests_at_five_per_cent(monkeypatch):
     fitted = []
 
-    def record(model, posterior, level):
-        fitted.append(({name: formula.columns for name, formula in model.formulas.items()}, level))
-        return estimates(model, posterior, level)
+    def record(sampler, model, *rest):
+        fitted.append({name: formula.columns for name, formula in model.formulas.items()})
+        return roughly(sampler, model, *rest)
 
     module = importlib.import_module("urnbox.inference.simulation.power")
-    estimates = module.posterior_estimates
-    monkeypatch.setattr(module, "posterior_estimates", record)
+    roughly = module.Sampler.roughly
+    monkeypatch.setattr(module.Sampler, "roughly", record)
     options = {"n_participants": 6, "replicates": 1, "max_iterations": 40, "executor": "threads"}
-    urnbox.power(URNS, "grether", effect="prior_weight=1", formula="bias ~ 1", **options)
+    result = urnbox.power(URNS, "grether", effect="prior_weight=1", formula="bias ~ 1", **options)
     both = [module.PREDICTOR]
-    assert fitted == [({"prior_weight": both, "evidence_weight": both, "bias": []}, 0.95)]
+    assert fitted == [{"prior_weight": both, "evidence_weight": both, "bias": []}]
+    assert "95% interval" in result.notes[0]

@@ -138,9 +138,7 @@ def test_a_persons_sessions_are_held_out_together_and_saved(fit, tmp_path):
 def test_lopo_equals_a_real_refit_and_plain_simulation(fit):
     model, scores, rng = fit.model, fit.scores(), np.random.default_rng(0)
     who = int(scores["lopo_k"].argmax())
-    hyperparameters = flat(
-        sample(model.without(who), rng, min_ess=1000, population_only=True).hyperparameters
-    )
+    hyperparameters = flat(sample(model.without(who), rng, min_ess=1000).hyperparameters)
     x = model.population.draw(np.repeat(hyperparameters, 5, axis=0), np.arange(16), rng)
     likelihood = np.exp(log_likelihood(model, x, model.participant == who).sum(axis=1))
     batches = np.array([batch.mean() for batch in np.array_split(likelihood, 20)])

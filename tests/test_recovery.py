@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from small_studies import urn_study
 
 import urnbox
@@ -13,7 +14,7 @@ from urnbox.cli import main
 from urnbox.inference.posterior.quantities import flat
 from urnbox.inference.posterior.sensitivity import log_priors
 from urnbox.inference.simulation.calibration import RANKS, uniformity
-from urnbox.inference.simulation.power import power_table
+from urnbox.inference.simulation.power import power_table, smoothed_power
 from urnbox.inference.simulation.recovery import accuracy, confusion
 
 spec = importlib.util.spec_from_file_location("trust", Path(__file__).parents[1] / "results" / "trust.py")
@@ -90,9 +91,41 @@ def test_a_large_effect_is_estimated_and_detected(slope, tmp_path):
     assert table["mean_width"].is_monotonic_decreasing
 
 
+def test_smoothed_power_is_unbiased_and_knows_its_error():
+    """Here z is Normal(2.2, 1), and 60% of its variance is luck."""
+    rng, found = np.random.default_rng(0), []
+    for _ in range(300):
+        luck, rest = rng.standard_normal((2, 25))
+        studies = pd.DataFrame({"effect": -1, "luck": luck, "z": -2.2 + 0.6**0.5 * luck + 0.4**0.5 * rest})
+        found.append(smoothed_power(studies, 0.95))
+    power, se = np.transpose(found)
+    assert power.mean() == pytest.approx(stats.norm.sf(1.96 - 2.2), abs=0.01)
+    assert np.sqrt(np.mean(se**2)) == pytest.approx(power.std(), rel=0.15)
+    assert power.std() < 0.65 * np.sqrt(0.6 * 0.4 / 25)
+
+
+def test_an_effect_in_sds_has_the_power_of_a_t_test_where_trials_are_many():
+    options = {"fix": {"prior_weight": 1, "evidence_weight": 1}, "set": {"mu_bias": 0, "sigma_bias": 1.2}}
+    result = urnbox.power(
+        URNS,
+        "grether",
+        effect="bias=0.8sd",
+        n_participants=40,
+        population="normal",
+        executor="threads",
+        **options,
+    )
+    row, exact = result.table.iloc[0], stats.nct.sf(stats.t.ppf(0.975, 38), 38, 0.8 * 10**0.5)
+    assert result.estimates["true"].to_numpy() == pytest.approx(0.96)
+    assert row["se"] <= 0.05 and row["replicates"] < 50
+    assert row["power"] == pytest.approx(exact, abs=0.1)
+
+
 def test_wrong_signs_and_failures_are_not_detections():
     keys = {"n_participants": 9, "n_trials": 3, "effect": 1.0}
-    estimates = pd.DataFrame(keys | {"estimate": 0.0, "lower": [0.1, -1, -2], "upper": [2, 1, -1]})
+    estimates = pd.DataFrame(
+        keys | {"true": 1.0, "estimate": 0.0, "lower": [0.1, -1, -2], "upper": [2, 1, -1]}
+    )
     row = power_table(estimates, pd.DataFrame([keys | {"replicates": 4}]), list(keys)).iloc[0]
     assert (row["power"], row["se"]) == pytest.approx((0.25, np.sqrt(3 / 64)))
 

@@ -7,9 +7,11 @@ import numpy as np
 from urnbox.inference.kernels.elementwise import density_address
 from urnbox.inference.kernels.printing import NotCompilable
 from urnbox.inference.mcmc.nuts import sample_nuts
-from urnbox.inference.mcmc.sampling import OfInterest, Posterior, sample
+from urnbox.inference.mcmc.sampling import OfInterest, Posterior, sample, sample_roughly, warmed_up
 from urnbox.inference.parallel import Tick, no_tick
 from urnbox.models.model import Model
+
+_ROUGH_WARM_UP, _ROUGH_DRAWS, _ROUGH_BUDGET = 120, 100, 20_000  # In sweeps of one chain.
 
 
 def kernels_serve(model: Model) -> bool:
@@ -33,12 +35,17 @@ class Sampler:
     sampler: str = "blocked"
     min_ess: int = 400
     max_iterations: int | None = None
-    of_interest: OfInterest | None = None
     target_accept: float | None = None
 
     def __call__(self, model: Model, rng: np.random.Generator, tick: Tick = no_tick) -> Posterior:
         if model.rule.free and (self.sampler == "nuts" or not kernels_serve(model)):
             return sample_nuts(model, rng, self.min_ess, self.max_iterations, self.target_accept, tick)
-        return sample(
-            model, rng, self.min_ess, self.max_iterations, tick, bool(self.of_interest), self.of_interest
-        )
+        return sample(model, rng, self.min_ess, self.max_iterations, tick)
+
+    def roughly(self, model: Model, rng: np.random.Generator, of_interest: OfInterest) -> Posterior:
+        """Sample one of many simulated studies: to a quarter of the ESS, and of a few quantities alone."""
+        if self.sampler == "nuts" or not kernels_serve(model):
+            return self(model, rng)
+        budget = self.max_iterations or _ROUGH_BUDGET
+        chains = warmed_up(model, rng, min(_ROUGH_WARM_UP, budget // 2))
+        return sample_roughly(chains, of_interest, self.min_ess / 4, budget, min(_ROUGH_DRAWS, budget // 2))

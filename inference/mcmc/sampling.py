@@ -16,16 +16,16 @@ from urnbox.models.model import Model
 
 # Costs are in entries of the likelihood, as ``BlockedSampler.cost`` is; lengths are in sweeps of one chain.
 _USUAL_ESS = 400
-_FAR_SHORT = 3
+_FAR_SHORT = 3  # Chains that would have to grow by more than this factor are tuned anew.
 _BUDGET_COST, _BUDGET_LIMITS = 5e10, (20_000, 400_000)
 _KEPT = 500  # A chain keeps up to twice as many draws.
 _FEWEST_DRAWS = 8  # In one run between checks.
 _GROWTH_LIMITS = 1.3, 2  # On the factor by which the chains grow after a failed check.
-ROUGH_R_HAT = 1.1
-_REFIT_ESS, _REFIT_DRAWS, _REFIT_ATTEMPTS = 200, 250, 3
+_ROUGH_R_HAT = 1.05
+_REFIT_ESS, _REFIT_DRAWS = 100, 250
 
-type OfInterest = Callable[[np.ndarray], np.ndarray]
-"""Gives the draws of one quantity, from draw × hyperparameter."""
+type OfInterest = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""Gives the draws of some quantities, from those of the hyperparameters and of the random effects."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,7 @@ class Posterior:
     sampler: BlockedSampler | None = None
     restarts: int = 0
     dropped_iterations: int = 0
+    roughly_converged: bool = False  # by the weaker rule of ``sample_roughly``
 
     @property
     def divergences(self) -> int:
@@ -53,7 +54,8 @@ class Posterior:
 
     @property
     def converged(self) -> bool:
-        return bool(self.diagnostics.met(self.min_ess).all()) and not self.divergences
+        met = self.roughly_converged or bool(self.diagnostics.met(self.min_ess).all())
+        return met and not self.divergences
 
 
 def shortfall(diagnostics: Diagnostics, min_ess: float) -> float:
@@ -78,13 +80,10 @@ def sample(
     min_ess: float = _USUAL_ESS,
     max_iterations: int | None = None,
     tick: Tick = no_tick,
-    population_only: bool = False,
-    of_interest: OfInterest | None = None,
 ) -> Posterior:
     """Run the blocked sampler until R-hat ≤ 1.01, and bulk and tail ESS ≥ ``min_ess``, for all reported.
 
-    ``population_only`` asks that of the hyperparameters alone. With ``of_interest`` too, it is asked of
-    that quantity, and the others need only R-hat ≤ 1.1. Chains are thinned as they grow.
+    Chains are thinned as they grow.
     """
     if not model.rule.free:
         return Posterior(
@@ -107,12 +106,7 @@ def sample(
         planned = sampler.sweeps + extra
         draws = _joined(draws, sampler.run(max(extra // thin, _FEWEST_DRAWS), thin))
         length = draws.random_effects.shape[1] * thin
-        if population_only and draws.hyperparameters.size:
-            diagnostics = diagnose(draws.hyperparameters)
-            if of_interest and diagnostics.r_hat.max() <= ROUGH_R_HAT:
-                diagnostics = diagnose(of_interest(flat(draws.hyperparameters)).reshape(CHAINS, -1, 1))
-        else:
-            diagnostics = diagnose_reported(model, *draws[:2])
+        diagnostics = diagnose_reported(model, *draws[:2])
         growth = shortfall(diagnostics, min_ess)
         if growth <= 1 or budget - sampler.sweeps < _FEWEST_DRAWS * thin:
             effects = np.ascontiguousarray(draws.random_effects)
@@ -136,13 +130,36 @@ def sample(
             extra = math.ceil(length * (np.clip(growth, *_GROWTH_LIMITS) - 1))
 
 
+def warmed_up(model: Model, rng: np.random.Generator, budget: int) -> BlockedSampler:
+    sampler = BlockedSampler(model, rng)
+    warm_up(sampler, budget)
+    return sampler
+
+
+def sample_roughly(
+    sampler: BlockedSampler, of_interest: OfInterest, min_ess: float, budget: int, least_draws: int
+) -> Posterior:
+    """Run until some quantities have this bulk ESS and R-hat ≤ 1.05. Nothing else is checked.
+
+    That is enough where the Monte Carlo error averages out: over many simulated studies, or over people.
+    """
+    draws, thin, extra = sampler.run(0), 1, least_draws
+    while True:
+        draws = _joined(draws, sampler.run(extra, thin))
+        values = of_interest(flat(draws.hyperparameters), flat(draws.random_effects))
+        found = diagnose(values.reshape(*draws.hyperparameters.shape[:2], -1))
+        enough = bool((found.r_hat <= _ROUGH_R_HAT).all() and (found.ess_bulk >= min_ess).all())
+        if enough or sampler.sweeps + thin * len(values) // CHAINS > budget:
+            return Posterior(*draws[:2], found, min_ess, sampler.sweeps, roughly_converged=enough)
+        if len(values) >= 2 * CHAINS * least_draws:
+            draws, thin = _every_other(draws), 2 * thin
+
+
 def sample_without(sampler: BlockedSampler, participant: int, rng: np.random.Generator) -> Posterior:
     """Refit without one participant, starting from the whole fit, and well enough for one score."""
     blind = without(sampler, participant, rng)
-    thin = math.ceil(_REFIT_ESS * blind.sweeps_per_draw / CHAINS / _REFIT_DRAWS)
-    for attempt in range(_REFIT_ATTEMPTS):
-        hyperparameters, effects, *_ = blind.run(_REFIT_DRAWS, thin * 2**attempt)
-        diagnostics = diagnose(hyperparameters if hyperparameters.size else effects[..., 0])
-        if diagnostics.r_hat.max() <= ROUGH_R_HAT:
-            break
-    return Posterior(hyperparameters, effects, diagnostics, 0, blind.sweeps)
+
+    def shared(hyperparameters: np.ndarray, effects: np.ndarray) -> np.ndarray:
+        return hyperparameters if hyperparameters.size else effects
+
+    return sample_roughly(blind, shared, _REFIT_ESS, _BUDGET_LIMITS[0] // 4, _REFIT_DRAWS)

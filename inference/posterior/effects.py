@@ -45,6 +45,8 @@ class Effects:
     ----------
     coefficients
         By parameter, as draw × column of its design's basis.
+    root
+        Draws of the Cholesky factor of the participant effects' covariance.
     spread
         By parameter, draws of its link-scale sd among typical people who have the same predictors.
     """
@@ -53,21 +55,10 @@ class Effects:
         self.model, self.population, self.predictors = model, regression(model), predictors_of(model)
         hyperparameters, self.random_effects = flat(posterior.hyperparameters), flat(posterior.random_effects)
         named = {name: values for name, (_, values) in self.population.named(hyperparameters).items()}
-        self._root = self.population.covariance_root(hyperparameters)
+        self.root = self.population.covariance_root(hyperparameters)
         self.coefficients = {p.name: self.population.coefficients(named, p) for p in model.rule.free}
-        self.spread = {
-            p.name: np.sqrt(self.variance(self.loadings(p), self.population.designs[p.name].shares))
-            for p in model.rule.free
-        }
+        self.spread = {p.name: self.population.spread(self.root, p) for p in model.rule.free}
         self._expected: dict[Setting, pd.DataFrame] = {}
-
-    def loadings(self, p: Parameter) -> np.ndarray:
-        """Give the weight of each participant effect in one parameter, as cell × effect."""
-        return self.population.loading.T * [e.parameter.name == p.name for e in self.population.effects]
-
-    def variance(self, loadings: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        """Give draws of the variance between people, lᵀΣl, averaged over the rows l of ``loadings``."""
-        return ((loadings.T * shares) @ loadings @ self._root * self._root).sum(axis=(1, 2))
 
     def bears_on(self, p: Parameter, contrast: Contrast) -> bool:
         terms = self.population.designs[p.name].formula.term_columns

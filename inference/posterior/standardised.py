@@ -9,6 +9,7 @@ from urnbox.inference.posterior.effects import Effects
 from urnbox.inference.posterior.quantities import spaced
 from urnbox.models.parameters import Parameter
 from urnbox.models.populations.priors import Prior
+from urnbox.models.populations.regression import variance_between
 
 WIDTHS = (1, 0.5, 2)
 """The widths of the prior, as multiples of its own, at which a Bayes factor is given."""
@@ -48,7 +49,7 @@ def score_correlations(effects: Effects, p: Parameter) -> Iterator[tuple[str, li
     for score in (name for name in between if not predictors.has_levels(name)):
         basis, rows = by_person(design.basis), spaced(len(effects.random_effects), _DRAWS)
         coefficients, people = effects.coefficients[p.name][rows], len(basis)
-        unexplained = effects.variance(by_person(effects.loadings(p)), np.full(people, 1 / people))[rows]
+        unexplained = variance_between(effects.root[rows], by_person(population.loadings(p)), 1 / people)
         x = by_person(cells[score].to_numpy(float))
         values = np.column_stack([(x - x.mean()) / x.std(), basis])
         moments = np.tensordot(_bootstrap_weights(people), values[:, :, None] * values[:, None, :], 1)

@@ -12,7 +12,7 @@ import numpy as np
 
 from urnbox.inference.marginal import Integrand, ModelIntegrand, Students, Values, integrate
 from urnbox.inference.mcmc.samplers import kernels_serve
-from urnbox.inference.mcmc.sampling import ROUGH_R_HAT, Posterior, sample, sample_without
+from urnbox.inference.mcmc.sampling import Posterior, sample_without, warmed_up
 from urnbox.inference.parallel import Tick, no_tick, stream, thread_map
 from urnbox.inference.posterior.quantities import flat, spaced
 from urnbox.inference.scoring.psis import good_k, log_sum_exp, smooth
@@ -20,7 +20,8 @@ from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 
 _NEGLIGIBLE_WEIGHT = 0.02
-_LEAST_OVERLAP = 0.003
+_LEAST_OVERLAP, _REFIT_R_HAT = 0.003, 1.1  # Of a refit that can be relied on.
+_WARM_UP = 2000  # The budget of sweeps for tuning a sampler, if the fit no longer has its own.
 _BATCHES = 8
 """Half chains. Each has nodes of its own, so their spread measures the whole Monte Carlo error."""
 _VALUES_AT_ONCE = 400_000
@@ -79,7 +80,7 @@ class Estimate:
         # The weights depend on the estimate, so its error grows as the two posteriors' overlap shrinks.
         overlap = np.mean(1 - np.tanh((joint - estimate) / 2) ** 2)
         self.errors /= max(overlap, 1e-12)
-        self.refitted, self.reliable = True, bool(r_hat <= ROUGH_R_HAT and overlap > _LEAST_OVERLAP)
+        self.refitted, self.reliable = True, bool(r_hat <= _REFIT_R_HAT and overlap > _LEAST_OVERLAP)
 
 
 class Lopo(ABC):
@@ -181,8 +182,7 @@ class ModelLopo(Lopo):
             raise UrnboxError(
                 f"Only fit can score {self.model.name} under these priors. Choose more common families."
             )
-        self.sampler = self.sampler or sample(self.model, rng, population_only=True).sampler
-        assert self.sampler is not None
+        self.sampler = self.sampler or warmed_up(self.model, rng, _WARM_UP)
         posterior = sample_without(self.sampler, who, rng)
         return _by_name(posterior), float(posterior.diagnostics.r_hat.max())
 

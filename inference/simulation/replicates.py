@@ -85,12 +85,15 @@ def run_replicates(
     executor: Any = None,
     folder: Path | None = None,
     tick: Tick = no_tick,
+    needed: Callable[[pd.DataFrame], int] | None = None,
 ) -> Replicates:
-    """Run what ``folder`` does not hold yet. Results depend neither on the executor nor on interruptions."""
+    """Run what ``folder`` does not hold yet. Results depend neither on the executor nor on interruptions.
+
+    ``needed`` may ask for more replicates of an experiment, given the results of those so far.
+    """
     kept = [Checkpoints(folder, experiment, seed) for experiment in experiments]
-    jobs = [(k, number) for k in range(len(experiments)) for number in range(replicates)]
-    done: dict[Job, Any] = {job: table for job in jobs if (table := kept[job[0]].get(job[1])) is not None}
-    resumed, waiting = len(done), [job for job in jobs if job not in done]
+    counts, jobs, resumed = [replicates] * len(experiments), list[Job](), 0
+    done: dict[Job, pd.DataFrame | str] = {}
 
     def record(job: Job, result: pd.DataFrame | str) -> None:
         done[job] = result
@@ -98,13 +101,25 @@ def run_replicates(
             kept[job[0]].put(job[1], result)
         tick(len(done), len(jobs))
 
-    with threadpool_limits(1):
-        if waiting and is_local(executor):
-            # The first one compiles into the cache on disk, from which the workers then load.
-            k, number = waiting.pop(0)
-            record((k, number), _attempt(experiments[k], seed, number))
-        if waiting:
-            _run(executor, experiments, waiting, seed, record)
+    while len(jobs) < sum(counts):
+        jobs = [(k, number) for k, count in enumerate(counts) for number in range(count)]
+        found = {
+            job: table for job in jobs if job not in done and (table := kept[job[0]].get(job[1])) is not None
+        }
+        is_first, resumed = not done, resumed + len(found)
+        done |= found
+        waiting = [job for job in jobs if job not in done]
+        with threadpool_limits(1):
+            if waiting and is_first and is_local(executor):
+                # The first one compiles into the cache on disk, from which the workers then load.
+                k, number = waiting.pop(0)
+                record((k, number), _attempt(experiments[k], seed, number))
+            if waiting:
+                _run(executor, experiments, waiting, seed, record)
+        for k, experiment in enumerate(experiments):
+            tables = [table for job in jobs if job[0] == k and not isinstance(table := done[job], str)]
+            if needed and 2 * len(tables) > counts[k]:  # Where most fail, more would not help.
+                counts[k] += needed(pd.concat(tables).assign(**experiment.labels)) - len(tables)
     return _gather(jobs, done, lambda k: experiments[k].labels, resumed)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
-from urnbox.models.populations.gaussian import hierarchical, partial_correlations
+from urnbox.models.populations.gaussian import Gaussian, hierarchical, partial_correlations
 from urnbox.models.populations.population import Population, PriorChoice
 from urnbox.models.populations.regression import Regression
 from urnbox.models.populations.roles import Element, Role
@@ -100,6 +100,7 @@ class Truth(NamedTuple):
     theta: np.ndarray  # cell × parameter, as the rule takes them
     constrained: np.ndarray  # free parameter × cell
     population: dict[str, float]  # empty if not everyone was drawn from one
+    residuals: np.ndarray | None = None  # effect × participant: standard normals behind Gaussian draws
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +118,8 @@ class Truths:
         the study's own cells, unless each new person is to be like one of them at random.
     given
         Natural values by name: of the population, or of a parameter that everyone then shares.
+    in_sds
+        Effects of predictors by name, in sds of their parameter between people.
     individual
         A column ``participant``, and one of natural values for each of some parameters.
     """
@@ -126,12 +129,17 @@ class Truths:
     people: np.ndarray | None = None
     resample: bool = False
     given: Mapping[str, float] = field(default_factory=dict)
+    in_sds: Mapping[str, float] = field(default_factory=dict)
     individual: pd.DataFrame = field(default_factory=pd.DataFrame)
 
-    def _unconstrained(self, model: Model, rng: np.random.Generator) -> tuple[np.ndarray, dict[str, float]]:
+    def _unconstrained(
+        self, model: Model, rng: np.random.Generator
+    ) -> tuple[np.ndarray, dict[str, float], np.ndarray | None]:
         if self.people is not None:
             draw = self.people[rng.integers(len(self.people))]
-            return draw[:, rng.integers(draw.shape[1], size=len(model.cells))] if self.resample else draw, {}
+            if self.resample:
+                draw = draw[:, rng.integers(draw.shape[1], size=len(model.cells))]
+            return draw, {}, None
         population = generating_population(model)
         if self.from_prior and set(self.given) <= {p.name for p in model.rule.free}:
             population = model.population
@@ -142,15 +150,26 @@ class Truths:
             hyperparameters = with_values(
                 population, hyperparameters, {str(name): value for name, value in row.items()}
             )
-        hyperparameters = with_values(population, hyperparameters, self.given)[None]
-        random_effects = population.draw(hyperparameters, np.arange(population.n_participants), rng)
-        named = named_population(population, hyperparameters)
-        return population.unconstrained(random_effects)[0], {
-            str(name): float(v.iloc[0]) for name, v in named.items()
+        hyperparameters = with_values(population, hyperparameters, self.given)
+        for element in (e for e in population.elements if e.name in self.in_sds):
+            assert isinstance(population, Regression)
+            p = next(p for p in model.rule.free if p.name == element.parameter)
+            sd = population.spread(population.covariance_root(hyperparameters[None]), p)[0]
+            size = self.in_sds[element.name] * sd
+            hyperparameters = with_values(population, hyperparameters, {element.name: size})
+        one, everyone, residuals = hyperparameters[None], np.arange(population.n_participants), None
+        effects = population.draw_typical(one, everyone, rng)
+        if isinstance(population, Gaussian):
+            mean, sd = population.moments(one, everyone)
+            residuals = ((effects - mean) / sd)[0]
+            effects = population.scatter_some(effects, rng)
+        named = {
+            str(name): float(values.iloc[0]) for name, values in named_population(population, one).items()
         }
+        return population.unconstrained(effects)[0], named, residuals
 
     def draw(self, model: Model, rng: np.random.Generator) -> Truth:
-        unconstrained, population = self._unconstrained(model, rng)
+        unconstrained, population, residuals = self._unconstrained(model, rng)
         theta, constrained = model.rule.theta(unconstrained), np.empty_like(unconstrained)
         for k, p in enumerate(model.rule.free):
             constrained[k] = p.link.constrain(unconstrained[k])
@@ -163,4 +182,4 @@ class Truths:
             else:
                 continue
             theta[:, model.rule.parameters.index(p)], population = p.to_theta(constrained[k]), {}
-        return Truth(theta, constrained, population)
+        return Truth(theta, constrained, population, residuals)

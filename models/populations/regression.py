@@ -119,6 +119,11 @@ def _block_diagonal(blocks: list[np.ndarray]) -> np.ndarray:
     return weights
 
 
+def variance_between(root: np.ndarray, loadings: np.ndarray, shares: np.ndarray | float) -> np.ndarray:
+    """Give draws of the variance between people, lᵀΣl, averaged over the rows l of ``loadings``."""
+    return ((loadings.T * shares) @ loadings @ root * root).sum(axis=(1, 2))
+
+
 class Regression(Gaussian):
     """The means follow formulas, and the effects are correlated, with an LKJ(1) prior.
 
@@ -254,6 +259,14 @@ class Regression(Gaussian):
         mean = hyperparameters[p.variable(Role.LINK_MEAN)][..., None]
         slopes = hyperparameters.get(p.variable(Role.COEFFICIENT))
         return mean if slopes is None else ops.concatenate([mean, slopes], axis=-1)
+
+    def loadings(self, p: Parameter) -> np.ndarray:
+        """Give the weight of each participant effect in one parameter, as cell × effect."""
+        return self.loading.T * [e.parameter.name == p.name for e in self.effects]
+
+    def spread(self, root: np.ndarray, p: Parameter) -> np.ndarray:
+        """Give a parameter's link-scale sd between typical people, from draws of ``covariance_root``."""
+        return np.sqrt(variance_between(root, self.loadings(p), self.designs[p.name].shares))
 
     def ignoring_predictors(self, hyperparameters: np.ndarray) -> np.ndarray:
         """Give hyperparameters without effects, with these draws' mean and covariance over all people."""

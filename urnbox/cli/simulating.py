@@ -67,7 +67,8 @@ class ReplicateOptions:
     Parameters
     ----------
     replicates
-        The number of studies for each condition, model and size. By default 100; for calibrate, 200.
+        The number of studies for each condition, model and size. By default 100; for calibrate, 200; for
+        power, as many as a standard error of 0.05 needs.
     executor
         threads, processes, or a Dask scheduler's address. By default, all cores of this machine.
     """
@@ -178,7 +179,8 @@ def power(
     model
         A hierarchical model.
     effect
-        The difference between two equal groups on a parameter's link scale, as in alpha=0.5.
+        The difference between two equal groups on a parameter's link scale, as in alpha=0.5, or in sds
+        between people, as in cost=0.5sd.
     slope
         Take the effect as a slope for each sd of a score instead.
     level

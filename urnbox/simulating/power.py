@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,14 @@ import pandas as pd
 
 from urnbox.fitting import take_sampler
 from urnbox.inference.parallel import stream
-from urnbox.inference.simulation.power import PREDICTOR, PowerExperiment, power_table, with_predictor
+from urnbox.inference.simulation.power import (
+    FIRST_REPLICATES,
+    PREDICTOR,
+    PowerExperiment,
+    power_table,
+    replicates_needed,
+    with_predictor,
+)
 from urnbox.inference.simulation.scenarios import Scenario
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
@@ -24,6 +32,7 @@ from urnbox.options import (
     SamplingOptions,
     check_level,
     named_numbers,
+    pairs,
     whole_numbers,
 )
 from urnbox.planning import ModelName
@@ -92,6 +101,18 @@ def _with_effect(planned: Planned, name: str, slope: bool) -> list[tuple[str, Mo
     return cases
 
 
+def _read_effect(given: Any) -> tuple[str, float, bool]:
+    """Give the parameter, the size, and whether that is in sds."""
+    stated = {name: text.lower() for name, text in pairs(given, "--effect", "cost=0.5sd").items()}
+    sizes = named_numbers({name: text.removesuffix("sd") for name, text in stated.items()}, "--effect")
+    if len(sizes) != 1 or not np.isfinite(list(sizes.values())).all():
+        raise UrnboxError(
+            f"The effect is {given!r}. Give one parameter and a number, like alpha=0.5 or cost=0.5sd."
+        )
+    ((name, size),) = sizes.items()
+    return name, size, stated[name].endswith("sd")
+
+
 def _usual_trials(table: pd.DataFrame) -> int:
     keys = [name for name in ("participant", "condition", "session") if name in table]
     return round(table.groupby(keys, dropna=False).size().mean())
@@ -107,7 +128,7 @@ def power(
     slope: bool = False,
     n_participants: Any = None,
     n_trials: Any = None,
-    replicates: int = 100,
+    replicates: int | None = None,
     set: Any = None,
     source: Any = None,
     condition: str | None = None,
@@ -128,8 +149,9 @@ def power(
         A hierarchical model.
     effect
         ``"alpha=0.5"`` or ``{"alpha": 0.5}``: the difference between two equal groups, on the parameter's
-        link scale. With 0, the result is the rate of false alarms in either direction. The groups are
-        alike in the other parameters, but the analysis allows for a difference in each, as ``fit`` does.
+        link scale. ``"alpha=0.5sd"`` is in sds between people, like Cohen's d. With 0, the result is the
+        rate of false alarms in either direction. The groups are alike in the other parameters, but the
+        analysis allows for a difference in each, as ``fit`` does.
     level
         The probability of the interval. The default is a two-sided test at 5%.
     slope
@@ -138,14 +160,13 @@ def power(
         Numbers of people in all, and of trials for each in a condition. Every pair is tried. By default,
         those of the design.
     replicates
-        The number of studies for each condition and size.
+        The number of studies for each condition and size, whose detections are counted. By default, as many
+        as a standard error of 0.05 needs, with a more precise estimate than the count; 100 for no effect.
     """
-    replicates = count_replicates(replicates)
     check_level(level)
-    sampler, effects = take_sampler(options), named_numbers(effect, "--effect")
-    if len(effects) != 1 or not np.isfinite(list(effects.values())).all():
-        raise UrnboxError(f"The effect is {effect!r}. Give one parameter and a number, like alpha=0.5.")
-    ((name, size),) = effects.items()
+    sampler, (name, size, in_sds) = take_sampler(options), _read_effect(effect)
+    smooth = replicates is None and size != 0
+    count = count_replicates(replicates) if replicates is not None else FIRST_REPLICATES if smooth else 100
     people: list[Any] = (
         [None] if n_participants is None else whole_numbers(n_participants, "n_participants", 4)
     )
@@ -164,7 +185,9 @@ def power(
     for (part, bound, p, _), (truths, *_) in zip(cases, sources, strict=True):
         term = f"{p.variable(Role.EFFECT)}[{PREDICTOR}]"
         alike = {f"{q.variable(Role.EFFECT)}[{PREDICTOR}]": 0.0 for q in bound.rule.free}
-        truths = replace(truths, given={**alike, **truths.given, term: size})
+        truths = replace(
+            truths, given={**alike, **truths.given, term: size}, in_sds={term: size} if in_sds else {}
+        )
         if p.name in truths.given:
             raise UrnboxError(
                 f"{p.name} is set for everyone, which leaves no effect. Set mu_{p.link_name} instead."
@@ -177,17 +200,16 @@ def power(
             labels |= {"condition": part, "model": bound.name, "parameter": p.name, "effect": size}
             scenario = Scenario(bound.spec, bound.task.name, planned.trials(part), n, length, truths)
             experiments.append(PowerExperiment(labels, scenario, term, slope, sampler, level))
-    done, keys = (
-        run_studies("power", experiments, replicates, seed, executor, out, progress),
-        list(experiments[0].labels),
-    )
+    needed = partial(replicates_needed, level=level) if smooth else None
+    done = run_studies("power", experiments, count, seed, executor, out, progress, needed)
+    keys, unit = list(experiments[0].labels), " sds between people" if in_sds else ""
     kind = "a slope for each sd of a score" if slope else "a difference between two equal groups"
     notes = [
-        f"The effect is {size:g} in {cases[0][2].link_name}, as {kind}. It counts as detected when its "
+        f"The effect is {size:g}{unit} in {cases[0][2].link_name}, as {kind}. It counts as detected when its "
         f"{level:.0%} interval lies wholly on {'its' if size else 'either'} side of 0.",
         *(own.note for own in sources),
         *design_notes(Planned(planned.study, [case[:2] for case in cases])),
     ]
-    table = power_table(done.results, done.counts(keys), keys)
+    table = power_table(done.results, done.counts(keys), keys, level if smooth else None)
     converged = all(own.converged for own in sources)
     return Power(table, done.status, done.resumed, notes, done.results, source_converged=converged).saved(out)

@@ -1,6 +1,6 @@
 """What recovery, power and calibration share: running their replicates, and accounting for them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -30,14 +30,15 @@ def run_studies(
     executor: Any,
     out: Folder | None,
     progress: bool | None,
+    needed: Callable[[pd.DataFrame], int] | None = None,
 ) -> Replicates:
     """Run the replicates for the table ``name.csv``. They are kept in ``out`` as they finish."""
     replicates = count_replicates(replicates)
     if out is not None:
         check_folder(out, [f"{name}.csv", f"{name}_replicates.csv"])
     folder = None if out is None else Path(out).expanduser() / CHECKPOINTS
-    with progress_bar(f"{name}: {replicates * len(experiments):,} simulated studies", progress) as tick:
-        return run_replicates(experiments, replicates, seed, executor, folder, tick)
+    with progress_bar(f"{name}: simulated studies", progress) as tick:
+        return run_replicates(experiments, replicates, seed, executor, folder, tick, needed)
 
 
 def design_notes(planned: Planned) -> list[str]:

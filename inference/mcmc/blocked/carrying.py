@@ -47,7 +47,7 @@ def pick_up(target: Target, chain: Chain, rng: np.random.Generator) -> None:
 
 @inner
 def _nudged_likelihoods(target: Target, chain: Chain) -> None:
-    """Fill the lanes of ``scratch.by_cell``: the new point's log-likelihood, then with each parameter nudged."""
+    """Fill the lanes of ``scratch.by_cell``: at the new point, and then with each parameter nudged."""
     scratch, values = chain.scratch, chain.scratch.unconstrained
     spread_over_cells(target, chain.new.random_effects[None], 0, 1, values)
     if len(values) < _WORTH_LANES:
