@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 
 import box25_study
 import nbformat
+import news_study
 import readme_figure
 import reports_study
 import retest_study
@@ -27,6 +28,7 @@ STUDIES = {
     "box25": box25_study,
     "retest": retest_study,
     "reports": reports_study,
+    "news": news_study,
 }
 
 
@@ -41,7 +43,7 @@ def run_notebooks() -> None:
 
 
 def run_simulations() -> None:
-    for script in ("trust", "reports_trust", "false_findings", "cost_or_noise"):
+    for script in ("trust", "reports_trust", "false_findings", "cost_or_noise", "circular_designs"):
         subprocess.run([sys.executable, Path(__file__).with_name(f"{script}.py")], check=True)
 
 

@@ -105,3 +105,30 @@ def test_ratios_by_bead_survive_every_layout():
     ideal = expit(logit(study.table[["prior"]].to_numpy()) + np.cumsum(signs * logit(ratios[1:]), axis=1))
     distance = abs(long["report"].to_numpy().reshape(3, 5)[:, 1:] - ideal).mean(axis=1)
     np.testing.assert_allclose(urnbox.measures(long, own_prior=True)["distance_from_bayes"], distance)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rule", ["anchored", "asymmetric"])
+def test_noisier_reports_do_not_pass_for_base_rate_neglect(rule, tmp_path):
+    rng, rows = np.random.default_rng(0), []
+    for who, trial in np.ndindex(24, 3):
+        group, noise = [("control", 0.15), ("treated", 0.6)][who % 2]
+        beads, beliefs = rng.choice([1, -1], 8), [0.0]
+        for bead in beads:
+            beliefs.append(0.9 * beliefs[-1] + bead * logit(0.65))
+        reports = expit(beliefs + rng.logistic(0, noise, 9)).round(2)
+        sequence = "".join(np.where(beads > 0, "R", "B"))
+        rows += [(f"p{who}", group, trial, 0.65, sequence, k, report) for k, report in enumerate(reports)]
+    data = pd.DataFrame(
+        rows, columns=["participant", "group", "trial", "ratio", "sequence", "draws", "report"]
+    )
+    urnbox.fit(data, rule, formula="~ group", fix=PLAIN, min_ess=100, out=tmp_path)
+    analysis = urnbox.load(tmp_path)
+    assert analysis.fit.name == f"{rule}:hierarchical"
+    alone, checked = (
+        own.findings.set_index("quantity")["verdict"] for own in (urnbox.Analysis([analysis.fit]), analysis)
+    )
+    assert alone["prior_weight"] == "lower"
+    assert checked["prior_weight"] in ("unclear", "equivalent")
+    assert checked["noise"] == "higher"
+    assert "was fitted too" in repr(analysis)

@@ -10,6 +10,7 @@ from small_studies import stopping_study
 import urnbox
 from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks.assumptions import task_assumptions
+from urnbox.reading.verdict import in_words
 
 PAYOFFS = {"reward_correct": 1, "reward_error": 0, "cost_per_draw": 0.1}
 TRIAL = {"participant": "a", "sequence": "RRB", "draws": 2, "choice": "R"} | PAYOFFS
@@ -73,3 +74,38 @@ def test_the_stated_first_draw_is_the_models(task, first_shown):
 def test_a_beads_fit_from_before_cost_charged_keeps_its_meaning():
     loaded = urnbox.load(Path(__file__).with_name("data") / "format_1_beads.nc")
     assert urnbox.read(loaded.table).table["cost_charged"].eq("if_correct").all()
+
+
+FREE = pd.DataFrame(
+    {"participant": "a", "ratio": 0.7, "max_draws": 6, "n_shown": 2, "sequence": "RBRR", "draws": [2, 4]}
+    | {"choice": "R", "reward_red": 30, "reward_blue": 10, "reward_error": 0, "cost_per_draw": 1}
+).assign(cost_charged="always")
+
+
+def test_free_beads_and_rewards_by_jar_are_stated_and_read_back():
+    assert "pays 30 for red and 10 for blue" in str(urnbox.check(FREE))
+    table = urnbox.read(FREE).table
+    pd.testing.assert_frame_equal(urnbox.read(table).table, table)
+    assert urnbox.simulate(FREE, "random", n_participants=20).data["draws"].min() == 2
+
+
+def test_free_beads_need_no_request():
+    rows = {"participant": "a", "trial": 1, "ratio": 0.7, "max_draws": 6, "n_shown": 3}
+    requests = pd.DataFrame(rows | {"sequence": "RBRRR", "choice": ["more", "R"]})
+    colours = pd.DataFrame(rows | {"colour_drawn": list("RBRR"), "choice": ["", "", "more", "R"]})
+    for data in (requests, colours):
+        assert urnbox.read(data, code="draw=more").table["draws"].tolist() == [4]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"draws": 1}, "'draws'.*count too"),
+        ({"n_shown": 7}, "More draws are shown"),
+        ({"reward_blue": None}, "Give both"),
+        ({"reward_blue": -1}, "'reward_blue'.*must pay more"),
+        ({"reward_correct": 30}, "replace this"),
+    ],
+)
+def test_impossible_free_beads_and_rewards_are_named(changes, message):
+    assert urnbox.check(FREE.assign(**changes)).problems.apply(in_words, axis=1).str.contains(message).any()

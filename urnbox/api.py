@@ -30,7 +30,7 @@ from urnbox.options import (
     take,
 )
 from urnbox.output import check_folder
-from urnbox.planning import ModelName, each_model, plan, rules_in
+from urnbox.planning import ModelName, each_model, missing_rivals, plan, rules_in
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
 from urnbox.results import analysis
@@ -167,6 +167,7 @@ def analyze(
     )
     _check_graph_options(graphs, model_options, name, idata)
     planned = plan(study, named, model_options, by) if named or not graphs else []
+    rivals = missing_rivals(planned)
     check_split(study.table, by)
     baselines = {
         k: v for k, v in pairs(model_options.baseline, "--baseline", "group=controls").items() if k == by
@@ -178,10 +179,10 @@ def analyze(
     settings = Settings(study, sampler, level, effect_level, seed, progress, by)
     fits = [
         fit_model(condition, model, settings) if kernels_serve(model) else _fit_graph(model, settings)
-        for condition, model in planned
+        for condition, model in planned + rivals
     ]
     fits += [_fit_graph(graph, settings, name, idata) for graph in graphs]
-    result = Analysis(fits, by, contrast, rope, baselines)
+    result = Analysis(fits, by, contrast, rope, baselines, [model.name for _, model in rivals])
     if out is not None or result.has_rivals:
         for one in fits:
             one.scores(progress and one.record.iterations > 0)

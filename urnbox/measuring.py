@@ -8,12 +8,14 @@ import pandas as pd
 from urnbox.models.errors import UrnboxError
 from urnbox.models.rules.observer import ideal_draws
 from urnbox.models.tasks import make_task
+from urnbox.models.tasks.columns import MEASURE
 from urnbox.models.tasks.stopping import StoppingTask
 from urnbox.models.tasks.task import Task
 from urnbox.options import BAYESIAN_ONLY, ModelOptions, take
 from urnbox.planning import task_options
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
+from urnbox.reading.study import stack_trials
 from urnbox.signatures import takes
 
 AGAINST, JUMPED = "against_evidence", "jumped_to_conclusions"
@@ -22,14 +24,33 @@ JUMPING_DRAWS = 2
 
 def trial_measures(task: Task) -> pd.DataFrame:
     """Give the task's measures of each trial. At even odds, no answer is against the evidence."""
-    trials = pd.DataFrame(task.measures(task.draw_stimuli(np.random.default_rng(0)), task.outcome()))
+    trials = pd.DataFrame(task.measures(task.recorded_stimuli, task.outcome()))
     if isinstance(task, StoppingTask):
         trials["ideal_draws"] = np.where(trials["draws_to_decision"].isna(), np.nan, ideal_draws(task))
+    for name in (name for name in task.table if name.startswith(MEASURE)):
+        trials[name.removeprefix(MEASURE)] = task.column(name)
     if "p_correct" in trials:
         trials[AGAINST] = (
             (trials["p_correct"].round(9) < 0.5).astype(float).where(trials["p_correct"].notna())
         )
-    return trials
+    return trials.assign(**_confidence(task, trials))
+
+
+def _confidence(task: Task, trials: pd.DataFrame) -> dict[str, pd.Series]:
+    """Where the right answer is not known, the more probable one stands in for it."""
+    kind = task.stated("confidence_as")["confidence_as"]
+    if kind.isna().all():
+        return {}
+    confidence = pd.Series(task.column("confidence"))
+    accuracy, p_correct = (trials.reindex(columns=[name])[name] for name in ("accuracy", "p_correct"))
+    lean = (accuracy - 0.5).fillna(p_correct.round(9) - 0.5)
+    measures = {
+        "confidence": confidence,
+        "overconfidence": (confidence - p_correct).where(kind == "probability"),
+        "confidence_when_right": confidence.where(lean > 0),
+        "confidence_when_wrong": confidence.where(lean < 0),
+    }
+    return {name: values for name, values in measures.items() if values.notna().any()}
 
 
 def by_person(trials: pd.DataFrame, keys: pd.DataFrame) -> pd.DataFrame:
@@ -39,11 +60,6 @@ def by_person(trials: pd.DataFrame, keys: pd.DataFrame) -> pd.DataFrame:
     if (draws := people.get("draws_to_decision")) is not None:
         people[JUMPED] = (draws <= JUMPING_DRAWS).astype(float).where(draws.notna())
     return people.rename(columns={name: f"{name}_measured" for name in keys}).reset_index()
-
-
-def participant_measures(table: pd.DataFrame, trials: pd.DataFrame, by: str | None = None) -> pd.DataFrame:
-    names = dict.fromkeys(("condition", "session", by, "participant"))
-    return by_person(trials, table[[name for name in names if name in table]])
 
 
 def check_split(table: pd.DataFrame, by: str | None) -> None:
@@ -72,6 +88,9 @@ def measures(data: Any, *, by: str | None = None, **options: Any) -> pd.DataFram
     ``share_h1`` and ``p_correct``. ``against_evidence`` is the share of answers that named the less probable
     option, and ``jumped_to_conclusions`` is 1 for someone whose mean draws to decision are at most 2.
 
+    A column ``confidence`` gives ``confidence``, ``confidence_when_right``, ``confidence_when_wrong`` and, if
+    it is a probability, ``overconfidence``. ``measure="rt"`` adds the mean of any numeric column.
+
     Parameters
     ----------
     data
@@ -84,5 +103,6 @@ def measures(data: Any, *, by: str | None = None, **options: Any) -> pd.DataFram
     assumed = task_options(take(ModelOptions, options))
     study = read(data, **options)
     check_split(study.table, by)
-    task = make_task(study.task, study.table, assumed)
-    return participant_measures(task.table, trial_measures(task), by)
+    task = make_task(study.task, stack_trials([study.table, study.conclusive]), assumed)
+    keys = dict.fromkeys(("condition", "session", by, "participant"))
+    return by_person(trial_measures(task), task.table[[name for name in keys if name in task.table]])

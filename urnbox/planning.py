@@ -15,6 +15,7 @@ from urnbox.models.populations.formulas import parse_formula, query_numbers
 from urnbox.models.populations.prior_objects import prior_text
 from urnbox.models.rules import RULES
 from urnbox.models.rules.rule import Rule
+from urnbox.models.rules.sequences import RIVALS
 from urnbox.models.rules.weighting import PAPER_PRIORS
 from urnbox.models.spec import Spec
 from urnbox.models.tasks.task import TaskOptions
@@ -159,6 +160,17 @@ def plan(
         )
     order = list(dict.fromkeys(condition for condition, _ in planned))
     return sorted(planned, key=lambda pair: order.index(pair[0]))
+
+
+def missing_rivals(planned: list[tuple[str, Model]]) -> list[tuple[str, Model]]:
+    """Give the models without which a predictor's effect on noise could pass for one on a weight."""
+    names, rivals = {(condition, model.name) for condition, model in planned}, []
+    for condition, model in planned:
+        if model.formulas and model.spec.built_in and (rival := RIVALS.get(model.rule.base_name)):
+            spec = replace(model.spec, rule=RULES[rival])
+            if (condition, f"{rival}:{model.pooling}") not in names:
+                rivals.append((condition, Model(spec, model.task.name, model.table)))
+    return rivals
 
 
 @takes(ModelOptions, ReadOptions)

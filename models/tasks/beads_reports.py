@@ -12,7 +12,7 @@ from urnbox.models.tasks.columns import BY_STEP, RATIOS, by_step, numbers
 from urnbox.models.tasks.curves import Curve
 from urnbox.models.tasks.reports import AXES, DECIMALS, INPUTS, PROCEDURE, ReportTask, mean_over_steps
 from urnbox.models.tasks.task import OBSERVED, STEP, TRIAL, Input, TaskOptions
-from urnbox.models.tasks.words import REPORT_MEASURES, Words
+from urnbox.models.tasks.words import Words
 from urnbox.models.trials import Stimuli
 
 
@@ -70,7 +70,7 @@ class BeadsReportsTask(ReportTask):
             "prior": "the prior probability of the red jar",
             "scale_points": "the number of points on the scale",
         },
-        REPORT_MEASURES,
+        {},
         "belief_by_bead",
         "The mean probability given to the jar that the whole sequence favours, bead by bead.",
         AXES | {"belief_by_bead": ("beads seen", "belief in the favoured jar")},
@@ -160,7 +160,7 @@ class BeadsReportsTask(ReportTask):
         """Give a row for each report."""
         reports = numbers(table["reports"])
         trial, draws = np.nonzero(~np.isnan(reports))
-        long = table.drop(columns="reports").iloc[trial].reset_index(drop=True)
+        long = super().as_input(table).drop(columns="reports").iloc[trial].reset_index(drop=True)
         if "trial" not in table:
             long["trial"] = table.groupby("participant").cumcount().to_numpy()[trial] + 1
         for name in (name for name in RATIOS if name + BY_STEP in table):

@@ -19,6 +19,9 @@ type Kind = Literal["number", "whole", "probability", "word", "urn", "colour", "
 BY_STEP = "_by_step"
 """The ending of a column that holds numbers by step, as text such as ``nan 812 640``."""
 
+MEASURE = "measure:"
+"""The start of the name of a column that holds a measure of each trial, which the reader worked out."""
+
 
 @dataclass(frozen=True)
 class Column:
@@ -159,6 +162,17 @@ _PAY = (
         option="cost_charged",
     ),
 )
+_CONFIDENCE = (
+    Column("confidence", "own", is_answer=True, by_step=True),
+    Column(
+        "confidence_as",
+        "word",
+        words={kind: kind for kind in ("probability", "percent", "rating")},
+        advice="Give probability, percent or rating.",
+        option="confidence_as",
+        is_answer=True,
+    ),
+)
 _OWN_COLOURS = (Column("colour_r", "own"), Column("colour_b", "own"))
 _SCALE = Column("scale_points", "own", option="scale")
 _REPORT = Column("report", "own", "with answers", is_answer=True)
@@ -169,7 +183,7 @@ URN = Layout(
     "urn",
     marks=("p_h1", "p_h2"),
     answer="choice",
-    columns=(*_URNS, Column("choice", "urn", "with answers", _OR_REPORTS, is_answer=True)),
+    columns=(*_URNS, Column("choice", "urn", "with answers", _OR_REPORTS, is_answer=True), *_CONFIDENCE),
 )
 BEADS = Layout(
     "beads",
@@ -182,6 +196,7 @@ BEADS = Layout(
         replace(_SIZE, name="max_draws", hint=f", or give the number with --n-boxes{_OR_REPORTS}"),
         *_STOPPING,
         *_PAY,
+        *_CONFIDENCE,
     ),
     uses=(*_OWN_COLOURS, Column("n_boxes", "own"), Column("n_majority", "own")),
     first_shown=True,
@@ -196,6 +211,7 @@ BOX = Layout(
         Column("n_majority", "whole", default=np.nan, limits=(1, MAX_BOXES)),
         Column("told_majority", "whole", limits=(1, MAX_BOXES)),
         *_PAY,
+        *_CONFIDENCE,
     ),
     uses=(*_OWN_COLOURS, Column("max_draws", "own")),
 )
@@ -203,7 +219,7 @@ URN_REPORTS = Layout(
     "urn_reports",
     marks=URN.marks,
     answer="report",
-    columns=(*_URNS, _SCALE, _REPORT),
+    columns=(*_URNS, _SCALE, _REPORT, *_CONFIDENCE),
     uses=(Column("report_of", "urn", option="report_of"),),
 )
 BEADS_REPORTS = Layout(
@@ -226,6 +242,7 @@ BEADS_REPORTS = Layout(
         _SCALE,
         Column("reports", "own", is_answer=True),
         Column("report_at", "own"),
+        *_CONFIDENCE,
     ),
     uses=(
         *_OWN_COLOURS,

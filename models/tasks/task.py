@@ -13,6 +13,7 @@ import pandas as pd
 from urnbox.models.errors import UrnboxError
 from urnbox.models.expressions import Expression, call_by_name, evaluate, symbol
 from urnbox.models.responses.response import Response
+from urnbox.models.tasks.columns import MEASURE
 from urnbox.models.tasks.curves import Curve
 from urnbox.models.tasks.words import Words
 from urnbox.models.trials import Stimuli
@@ -132,8 +133,11 @@ class Task(ABC):
 
     @classmethod
     def as_input(cls, table: pd.DataFrame) -> pd.DataFrame:
-        """Lay out a table of trials as a user's file would be."""
-        return table
+        """Lay out simulated trials as a user's file would be, without what went with the real answers."""
+        real = [name for name in table if name.startswith(MEASURE)]
+        return table.drop(
+            columns=[*real, "confidence", "confidence_by_step", "confidence_as"], errors="ignore"
+        )
 
     def as_recorded(self, outcome: Any, rows: Any = slice(None)) -> Any:
         """Take out of some trials' simulated outcomes what the study did not record."""

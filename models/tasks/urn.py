@@ -49,7 +49,7 @@ class UrnTask(Task):
             "p_h2": "that in H2",
             "n_balls": "the size of the sample",
         },
-        {"share_h1": "the share of choices of urn H1"} | choice_measures("urn"),
+        choice_measures("urn"),
         "choice_shares",
         "The share of choices of urn H1 against its posterior log-odds.",
         {"share_h1": ("log-odds of H1", "share choosing H1")},
@@ -90,4 +90,19 @@ class UrnTask(Task):
 
     def measures(self, stimuli: Stimuli, outcome: Any) -> dict[str, np.ndarray]:
         p_correct = np.where(outcome.last == H1, sigmoid(self.log_odds), sigmoid(-self.log_odds))
-        return {"share_h1": 1.0 * (outcome.last == H1), "p_correct": p_correct}
+        return {
+            "share_h1": 1.0 * (outcome.last == H1),
+            "p_correct": p_correct,
+            **self.when_conclusive(outcome),
+        }
+
+    def is_right(self, outcome: Any) -> np.ndarray:
+        """Tell which answers would be right if the likelier urn were certain."""
+        return (outcome.last == H1) == (self.log_odds > 0)
+
+    def when_conclusive(self, outcome: Any) -> dict[str, np.ndarray]:
+        """Measure the trials in which one urn is ruled out. A table that a model is fitted to has none."""
+        is_conclusive = np.isinf(self.log_odds)
+        if not is_conclusive.any():
+            return {}
+        return {"right_when_conclusive": np.where(is_conclusive, self.is_right(outcome), np.nan)}

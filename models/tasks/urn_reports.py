@@ -9,7 +9,7 @@ import pandas as pd
 from urnbox.models.tasks.reports import AXES, DECIMALS, INPUTS, PROCEDURE, ReportTask
 from urnbox.models.tasks.task import Input
 from urnbox.models.tasks.urn import UrnTask
-from urnbox.models.tasks.words import REPORT_MEASURES, Words
+from urnbox.models.tasks.words import Words
 from urnbox.models.trials import Stimuli
 
 
@@ -27,7 +27,7 @@ class UrnReportsTask(ReportTask, UrnTask):
             PROCEDURE,
         ),
         {**UrnTask.words.design, "scale_points": "the number of points on the scale"},
-        REPORT_MEASURES,
+        {},
         "reports_against_bayes",
         "The reported probability of urn H1 against its Bayesian posterior.",
         AXES,
@@ -43,6 +43,12 @@ class UrnReportsTask(ReportTask, UrnTask):
     @cached_property
     def evidence(self) -> np.ndarray:
         return self.by_setting("evidence")[self.setting, None]
+
+    def is_right(self, outcome: Any) -> np.ndarray:
+        return self.probabilities(outcome)[..., 0] == (self.log_odds > 0)
+
+    def measures(self, stimuli: Stimuli, outcome: Any) -> dict[str, np.ndarray]:
+        return super().measures(stimuli, outcome) | self.when_conclusive(outcome)
 
     def record(self, stimuli: Stimuli, outcome: Any) -> pd.DataFrame:
         return self.table.assign(report=self.probabilities(outcome)[:, 0].round(DECIMALS))

@@ -1,6 +1,6 @@
 """How reports speak of a task. Each task has one ``Words``, and no report names a task."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 
@@ -15,7 +15,7 @@ class Words:
     design
         What some columns of the design are. The methods give their values.
     measures
-        What each of the task's measures is.
+        What its measures are, where it has words for them other than `COMMON_MEASURES`.
     figure, caption
         The function of ``urnbox.plots`` that draws the data, and what it shows.
     axes
@@ -23,7 +23,7 @@ class Words:
     shown, answered
         A trial's stimuli and its record, for the graphical model.
     compared
-        The measures of which findings speak, where the trials have them. The first is the main one.
+        Its own measures of which findings speak, where the trials have them. The first is the main one.
     quantities
         What it calls some parameters, by their ``quantity``. Findings speak of these even if the best model
         lacks them, as long as a model that has them cannot be ruled out.
@@ -44,10 +44,38 @@ class Words:
     symbols: Mapping[str, str] = field(default_factory=dict)
 
     def meaning(self, measure: str) -> str:
-        return self.measures.get(measure, measure.replace("_", " "))
+        return self.measures.get(measure) or COMMON_MEASURES.get(measure, measure)
+
+    def spoken_of(self, measures: Iterable[str]) -> list[str]:
+        """Pick the measures for findings: the task's main ones, confidence, and those that the user named."""
+        known = (self.measures.keys() | COMMON_MEASURES.keys()) - CONFIDENCE_MEASURES.keys()
+        present = list(measures)
+        return [name for name in self.compared if name in present] + [n for n in present if n not in known]
 
 
-REPORT_MEASURES = {
+def choice_measures(option: str) -> dict[str, str]:
+    """Describe the measures of any task in which one option is the right one."""
+    return {
+        "accuracy": "the share of right answers",
+        "p_correct": "the chance of being right on the evidence seen",
+        "against_evidence": f"the share of answers that named the less probable {option}",
+    }
+
+
+CONFIDENCE_MEASURES = {
+    "confidence": "confidence",
+    "overconfidence": "overconfidence (confidence less the chance of being right)",
+    "confidence_when_right": "confidence in right answers",
+    "confidence_when_wrong": "confidence in wrong answers",
+}
+COMMON_MEASURES = {
+    **choice_measures("option"),
+    **CONFIDENCE_MEASURES,
+    "share_h1": "the share of choices of urn H1",
+    "right_when_conclusive": "the share of right answers where one urn is ruled out",
+    "draws_to_decision": "the number of beads seen before deciding",
+    "at_most_two_draws": "the share of decisions made after at most two beads",
+    "jumped_to_conclusions": "deciding after at most two beads on average",
     "initial_certainty": "the probability given to the first bead's jar after that bead",
     "final_certainty": "the probability given to the likelier jar after the last bead",
     "disconfirming_change": "the move towards a bead that differs from the two before it",
@@ -60,15 +88,7 @@ REPORT_MEASURES = {
     "share_at_prior": "the share of reports that state the prior where there is no net evidence",
     "share_unchanged": "the share of reports that repeat the one before",
 }
-
-
-def choice_measures(option: str) -> dict[str, str]:
-    """Describe the measures of any task in which one option is the right one."""
-    return {
-        "accuracy": "the share of right answers",
-        "p_correct": "the chance of being right on the evidence seen",
-        "against_evidence": f"the share of answers that named the less probable {option}",
-    }
+"""What the measures are that several tasks can have."""
 
 
 def stopping_words(

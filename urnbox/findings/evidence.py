@@ -11,7 +11,6 @@ import pandas as pd
 from urnbox.findings.records import Family, Subject
 from urnbox.findings.verdicts import SHARE_OF_ATYPICAL, Estimate, Evidence
 from urnbox.inference.posterior.contrasts import Contrast, Predictors
-from urnbox.measuring import trial_measures
 from urnbox.models.model import find_cells
 from urnbox.models.parameters import Parameter
 from urnbox.models.populations.formulas import Design, parse_formula
@@ -176,9 +175,7 @@ class Questions:
     def in_behaviour(self, words: Words, level: float) -> Iterator[Evidence]:
         """Regress each person's mean of the task's measures on the predictors."""
         subgroups = list(self.in_atypical_people(level))
-        for name in (
-            name for name in words.compared if name in self._values and self._values[name].notna().any()
-        ):
+        for name in words.spoken_of(self._values.dropna(axis=1, how="all")):
             means = cell_means(self._values[name], self._cell, self._version)
             everyone, ranks = self._regress(means), pd.Series(means.round(9)).rank().to_numpy()
             others = {RANKS: self._regress(ranks)}
@@ -202,7 +199,8 @@ class Questions:
             # People's estimates serve only to tell how this finding correlates with the others.
             people = effects.population.unconstrained(effects.random_effects.mean(axis=0)[None])[0]
             by_trial = pd.Series(people[fit.parameters.index(p)][fit.model.cell])
-            pulls = self._regress(by_trial.groupby(self._cell).mean().to_numpy(), typical_only=True).influence
+            by_cell = by_trial.groupby(contenders[0].model.cell).mean().to_numpy()
+            pulls = self._regress(by_cell, typical_only=True).influence
             alike = [
                 (f, q)
                 for f in contenders
@@ -238,12 +236,21 @@ def _of_formulas(analysis: Analysis, condition: str, contenders: Sequence[Fit]) 
         for term in predictors.terms
         for contrast in [own for own in named if predictors.term_of(own) == term] or predictors.of_term(term)
     ]
-    task, atypical = model.task, atypical_people(analysis, condition)
+    described, cells = analysis.described, pd.MultiIndex.from_frame(model.cells.astype(object))
+    cell = cells.get_indexer(pd.MultiIndex.from_frame(described.trials[list(model.cells)].astype(object)))
+    rows = (cell >= 0) & described.trials["condition"].isin(model.table["condition"].unique()).to_numpy()
+    atypical = atypical_people(analysis, condition)
     questions = Questions(
-        condition, predictors, contrasts, model.cell, trial_measures(task), task.versions(), atypical
+        condition,
+        predictors,
+        contrasts,
+        cell[rows],
+        described.values[rows],
+        described.versions[rows],
+        atypical,
     )
-    yield from questions.in_behaviour(analysis.described.words, analysis.described.level)
-    yield from questions.in_parameters(contenders, analysis.described.words)
+    yield from questions.in_behaviour(described.words, described.level)
+    yield from questions.in_parameters(contenders, described.words)
 
 
 def _of_by(analysis: Analysis, by: str, condition: str, rows: np.ndarray) -> Iterator[Evidence]:

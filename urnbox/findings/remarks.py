@@ -84,6 +84,8 @@ def _on_findings(analysis: Analysis, condition: str) -> Iterator[Note]:
             step, scores = contrast.steps[0], predictors.averaged_over(contrast)
             levels = [named_level(step.column, level) for level in (step.high, step.low)]
             yield Kind.NO_COMMON_SCORES(levels=levels, scores=scores)
+    if added := [name for name in analysis.comparison.fits[condition] if name in analysis.added]:
+        yield Kind.RIVAL_ADDED(models=added)
     if contenders or analysis.by:
         yield from _on_cost_or_noise(analysis, condition)
     if ids := atypical_people(analysis, condition):

@@ -118,6 +118,7 @@ def make_record(
         converged=converged and not divergences,
         notes=[*_data_notes(study, condition, withheld), *notes],
         versions=versions(),
+        conclusive={name: own.tolist() for name, own in study.conclusive.items() if name not in withheld},  # type: ignore[misc]
         flow=study.flow.to_dict("records"),  # type: ignore[arg-type]
         withheld=withheld,
         **fields,

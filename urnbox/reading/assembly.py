@@ -5,20 +5,21 @@ import pandas as pd
 
 from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks.columns import BEADS, BOTH, BOX, BY_STEP, COLUMNS
+from urnbox.reading.beside import named_measures
 from urnbox.reading.cells import ABSENT, is_missing, per_value, to_covariate, to_number
 from urnbox.reading.draws import Trials
 from urnbox.reading.evidence import against_evidence, answers
 from urnbox.reading.files import TOO_MANY
-from urnbox.reading.names import LABELS
-from urnbox.reading.options import MAX_TRIALS
+from urnbox.reading.names import LABELS, Names
+from urnbox.reading.options import MAX_TRIALS, ReadOptions
 from urnbox.reading.sheet import listing
-from urnbox.reading.study import Study
+from urnbox.reading.study import CONCLUSIVE, Study
 
 _WHOLE = {c.name for c in COLUMNS if c.kind == "whole" and c.default is None and c.needed != "never"}
 _WHOLE |= {"limited", "scale_points", "choice"}
 
 
-def assemble(parts: list[Trials], notes: list[str]) -> Study:
+def assemble(parts: list[Trials], notes: list[str], options: ReadOptions) -> Study:
     """Stack the rows that have passed their checks, name their conditions and expand their counts."""
     task = _shared_task(parts)
     fate = pd.concat([part.fate.assign(task=part.layout.task) for part in parts], ignore_index=True)
@@ -47,8 +48,9 @@ def assemble(parts: list[Trials], notes: list[str]) -> Study:
     source = ["source"] if fate["file"].nunique() > 1 else []
     left_out = fate.join(labels)[unusable & counted].reset_index(drop=True)
     left_out = left_out[["row", "participant", "condition", "reason", "count", *labels.columns[2:], *source]]
-    kept = fate.index[~unusable & counted]
-    if kept.empty:
+    is_conclusive = (fate["reason"] == CONCLUSIVE) & parts[0].answered
+    kept = fate.index[(~unusable | is_conclusive) & counted]
+    if not (~unusable & counted).any():
         why = " or ".join(left_out["reason"].unique()) or "a count of 0"
         raise UrnboxError(f"No trial is usable. Each row was left out for this reason: {why}.")
     trials = trials.take(kept)
@@ -62,12 +64,20 @@ def assemble(parts: list[Trials], notes: list[str]) -> Study:
         [others[first].take(kept), trials.astype(dict.fromkeys(whole, "int64")), covariates], axis=1
     )
     table = table.assign(**factors)[[*first, *trials, *others.columns.drop(first)]]
-    _note_labels(others, table, notes)
+    _note_labels(others, table[~is_conclusive[kept]], notes)
     if "scale_points" in trials:
         _check_reports(table[[*first, *trials]], parts[0].answered, notes)
+    table = named_measures(table, options.measure, Names(options))
     # Counts are expanded last, so that nothing above works on millions of rows.
-    table = table.take(np.repeat(np.arange(len(kept)), fate["count"].take(kept))).reset_index(drop=True)
-    return Study(task, table, left_out, tuple(notes), column_notes=column_notes)
+    table = table.loc[kept.repeat(fate["count"].take(kept))]
+    conclusive, table = (
+        table[is_conclusive[table.index].to_numpy() == wanted].reset_index(drop=True)
+        for wanted in (True, False)
+    )
+    if len(conclusive):
+        notes.append("Trials in which one urn is ruled out count in the measures, though in no model.")
+        table = table.assign(**{name: table[name].cat.remove_unused_categories() for name in factors})
+    return Study(task, table, left_out, tuple(notes), column_notes=column_notes, conclusive=conclusive)
 
 
 def _shared_task(parts: list[Trials]) -> str:

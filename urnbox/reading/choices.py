@@ -10,7 +10,7 @@ from urnbox.reading.cells import per_value, to_probability
 from urnbox.reading.codes import holds_colours
 from urnbox.reading.draws import Trials
 from urnbox.reading.names import KNOWN, key
-from urnbox.reading.study import COLOUR_UNKNOWN
+from urnbox.reading.study import COLOUR_UNKNOWN, CONCLUSIVE
 from urnbox.words import counted
 
 _MUST_PAY_MORE = "A right answer must pay more than a wrong one. Write a penalty as a negative reward_error."
@@ -29,7 +29,7 @@ def urn_samples(trials: Trials) -> None:
     not_h2 = cannot_give(table["p_h2"]) | (table["prior"] == 1)
     problem = "This sample is impossible under both urns. Check prior, p_h1 and p_h2."
     sheet.flag(not_h1 & not_h2, "n_blue", problem)
-    trials.leave_out(not_h1 | not_h2, "one urn is ruled out, so the log-odds are infinite")
+    trials.leave_out(not_h1 | not_h2, CONCLUSIVE)
 
 
 def urn_choices(trials: Trials) -> None:

@@ -13,11 +13,12 @@ _ANY_RATIO = 0.6
 """For boards, where only the sign of the evidence is used."""
 
 
-def answers(table: pd.DataFrame) -> pd.DataFrame:
+def answers(table: pd.DataFrame, finite: bool = True) -> pd.DataFrame:
     """Give a row for each answer, under the index of its trial.
 
     ``answer`` is the probability given to red or H1, which is 0 or 1 for a choice. ``evidence`` is the log
-    likelihood ratio of the draws up to its ``step``, and ``log_odds`` adds the prior.
+    likelihood ratio of the draws up to its ``step``, and ``log_odds`` adds the prior. With ``finite``,
+    answers to conclusive evidence are left out.
     """
     if "reports" in table:
         answer = table["reports"].str.split().explode().astype(float)
@@ -28,10 +29,9 @@ def answers(table: pd.DataFrame) -> pd.DataFrame:
     found = pd.DataFrame({"step": step, "answer": answer}).dropna().astype({"step": int})
     trials = table.reindex(columns=["sequence", "ratio", "ratio_blue", *URNS]).loc[found.index]
     with np.errstate(all="ignore"):
-        if "reports" in table:
-            evidence = beads_reports.evidence_by_step(table)[
-                table.index.get_indexer(found.index), found["step"]
-            ]
+        if "sequence" in table and "scale_points" in table:
+            by_step = beads_reports.evidence_by_step(table)
+            evidence = by_step[table.index.get_indexer(found.index), found["step"]]
         elif "sequence" in table:
             seen = [text[:k] for text, k in zip(trials["sequence"].fillna(""), found["step"], strict=True)]
             red, blue = (np.array([text.count(colour) for text in seen]) for colour in "RB")
@@ -41,7 +41,8 @@ def answers(table: pd.DataFrame) -> pd.DataFrame:
         else:
             evidence = urn.evidence(*(trials[name].to_numpy(float) for name in URNS[1:]))
         log_odds = evidence + logit(trials["prior"].fillna(0.5).to_numpy())
-    return found.assign(evidence=evidence.round(9), log_odds=log_odds.round(9))[np.isfinite(log_odds)]
+    found = found.assign(evidence=evidence.round(9), log_odds=log_odds.round(9))
+    return found[np.isfinite(log_odds)] if finite else found
 
 
 def follows_evidence(found: pd.DataFrame, participant: pd.Series) -> pd.Series:

@@ -20,6 +20,13 @@ MAX_TRIALS = 2_000_000
 REPORT_OF = {"R": 1, "B": 0, "H1": 1, "H2": 0}
 """The jars that a report can be about, and whether each is the one that the models speak of."""
 
+_CHOICES = {
+    "decimal": (".", ","),
+    "cost_charged": ("always", "if_correct"),
+    "report_of": tuple(REPORT_OF),
+    "confidence_as": ("probability", "percent", "rating"),
+}
+
 
 class Scale(NamedTuple):
     """The ends of a scale of reports, and the step between its points."""
@@ -86,6 +93,8 @@ class ReadOptions:
         May be repeated.
     keep
         A column of the trials to keep in saved fits although the analysis does not use it. May be repeated.
+    measure
+        A numeric column of the trials, such as ``rt``, to describe and compare as a measure. May be repeated.
     id_within
         A column, such as ``group``, within whose levels the ids start again. It is put in front of them.
     ratio
@@ -102,6 +111,9 @@ class ReadOptions:
         step between points if that is not 1. By default reports are probabilities.
     report_of
         The jar or urn whose probability is reported, if no column says. By default R, or H1.
+    confidence_as
+        What the column ``confidence`` holds: the chance of being right, as a probability or in percent, or a
+        rating. By default its values tell.
     own_prior
         Whether the report before any bead is her own prior, from which her belief starts. By default it is
         if the column ``prior`` repeats it.
@@ -127,6 +139,7 @@ class ReadOptions:
     where: list[str] = field(default_factory=list)
     exclude: list[str] = field(default_factory=list)
     keep: list[str] = field(default_factory=list)
+    measure: list[str] = field(default_factory=list)
     id_within: str | None = None
     ratio: str | None = None
     n_boxes: int | None = None
@@ -134,6 +147,7 @@ class ReadOptions:
     percent: bool = False
     scale: str | None = None
     report_of: Literal["R", "B", "H1", "H2"] | None = None
+    confidence_as: Literal["probability", "percent", "rating"] | None = None
     own_prior: bool | None = None
     design: Path | None = None
     participants: Path | None = None
@@ -144,14 +158,12 @@ class ReadOptions:
     encoding: str = "utf-8-sig"
 
     def __post_init__(self) -> None:
-        for name in ("column", "code", "missing", "where", "exclude", "keep"):
+        for name in ("column", "code", "missing", "where", "exclude", "keep", "measure"):
             object.__setattr__(self, name, _strings(getattr(self, name)))
-        if self.decimal not in (None, ".", ","):
-            raise UrnboxError(f"--decimal is {self.decimal!r}. Give '.' or ','.")
-        if self.cost_charged not in (None, "always", "if_correct"):
-            raise UrnboxError(f"--cost-charged is {self.cost_charged!r}. Give 'always' or 'if_correct'.")
-        if self.report_of not in (None, *REPORT_OF):
-            raise UrnboxError(f"--report-of is {self.report_of!r}. Give one of {', '.join(REPORT_OF)}.")
+        for name, allowed in _CHOICES.items():
+            if (given := getattr(self, name)) not in (None, *allowed):
+                choices = " or ".join(map(repr, allowed))
+                raise UrnboxError(f"--{name.replace('_', '-')} is {given!r}. Give {choices}.")
         if self.scale is not None:
             Scale.parse(self.scale)
         if self.n_boxes is not None and self.n_boxes not in range(2, MAX_BOXES + 1):

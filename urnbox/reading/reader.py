@@ -23,7 +23,7 @@ from urnbox.reading.sheet import Findings, Sheet, listing, name_of_stack
 from urnbox.reading.sources import Item, items_in, name_of
 from urnbox.reading.sources import Source as Source
 from urnbox.reading.stacking import File, name_columns, stack
-from urnbox.reading.study import SIMULATED, Study
+from urnbox.reading.study import CONCLUSIVE, SIMULATED, Study, stack_trials
 from urnbox.reading.trials import by_task, identify, read_trials
 from urnbox.reading.verdict import Check, in_words
 from urnbox.reading.wide import lengthen
@@ -77,6 +77,7 @@ def check(
 
 def _check(source: Source, options: Settings) -> Check:
     changes = options.participants is not None or options.where or options.exclude or options.keep
+    changes = changes or options.measure
     is_read = isinstance(source, Study) and (source.has_responses or not options.responses)
     if isinstance(source, Study) and is_read and not (changes or options.for_fitting):
         return Check(source, Findings().problems())
@@ -149,7 +150,8 @@ class _Reading:
         for position, item in enumerate(self.items):
             with self._recorded(item.name, [position]):
                 names, options = self._way_to_read(position)
-                table = item.table.table if isinstance(item.table, Study) else item.table
+                table = item.table
+                table = stack_trials([table.table, table.conclusive]) if isinstance(table, Study) else table
                 file = name_columns(position, item.name, read_grid(table, names, options), names)
                 is_excluded = item.labels.get("participant", item.stem) in self.selection.ids
                 kind = file.layout, tuple(item.labels), bool(item.stem), names is self.names, is_excluded
@@ -237,7 +239,7 @@ class _Reading:
             notes.append(f"The participants table also lists {listing(idle)}, with no trials.")
         if SIMULATED not in notes and any("simulated" in part.sheet for part in parts):
             notes.append(SIMULATED)
-        study = assemble(parts, notes)
+        study = assemble(parts, notes, self.options)
         listed = ["", *study.participants, *study.left_out["participant"]]
         gone = removed[~removed["participant"].isin(listed)].drop_duplicates("participant", keep="last")
         named = [
@@ -255,6 +257,7 @@ class _Reading:
 
 
 def _with_session(left_out: pd.DataFrame, item: Item, study: Study) -> pd.DataFrame:
+    left_out = left_out[left_out["reason"] != CONCLUSIVE]  # These were read again.
     if "session" in left_out or "session" not in study.table:
         return left_out
     return left_out.assign(session=item.labels.get("session", str(item.argument)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from urnbox.models.tasks.columns import BY_STEP, COLUMNS, TASK_COLUMNS
+from urnbox.models.tasks.columns import BY_STEP, COLUMNS, MEASURE, TASK_COLUMNS
 from urnbox.words import counted, left_out, task_title
 
 
@@ -20,8 +20,24 @@ _ALWAYS_KEPT = ("trial", "session", "group", "simulated")
 COLOUR_UNKNOWN = "?"
 """The ``choice`` of someone who decided, where the colour was not recorded."""
 
+CONCLUSIVE = "one urn is ruled out, so the log-odds are infinite"
+"""The reason for which the models leave out a trial that the measures keep."""
+
 SIMULATED = "These data are simulated."
 """The note of a study whose table has a column ``simulated``. Figures and reports repeat it."""
+
+
+def stack_trials(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Stack tables of trials. Categorical columns stay so, with the first table's levels first."""
+    first, *rest = tables
+    stacked = pd.concat([first, *(table for table in rest if len(table))], ignore_index=True)
+    for name, kind in first.dtypes.items():
+        if isinstance(kind, pd.CategoricalDtype):
+            levels = dict.fromkeys([*kind.categories, *stacked[name].dropna().unique()])
+            stacked[name] = (
+                stacked[name].astype(object).astype(pd.CategoricalDtype(list(levels), kind.ordered))
+            )
+    return stacked
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,7 +53,8 @@ class Study:
         and ``condition`` as text, then the task's columns as `urnbox.models.tasks.columns` declares them,
         then the others. Colours are text of R and B, empty if there is none. Numbers that change within a
         trial are text such as ``0.5 nan 0.7``, for 0, 1, ... draws seen: ``reports``, and columns that end
-        in ``_by_step``. A design lacks the responses, and may lack ``participant``.
+        in ``_by_step``. Columns that start with ``measure:`` are measures of each trial.
+        A design lacks the responses, and may lack ``participant``.
     left_out
         One row per trial that no model can use: ``row`` (in the source), ``participant``, ``condition``,
         ``reason`` and ``count``; also ``session``, if the table has one, and ``source``, if
@@ -50,6 +67,9 @@ class Study:
         The covariates that the user gave on purpose: by ``participants``, ``design``, ``keep`` or ``column``.
     column_notes
         Notes on covariates, by column. They quote values, so they go only where their column goes.
+    conclusive
+        The trials in which one urn is ruled out, laid out as ``table`` is. They say nothing about weights, so
+        they are among those ``left_out``, but they count in the measures.
     """
 
     task: str
@@ -61,6 +81,7 @@ class Study:
     excluded: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=EXCLUDED_COLUMNS))
     kept: tuple[str, ...] = ()
     column_notes: dict[str, list[str]] = field(default_factory=dict)
+    conclusive: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
     def participants(self) -> list[str]:
@@ -81,7 +102,8 @@ class Study:
     @property
     def covariates(self) -> list[str]:
         """Those of the other columns that have one value in a trial."""
-        return [n for n in self.other_columns if not n.endswith(BY_STEP) and n + BY_STEP not in self.table]
+        plain = [name for name in self.other_columns if not name.startswith(MEASURE)]
+        return [name for name in plain if not name.endswith(BY_STEP) and name + BY_STEP not in self.table]
 
     @property
     def has_responses(self) -> bool:
@@ -115,7 +137,12 @@ class Study:
 
     def withheld(self, used: Iterable[str | None]) -> list[str]:
         """The columns that stay out of saved fits and reports, since exports hold personal data."""
-        wanted = {*_ALWAYS_KEPT, *self.kept, *used}
+        wanted = {
+            *_ALWAYS_KEPT,
+            *self.kept,
+            *used,
+            *(name for name in self.table if name.startswith(MEASURE)),
+        }
         return [name for name in self.other_columns if not {name, name.removesuffix(BY_STEP)} & wanted]
 
     def notes_on_columns(self, without: Iterable[str] = ()) -> list[str]:

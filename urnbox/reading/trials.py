@@ -8,30 +8,44 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.tasks.columns import BEADS, BOX, LAYOUTS, Column, Layout
-from urnbox.reading import choices, reports, sequences
+from urnbox.models.tasks import make_task
+from urnbox.models.tasks.columns import (
+    BEADS,
+    BEADS_REPORTS,
+    BOX,
+    LAYOUTS,
+    MEASURE,
+    URN_REPORTS,
+    Column,
+    Layout,
+)
+from urnbox.reading import beside, choices, reports, sequences
 from urnbox.reading.cells import folded, per_value, to_number, to_probability
 from urnbox.reading.codes import colours, urns
 from urnbox.reading.draws import Draws, Trials, as_draws, rows_are_draws
 from urnbox.reading.names import KNOWN, LABELS, key
 from urnbox.reading.options import Settings
 from urnbox.reading.repeats import compare_sequences, counts, find_repeats
-from urnbox.reading.sheet import Sheet
+from urnbox.reading.sheet import Findings, Sheet
+from urnbox.reading.study import CONCLUSIVE
 
 _STEPS: dict[str, tuple[Callable[[Trials], None], ...]] = {
-    "urn": (choices.urn_samples, choices.urn_choices),
+    "urn": (choices.urn_samples, choices.urn_choices, beside.final_choice),
     "beads": (choices.jars, choices.limits, choices.decisions, choices.payoffs),
     "box": (choices.limits, choices.decisions, choices.boards, choices.payoffs),
-    "urn_reports": (choices.urn_samples, reports.one_report),
-    "beads_reports": (choices.jars, sequences.ratios, sequences.reports_by_step),
+    "urn_reports": (choices.urn_samples, reports.one_report, beside.final_choice),
+    "beads_reports": (choices.jars, sequences.ratios, sequences.reports_by_step, beside.final_choice),
 }
 """What each task does once its columns are read: it compares them, and completes those of kind ``own``."""
+_WITH_REPORTS = {"urn": URN_REPORTS, "beads": BEADS_REPORTS}
 
 
 def identify(sheet: Sheet, options: Settings) -> Layout:
     """Take the task whose stimuli are marked, or else that with most of the columns. Ties go to boxes."""
     present = {*sheet.cells, *(["ratio"] if options.ratio else [])}
-    is_report = options.scale is not None or ("report" in sheet and "choice" not in sheet)
+    is_report = options.scale is not None or (
+        "report" in sheet and ("choice" not in sheet or "scale_points" in sheet)
+    )
 
     def likeness(layout: Layout) -> tuple[bool, int, bool]:
         if present.intersection(layout.marks):
@@ -64,20 +78,41 @@ def read_trials(sheet: Sheet, layout: Layout, options: Settings) -> Trials:
     if answered and not options.responses and lacking and not rows_are_draws(sheet, layout, options):
         sheet.note(f"its {layout.answer} were not read, since responses need a {lacking[0]} as well.")
         answered = False
-    if "report" in sheet and "report" not in layout and layout is not BOX:
-        sheet.note("its choices were read. To analyse its reports instead, give their --scale.")
+    has_reports = answered and "report" in sheet and layout.task in _WITH_REPORTS
+    copy = replace(sheet.take(sheet.cells.index), findings=Findings()) if has_reports else None
     draws = as_draws(sheet, layout, options)
     trials = Trials(layout, options, answered, draws, draws.fold(layout, options))
     for column in layout.columns:
         if answered or not column.is_answer:
             _add_column(trials, column)
-    for step in _STEPS[layout.task]:
+    for step in (*_STEPS[layout.task], beside.confidence):
         step(trials)
+    if copy is not None and not beside.has_measures(trials):
+        _measure_reports(trials, copy)
     trials.fate["count"] = counts(trials.sheet, options)
     compare_sequences(trials)
     find_repeats(trials)
     sheet.findings.used.update(column.option for column in layout.by_name.values())
     return trials
+
+
+def _measure_reports(trials: Trials, sheet: Sheet) -> None:
+    """Read the rows of choices again as reports, for their measures, if they are plainly probabilities."""
+    remedy = "To analyse its reports instead, give their --scale."
+    try:
+        other = read_trials(sheet, _WITH_REPORTS[trials.layout.task], trials.options)
+    except UrnboxError:
+        other = None
+    if other is None or sheet.findings or len(other.table) != len(trials.table):
+        trials.sheet.note(f"its choices were read. {remedy} Both are then measured.")
+        return
+    trials.sheet.note(f"its choices were read, and its reports are measured too. {remedy}")
+    table = other.table[other.fate["reason"].isin(["", CONCLUSIVE])]
+    if len(table):
+        task = make_task(other.layout.task, table)
+        for name, values in task.measures(task.recorded_stimuli, task.outcome()).items():
+            if name != "right_when_conclusive":
+                trials.table[MEASURE + name] = pd.Series(values, table.index)
 
 
 def _check_labels(sheet: Sheet, options: Settings) -> None:

@@ -195,7 +195,11 @@ def bayesian_methods(analysis: Analysis, conclusions: Conclusions) -> Iterator[B
     told = [Kind.DROPOUTS] if records[0].flow else [Kind.LEFT_OUT, Kind.DROPOUTS]
     task = [
         *state_task(described.tasks),
-        *state_sample(described.trials, pd.DataFrame(records[0].flow), records[0].simulated),
+        *state_sample(
+            pd.concat(task.table for task in described.tasks),
+            pd.DataFrame(records[0].flow),
+            records[0].simulated,
+        ),
         *(str(note) for note in conclusions.notes if note.kind in told),
     ]
     models = [

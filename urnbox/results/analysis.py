@@ -46,6 +46,8 @@ class Analysis(Result):
         Their ``Comparison``; its ``table`` is ``comparison.csv``.
     by
         A column that splits the results: a group of people, or anything in the design.
+    added
+        The names of the models that nobody asked for, and that were fitted to check the others.
     """
 
     def __init__(
@@ -55,11 +57,12 @@ class Analysis(Result):
         contrast: Sequence[str] = (),
         rope: Any = None,
         baselines: Mapping[str, str] | None = None,
+        added: Sequence[str] = (),
     ) -> None:
         self.fits, self.by, self.contrast, self.rope = list(fits), by, contrast, named_numbers(rope, "--rope")
         self.baselines = {name: level for fit in self.fits for name, level in fit.record.baselines.items()}
         self.baselines |= baselines or {}
-        self.comparison = Comparison(self.fits, by)
+        self.comparison, self.added = Comparison(self.fits, by), list(added)
 
     def __iter__(self) -> Iterator[Fit]:
         return iter(self.fits)
@@ -70,6 +73,7 @@ class Analysis(Result):
     def __getitem__(self, key: str | tuple[str, ...]) -> Fit:
         wanted = {key} if isinstance(key, str) else set(key)
         found = [fit for fit in self.fits if wanted <= {fit.condition, fit.name}]
+        found = [fit for fit in found if fit.name not in self.added] or found
         if len(found) != 1:
             keys = ", ".join(f"[{fit.condition!r}, {fit.name!r}]" for fit in found or self.fits)
             raise UrnboxError(f"{len(found)} fits match {key!r}. Pick one of {keys}.")
@@ -77,7 +81,7 @@ class Analysis(Result):
 
     @property
     def fit(self) -> Fit:
-        """The only fit, where there is one condition and one model."""
+        """The only fit, where there is one condition and one model was asked for."""
         return self[()]
 
     @property
@@ -171,6 +175,7 @@ class Analysis(Result):
             self.baselines,
             self.fits[0].record.effect_level,
             set.intersection(*(set(fit.record.withheld) for fit in self.fits)),
+            pd.DataFrame(max((fit.record.conclusive for fit in self.fits), key=len)),
         )
 
     @property
@@ -272,6 +277,7 @@ class Analysis(Result):
             "contrast": list(self.contrast),
             "rope": self.rope,
             "baselines": self.baselines,
+            "added": self.added,
         }
         write_index(folder, [files[fit] for fit in self.fits if fit in files], settings)
 

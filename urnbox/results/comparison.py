@@ -45,7 +45,7 @@ def is_clear_lead(lead: float, error: float) -> bool:
 
 def _same_data(one: Fit, other: Fit) -> bool:
     def core(fit: Fit) -> pd.DataFrame:
-        return fit.table.drop(columns=Study(fit.record.task, fit.table).covariates)
+        return fit.table.drop(columns=Study(fit.record.task, fit.table).other_columns)
 
     ours, theirs = (fit.tree["observed_data"]["outcome"].to_numpy() for fit in (one, other))
     return core(one).equals(core(other)) and np.array_equal(ours, theirs)

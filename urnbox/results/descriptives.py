@@ -10,8 +10,9 @@ import pandas as pd
 from urnbox.measuring import AGAINST, JUMPED, by_person, trial_measures
 from urnbox.models.populations.predictors import level_name, levels, with_baselines
 from urnbox.models.populations.regression import varying_within
+from urnbox.models.tasks import make_task
 from urnbox.models.tasks.task import Task
-from urnbox.reading.study import Study
+from urnbox.reading.study import Study, stack_trials
 from urnbox.results.display import number
 from urnbox.results.group_tests import MOST_LEVELS, Sample, mean_difference, odds_ratio
 
@@ -74,6 +75,8 @@ class Descriptives:
         That of the intervals.
     withheld
         The columns that no table may show.
+    conclusive
+        The trials that no model has, and that count in the measures.
     """
 
     def __init__(
@@ -84,10 +87,14 @@ class Descriptives:
         baselines: Mapping[str, str],
         level: float,
         withheld: Collection[str] = (),
+        conclusive: pd.DataFrame | None = None,
     ) -> None:
         self.tasks, self.words, self.level, self._withheld = tasks, tasks[0].words, level, withheld
         self.group = groupings[0] if groupings else None
-        trials = self.trials = pd.concat([task.table for task in tasks], ignore_index=True)
+        if conclusive is not None and len(conclusive):
+            by_condition = conclusive.dropna(subset=list(predictors)).groupby("condition", sort=False)
+            tasks = [*tasks, *(make_task(tasks[0].name, table) for _, table in by_condition)]
+        trials = self.trials = stack_trials(task.table for task in tasks)
         self.values = pd.concat(map(trial_measures, tasks), ignore_index=True)
         self.versions = pd.concat([task.versions() for task in tasks], ignore_index=True)
         within = varying_within(trials, list(predictors))

@@ -96,6 +96,11 @@ class Kind(Enum):
         Topic.QUESTION,
         "The parameters are those of {models:list}, checked against its close rivals: {rivals:list}.",
     )
+    RIVAL_ADDED = (
+        Topic.QUESTION,
+        "{models:list} was fitted too, as a check: a rule that starts from the last report takes noise in "
+        "that report for a lower prior_weight. The findings follow whichever predicts better.",
+    )
     NO_COST = (
         Topic.QUESTION,
         "{model} has no cost of a draw, and beats every model that has one. So these data cannot say whether "

@@ -43,6 +43,8 @@ class Record:
         The rows of ``Study.flow``, for the whole study. Fits of urnbox 0.2 have none.
     withheld
         The columns that the analysis did not use, which stay out of saved fits and reports.
+    conclusive
+        The columns of ``Study.conclusive`` that are not withheld, for the whole study.
     graph
         For a PyMC model that the user wrote or edited: its variables as PyMC prints them. Otherwise empty.
     """
@@ -74,6 +76,7 @@ class Record:
     dropped_iterations: int = 0
     flow: list[dict[str, Any]] = field(default_factory=list)
     withheld: list[str] = field(default_factory=list)
+    conclusive: dict[str, list[Any]] = field(default_factory=dict)
     graph: str = ""
 
     @property
