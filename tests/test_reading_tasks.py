@@ -71,7 +71,8 @@ def test_urn_rows_are_left_out_and_counted():
     study = read(table(URN | {"count": 1}, *changes, {"p_h2": 0, "n_blue": 0}))
     assert study.table["n_blue"].tolist() == [1, 1, 0]
     assert study.left_out[["row", "count"]].to_numpy().tolist() == [[1, 3], [2, 1], [3, 1]]
-    assert study.notes[1:] == ("No usable trial is left of participant 'b'.",)
+    assert study.notes[1] == "No usable trial is left of participant 'b'."
+    assert "count in the measures" in study.notes[2]
     assert "8 in all, from 5" in study.notes[0]
     assert "Left out: 3 trials (no choice)" in repr(study)
     with pytest.raises(UrnboxError, match="limit of 2,000,000"):
