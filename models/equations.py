@@ -31,6 +31,8 @@ class Equations:
         If the rule looks ahead: a state's value, given those of the next states.
     start, update
         By the symbol of each memory: its value before any draw, and after one.
+    latents
+        The rule's further quantities, which no likelihood computes.
     """
 
     parameters: list[Expression]
@@ -39,6 +41,7 @@ class Equations:
     value: Expression | None
     start: dict[Expression, Expression]
     update: dict[Expression, Expression]
+    latents: list[Expression]
 
     @property
     def along_the_trial(self) -> list[Expression]:
@@ -83,7 +86,10 @@ def write_equations(rule: Rule, task: Task, response: Response) -> Equations:
 
     prediction = call_by_name(rule.function, named)
     predicted = {name: as_expression(part) for name, part in response.predict(prediction, named).items()}
+    latents = [traced(latent.compute) for latent in rule.latents.values()]
     looks_ahead = bool(symbols_in(predicted.values(), AHEAD))
+    if symbols_in(latents, AHEAD) and not looks_ahead:
+        raise UrnboxError(f"A Latent of {rule.base_name} reads a later value, but the rule has none.")
     value = prediction.value if isinstance(prediction, Logits) else None
     if looks_ahead and value is None:
         raise UrnboxError(f"The rule {rule.base_name} looks ahead, so its Logits must have a value too.")
@@ -94,14 +100,14 @@ def write_equations(rule: Rule, task: Task, response: Response) -> Equations:
         as_expression(value) if looks_ahead else None,
         {symbol(MEMORY, name): traced(memory.start) for name, memory in rule.memory.items()},
         {symbol(MEMORY, name): traced(memory.update) for name, memory in rule.memory.items()},
+        latents,
     )
-    for part in symbols_in([] if equations.value is None else [equations.value], MEMORY, STEP, OBSERVED):
+    if ordered := symbols_in([] if equations.value is None else [equations.value], MEMORY, STEP, OBSERVED):
         raise UrnboxError(
-            f"The value in {rule.base_name} reads {part.name}, which depends on the order of the draws. "
+            f"The value in {rule.base_name} reads {ordered[0].name}, which depends on the order of the draws. "
             "A value may depend only on how many of each colour were drawn."
         )
-    for part in symbols_in(equations.start.values(), MEMORY, AHEAD) + symbols_in(
-        equations.update.values(), AHEAD
-    ):
-        raise UrnboxError(f"A memory of {rule.base_name} reads {part.name}, which is not yet known there.")
+    early = symbols_in(equations.start.values(), MEMORY, AHEAD) + symbols_in(equations.update.values(), AHEAD)
+    if early:
+        raise UrnboxError(f"A memory of {rule.base_name} reads {early[0].name}, which is not yet known.")
     return equations

@@ -19,6 +19,11 @@ CONSTANT = "constant"
 COMPARISONS = ("lt", "le", "eq", "neq")
 """Inside an expression, true is 1 and false is 0."""
 
+USE_OUR_FUNCTIONS = (
+    "A rule is run once, on symbols. Take exp, log and the like from urnbox.math, which also has sigmoid, "
+    "normal_cdf, normal_logcdf and lgamma."
+)
+
 _OPERATORS = {name: getattr(operator, name) for name in ("add", "sub", "mul", "truediv", "neg", "lt", "le")}
 _UFUNCS = {"subtract": "sub", "multiply": "mul", "divide": "truediv", "negative": "neg", "absolute": "abs"}
 _UFUNCS |= {name: name for name in ("add", "exp", "log", "log1p", "sqrt", "minimum", "maximum")}
@@ -92,7 +97,7 @@ class Expression:
         )
 
     def __float__(self) -> float:
-        raise UrnboxError("A rule is run once, on symbols. Take exp, log and the like from urnbox.math.")
+        raise UrnboxError(USE_OUR_FUNCTIONS)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Expression, (self.operation, self.arguments, self.name)

@@ -16,13 +16,16 @@ def exp(x: Any) -> Any:
 
 
 def log(x: Any) -> Any:
-    """On symbols, this undoes ``exp`` and ``sigmoid`` exactly, so that extreme values keep their digits."""
+    """On symbols, this undoes ``exp``, ``sigmoid`` and ``normal_cdf`` exactly, so that no digits are lost."""
     if (inner := _inside(x, "exp")) is not None:
         return inner
     if (inner := _inside(x, "sigmoid")) is not None:
         return -softplus(-inner)
     if (inner := _inside(_inside(x, "sub"), "sigmoid")) is not None and x.arguments[0] is as_expression(1):
         return -softplus(inner)
+    inner = _inside(_inside(_inside(x, "sub"), "exp"), "log_ndtr")
+    if inner is not None and x.arguments[0] is as_expression(1):
+        return normal_logcdf(-inner)
     return apply("log", x)
 
 
@@ -52,6 +55,21 @@ def softplus(x: Any) -> Any:
 
 def tanh(x: Any) -> Any:
     return 2 * sigmoid(2 * x) - 1
+
+
+def normal_logcdf(x: Any) -> Any:
+    """The log of the standard normal distribution function, exact far into its lower tail."""
+    return apply("log_ndtr", x)
+
+
+def normal_cdf(x: Any) -> Any:
+    """The standard normal distribution function, Φ. A probit rule returns ``logit(normal_cdf(x))``."""
+    return exp(normal_logcdf(x))
+
+
+def lgamma(x: Any) -> Any:
+    """The log of the gamma function."""
+    return apply("gammaln", x)
 
 
 def minimum(*values: Any) -> Any:

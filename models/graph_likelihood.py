@@ -13,12 +13,17 @@ import pytensor.tensor as pt
 from urnbox.models.equations import PARAMETER, by_name
 from urnbox.models.errors import UrnboxError
 from urnbox.models.expressions import Expression, call_by_name, evaluate, parts_of, symbols_in
-from urnbox.models.likelihood import Likelihood
+from urnbox.models.likelihood import RESERVED, Likelihood
 from urnbox.models.tasks.stopping import state_index
 from urnbox.models.tasks.task import AHEAD, COUNT, OBSERVED, STATE, STEP, TRIAL
 
 _MOST_POLICIES = 2000
 """Each cell compares all policies at every evaluation. With more of them, the induction is cheaper."""
+
+
+def data_name(column: str) -> str:
+    """Name a column's ``pm.Data``. It cannot share the name of a dimension, such as ``trial``."""
+    return f"{column}_label" if column in RESERVED else column
 
 
 def add_data(name: str, values: np.ndarray, *dims: str) -> Any:
@@ -139,11 +144,10 @@ class Component:
         if symbol.operation == PARAMETER:
             return self.of_trials(self.theta[symbol.name])
         if symbol.operation == TRIAL:
-            return add_data(symbol.name, self.task.column(symbol.name), "trial")[:, None]
+            return add_data(data_name(symbol.name), self.task.column(symbol.name), "trial")[:, None]
         if symbol.operation == STEP:
-            return add_data(
-                symbol.name, self.task.along(self.likelihood.stimuli)[symbol.name], "trial", "step"
-            )
+            values = self.task.step_input(symbol.name, self.likelihood.stimuli)
+            return add_data(data_name(symbol.name), values, "trial", "step")
         if symbol.operation == AHEAD:
             values, block, setting = self.next_values
             return values[self.step, block, setting, self.red_seen + int(symbol.name == "value_after_red")]

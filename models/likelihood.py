@@ -7,35 +7,20 @@ import pandas as pd
 
 from urnbox.models.equations import write_equations
 from urnbox.models.errors import UrnboxError
-from urnbox.models.expressions import Expression, evaluate
+from urnbox.models.expressions import Expression, argument_names, evaluate, symbols_in
 from urnbox.models.populations.priors import Prior
 from urnbox.models.spec import Spec
 from urnbox.models.tasks import make_task
+from urnbox.models.tasks.columns import BY_STEP, TASK_COLUMNS
 from urnbox.models.tasks.task import COUNT, STATE, STEP, TRIAL
 from urnbox.models.trials import Stimuli
 
-_DIMENSIONS: tuple[str, ...] = (
-    "chain",
-    "draw",
-    "participant",
-    "cell",
-    "trial",
-    "step",
-    "setting",
-    "red",
-    "effect",
-    "pair",
+RESERVED = (
+    *("chain", "draw", "participant", "cell", "trial", "step", "setting", "red", "effect", "pair"),
+    *("condition", "policy", "coefficient", "regressor"),
+    *("outcome", "red_seen", "predictors", "sd_predictors", "lkj", "correlation", "participant_effects"),
 )
-_DIMENSIONS += ("condition", "policy", "coefficient", "regressor")
-_VARIABLES = (
-    "outcome",
-    "red_seen",
-    "predictors",
-    "sd_predictors",
-    "lkj",
-    "correlation",
-    "participant_effects",
-)
+"""The names that a model's PyMC graph uses for itself."""
 
 
 class Likelihood:
@@ -77,14 +62,26 @@ class Likelihood:
     def stimuli(self) -> Stimuli:
         return self.task.recorded_stimuli
 
+    def symbols(self, *roles: str) -> list[Expression]:
+        """List what the likelihood or the rule's latent quantities read."""
+        return symbols_in([*self.equations.symbols(*roles), *self.equations.latents], *roles)
+
+    def check_inputs(self) -> None:
+        """Refuse a user's rule if a name that it reads could mean a column or one of the task's inputs."""
+        rule, task = self.spec.rule, self.task
+        declared = {*(p.argument for p in rule.parameters), *rule.memory, *TASK_COLUMNS[task.name]}
+        read = [name for function in rule.functions for name in argument_names(function)]
+        for name in () if self.spec.built_in else read:
+            if name in task.own_inputs and name not in declared and {name, name + BY_STEP} & set(self.table):
+                raise UrnboxError(
+                    f"The rule {rule.base_name} reads {name!r}, which is both a column of your trials and an "
+                    f"input of the {task.name} task. Rename the column, and then read the one that you mean."
+                )
+
     def _check_names(self) -> None:
         """Parameters, inputs and dimensions share the names of one PyMC model."""
         names = [p.name for p in self.rule.parameters]
-        taken = [
-            *_DIMENSIONS,
-            *_VARIABLES,
-            *(s.name for s in self.equations.symbols(TRIAL, COUNT, STATE, STEP)),
-        ]
+        taken = [*RESERVED, *(s.name for s in self.equations.symbols(TRIAL, COUNT, STATE, STEP))]
         for name in names:
             if name in taken or names.count(name) > 1:
                 raise UrnboxError(
@@ -103,12 +100,15 @@ class Likelihood:
                 return task.complete_column(symbol.name)[:, None]
             if symbol.operation in (COUNT, STATE):
                 return task.tables[symbol.name][task.setting[:, None], stimuli.path]
-            return task.along(stimuli)[symbol.name] if symbol.operation == STEP else theta.get(symbol, 0.5)
+            return (
+                task.step_input(symbol.name, stimuli) if symbol.operation == STEP else theta.get(symbol, 0.5)
+            )
 
-        for symbol in self.equations.symbols(TRIAL):
+        for symbol in self.symbols(TRIAL, STEP):
             value_of(symbol)
         for values in evaluate(self.equations.predicted.values(), value_of):
-            for trial, step in np.argwhere(~np.isfinite(np.broadcast_to(values, stimuli.path.shape)))[:1]:
+            if len(places := np.argwhere(~np.isfinite(np.broadcast_to(values, stimuli.path.shape)))):
+                trial, step = places[0]
                 inputs = {s.name: value_of(s) for s in self.equations.symbols(TRIAL, COUNT, STATE, STEP)}
                 at = (
                     f"{n}={np.broadcast_to(v, stimuli.path.shape)[trial, step]:.3g}"

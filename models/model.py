@@ -16,7 +16,7 @@ from urnbox.models.populations.population import Independent, Population, PriorC
 from urnbox.models.populations.predictors import Averaging, with_baselines
 from urnbox.models.populations.regression import Regression, level_labels, varying_within
 from urnbox.models.spec import Spec
-from urnbox.models.tasks.task import TRIAL
+from urnbox.models.tasks.task import STEP, TRIAL
 from urnbox.models.trials import Trials, distinct_rows, up_to_last
 
 if TYPE_CHECKING:
@@ -103,6 +103,8 @@ class Model(Likelihood):
         keys = [cell, self.task.setting[row], self.response.encode(outcome, stimuli.first), stimuli.first]
         own = [s.name for s in self.equations.symbols(TRIAL) if s.name not in self.task.design]
         keys += [pd.factorize(self.task.column(name)[row])[0] for name in own]
+        for name in [s.name for s in self.equations.symbols(STEP) if s.name in self.task.columns_by_step]:
+            keys.append(pd.factorize((self.task.step_input(name, stimuli, row) * walked).ravel())[0])
         keys += [observed[name].sum(axis=1) for name in self.response.counts]
         keys.append(np.where(walked, stimuli.path, -1))
         return distinct_rows(np.concatenate([key.reshape(row.size, -1) for key in keys], axis=1, dtype=">i4"))

@@ -70,3 +70,27 @@ def test_the_groups_hold_what_they_say():
     assert abs(repeated.mean(("chain", "draw")) - chance).max() < 4 * error
     ours = urnbox.prior_sensitivity(fit).table.set_index("parameter")[["prior", "likelihood"]]
     np.testing.assert_allclose(az.psense_summary(idata).loc[ours.index, ours.columns], ours, atol=1e-3)
+
+
+def test_arviz_shows_effects_and_not_the_coordinates_in_which_they_are_sampled():
+    fit = urnbox.load(Path(__file__).parent / "data" / "format_2_box.nc")
+    assert {"coef_log_alpha", "lkj"} <= set(fit.tree["posterior"].data_vars)
+    for group in ("posterior", "prior"):
+        names = set(fit.idata[group].data_vars)
+        assert {"effect_log_alpha", "correlation"} <= names
+        assert not [name for name in names if "coef_" in name or name == "lkj"]
+
+
+@pytest.mark.slow
+@pytest.mark.pymc
+@pytest.mark.parametrize("path", sorted(Path(__file__).with_name("data").glob("*.nc")), ids=lambda p: p.stem)
+def test_pymc_predicts_from_a_saved_fit(path):
+    import pymc as pm
+
+    fit = urnbox.load(path)
+    chance = np.exp(fit.idata["log_likelihood"]["outcome"].isel(draw=slice(40)).to_numpy())
+    for tree in (fit.tree, fit.idata):
+        quick = {"compile_kwargs": {"mode": "FAST_COMPILE"}, "random_seed": 0, "progressbar": False}
+        drawn = pm.sample_posterior_predictive(tree.isel(draw=slice(40)), model=fit.model.graph, **quick)
+        repeated = drawn["posterior_predictive"]["outcome"] == fit.tree["observed_data"]["outcome"]
+        assert abs(repeated.sum() - chance.sum()) < 4 * np.sqrt((chance * (1 - chance)).sum())

@@ -45,13 +45,44 @@ def test_parameters_are_numbers_or_by_participant_or_by_trial():
         np.testing.assert_allclose(logp(graph), np.log(chance_of_choice(*plain)))
 
 
+def test_labelled_values_are_matched_by_their_labels():
+    import pymc.dims as pmd
+
+    gamma, order = np.array([0.5, 0.8, 1.1, 2.0]), [2, 0, 3, 1]
+    series = pd.Series(gamma, pd.Index(IDS, name="subject")).iloc[order]
+    cases = [
+        lambda: series,
+        lambda: series.rename_axis(None),
+        lambda: series.rename_axis("participant").to_xarray(),
+        lambda: pd.Series(gamma[WHO], 2 * np.arange(len(URN))),
+        lambda: 2 * pmd.Data("half", gamma[::-1] / 2, dims="participant"),
+    ]
+    for given in cases:
+        with pm.Model(coords={"participant": IDS[::-1]}) as graph:
+            urnbox.likelihood("weighting", URN, gamma=given(), p0=0.4)
+        found = graph.compile_logp(sum=False, mode="FAST_COMPILE")({})[-1]
+        np.testing.assert_allclose(found, np.log(chance_of_choice(gamma[WHO], 0.4)))
+    shares = pd.DataFrame({"low": series / 4, "high": 1 - series / 4})
+    chances = np.array([chance_of_choice(gamma, 0.4) for gamma in (0.3, 1.5)])
+    expected = gamma[WHO] / 4 * chances[0] + (1 - gamma[WHO] / 4) * chances[1]
+    np.testing.assert_allclose(logp(mixture_of_two("trial", weights=shares)[0]), np.log(expected))
+    for wrong in (pd.Series(gamma), series[:3], pd.Series(gamma[WHO]).iloc[::-1]):
+        with (
+            pm.Model(coords={"participant": IDS}),
+            pytest.raises(urnbox.UrnboxError, match="labels of gamma"),
+        ):
+            urnbox.likelihood("weighting", URN, gamma=wrong, p0=0.4)
+
+
 def test_a_parameter_may_be_by_participant_and_condition():
     table = URN.assign(condition=np.tile(["a", "b"], len(URN) // 2))
     gamma = np.arange(1, 9).reshape(4, 2) / 5
-    with pm.Model(coords={"participant": IDS, "condition": ["b", "a"]}) as graph:
-        urnbox.likelihood("weighting", table, gamma=gamma, p0=0.4)
     expected = chance_of_choice(gamma[WHO, 1 - np.arange(len(URN)) % 2], 0.4)
-    np.testing.assert_allclose(logp(graph), np.log(expected))
+    labelled = pd.DataFrame(gamma, IDS, ["b", "a"]).iloc[::-1, ::-1]
+    for given in (gamma, labelled, labelled.T, labelled.stack()):
+        with pm.Model(coords={"participant": IDS, "condition": ["b", "a"]}) as graph:
+            urnbox.likelihood("weighting", table, gamma=given, p0=0.4)
+        np.testing.assert_allclose(logp(graph), np.log(expected))
 
 
 @pytest.mark.parametrize("name", ["softmax", "net_cost"])

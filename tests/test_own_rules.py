@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import slow_models
+from scipy import special, stats
 from scipy.special import expit, logsumexp
 from small_studies import stopping_study, urn_study
 from test_lanes import assert_lanes_agree
@@ -215,3 +216,67 @@ def test_a_second_process_finds_a_users_rule_in_the_cache():
     never_seen = int.from_bytes(os.urandom(6)) / 2**48
     (value, cold), again = run(never_seen), run(never_seen)
     assert cold > 0 and again == (value, 0)
+
+
+def test_a_saved_fit_refuses_a_rule_whose_equation_was_edited(tmp_path):
+    def declared(power):
+        @urnbox.rule(slope=urnbox.Parameter("log"))
+        def scaled(slope, log_odds):
+            return slope**power * log_odds
+
+        return scaled
+
+    urnbox.fit(urn_study(), urnbox.Spec(declared(1), "pooled"), min_ess=50).fit.save(tmp_path / "fit.nc")
+    assert len(urnbox.load(tmp_path / "fit.nc", model=declared(1)).predict(1)) == 80
+    with pytest.raises(urnbox.UrnboxError, match="other likelihoods"):
+        urnbox.load(tmp_path / "fit.nc", model=declared(2))
+
+
+def test_a_column_is_never_hidden_by_an_input_of_its_name():
+    @urnbox.rule()
+    def reading(evidence):
+        return evidence
+
+    table = urn_study().assign(evidence=1.0)
+    with pytest.raises(urnbox.UrnboxError, match="'evidence', which is both a column"):
+        urnbox.build(table, reading)
+    assert urnbox.build(table, "grether").name == "grether:hierarchical"
+
+
+def test_a_rule_that_reads_the_trials_number_has_a_graph():
+    @urnbox.rule()
+    def drifting(trial):
+        return trial / 10
+
+    table = urn_study().assign(trial=np.tile(np.arange(1, 21), 4))
+    found = urnbox.build(table, drifting).graph.logp(sum=False)[-1].eval(mode="FAST_COMPILE")
+    np.testing.assert_allclose(found, special.log_expit((2 * table["choice"] - 1) * table["trial"] / 10))
+
+
+def test_a_probit_rule_keeps_its_digits_in_the_kernels_and_in_the_graph():
+    from urnbox.inference.kernels.likelihood import compiled_in_lanes, log_likelihood
+    from urnbox.math import lgamma, logit, normal_cdf
+
+    @urnbox.rule(slope=urnbox.Parameter("log"))
+    def probit(slope, log_odds):
+        return logit(normal_cdf(lgamma(slope) * log_odds))
+
+    table = urn_study()
+    model = urnbox.build(table, urnbox.Spec(probit, "pooled"))
+    x = (2 * table["choice"] - 1) * (
+        special.logit(table["prior"]) + (2 * table["n_blue"] - 4) * np.log(7 / 3)
+    )
+    for log_slope in (-1.0, 0.0, 1.5, 3.0):
+        exact = special.log_ndtr(special.gammaln(np.exp(log_slope)) * x)
+        found = log_likelihood(model, np.full((1, 1, 1), log_slope))[0]
+        np.testing.assert_allclose(found, exact, rtol=1e-10, atol=1e-12)
+    logp = model.graph.compile_logp([model.graph["outcome"]], sum=False, mode="FAST_COMPILE")
+    np.testing.assert_allclose(logp({"log_slope": 3.0})[0], exact, rtol=1e-10, atol=1e-12)
+    assert compiled_in_lanes(model)
+
+
+@pytest.mark.parametrize("function", [stats.norm.cdf, special.ndtr, special.gammaln])
+def test_scipy_in_a_rule_is_named_with_what_to_use(function):
+    with pytest.raises(urnbox.UrnboxError, match=r"SciPy.*normal_cdf") as caught:
+        urnbox.rule()(lambda log_odds: function(log_odds))
+    assert "cannot use if" not in str(caught.value)

@@ -123,3 +123,10 @@ def test_objects_reach_the_model_with_every_digit():
 def test_other_objects_are_refused(make, message):
     with pytest.raises(urnbox.UrnboxError, match=message):
         Prior.parse(prior_text(make())).check("x")
+
+
+def test_a_student_t_takes_its_scale_by_position_as_the_manual_writes_it():
+    from scipy import stats
+
+    prior = Prior.parse("StudentT(3, 1, 0.5)")
+    np.testing.assert_allclose(prior.log_density([0.2, 3]), stats.t(3, 1, 0.5).logpdf([0.2, 3]))

@@ -242,7 +242,7 @@ def test_numbers_that_change_within_a_trial_are_kept_by_step():
     np.testing.assert_array_equal(by_step(study.table, "rt", 4), expected * 2)
     np.testing.assert_array_equal(by_step(study.table.iloc[[3]], "rt", 2), [[np.nan, 700]])
     np.testing.assert_array_equal(by_step(study.table, "ratio", 2), np.full((4, 2), 0.85))
-    assert (study.covariates, study.withheld([]), study.withheld(["rt"])) == (["trial"], ["rt_by_step"], [])
+    assert (study.covariates, study.withheld([]), study.withheld(["rt"])) == (["trial"], [], [])
     for name in ("rt", "rt_by_step"):
         with pytest.raises(UrnboxError, match="changes within a trial"):
             urnbox.build(study, "threshold", formula=f"~ {name}")

@@ -19,6 +19,7 @@ from .measuring import measures as measures
 from .models.errors import UrnboxError as UrnboxError
 from .models.model import Model as Model
 from .models.parameters import Parameter as Parameter
+from .models.rules.rule import Latent as Latent
 from .models.rules.rule import Logits as Logits
 from .models.rules.rule import Memory as Memory
 from .models.rules.rule import Move as Move

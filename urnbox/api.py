@@ -50,6 +50,8 @@ type Graph = pm.Model | Model
 class Analysis(analysis.Analysis):
     __doc__ = analysis.Analysis.__doc__
 
+    writes_latents = False
+
     @cached_property
     def _conclusions(self) -> Conclusions:
         return Conclusions(self)
@@ -63,8 +65,17 @@ class Analysis(analysis.Analysis):
         """
         return self._conclusions.table
 
+    def latents(self, draws: int | None = None, *, seed: int = 0) -> pd.DataFrame:
+        """Give every fit's ``latents``, with a column for the ``model``."""
+        named = [(name, fit) for fits in self.comparison.fits.values() for name, fit in fits.items()]
+        table = pd.concat([fit.latents(draws, seed=seed).assign(model=name) for name, fit in named])
+        return table.reset_index(drop=True)[["model", *table.columns.drop("model")]]
+
     def tables(self) -> dict[str, pd.DataFrame]:
-        return ({"findings.csv": self.findings} if len(self.findings) else {}) | super().tables()
+        tables = ({"findings.csv": self.findings} if len(self.findings) else {}) | super().tables()
+        if mixtures := [fit for fit in self.fits if "classes" in fit.tree]:
+            tables["classes.csv"] = pd.concat([fit.labelled(fit.classes.reset_index()) for fit in mixtures])
+        return tables | ({"latents.csv": self.latents()} if self.writes_latents else {})
 
     def remarks(self) -> list[str]:
         return self._conclusions.briefly()
@@ -82,6 +93,10 @@ class Analysis(analysis.Analysis):
     def write_more(self, folder: Path) -> None:
         super().write_more(folder)
         (folder / "report.html").write_text(self.report(), encoding="utf-8")
+        if self.writes_latents:
+            from urnbox.plots.one_trial import latents
+
+            latents(self).savefig(folder / "latents.png", dpi=150)
 
 
 def _fit_graph(
@@ -117,6 +132,7 @@ def analyze(
     contrast: Sequence[str] = (),
     rope: Any = None,
     level: float | None = None,
+    latents: bool = False,
     seed: int = 0,
     out: Folder | None = None,
     progress: bool | None = None,
@@ -144,6 +160,8 @@ def analyze(
     level
         The probability of the equal-tailed intervals. By default 0.95 for effects and contrasts, and for
         all the findings on one question together, and 0.9 for the rest.
+    latents
+        Also write ``latents.csv``, with each model's quantities at each step, and a figure of one trial.
     seed
         One seed gives one result, on any number of cores.
     out
@@ -183,6 +201,7 @@ def analyze(
     ]
     fits += [_fit_graph(graph, settings, name, idata) for graph in graphs]
     result = Analysis(fits, by, contrast, rope, baselines, [model.name for _, model in rivals])
+    result.writes_latents = latents
     if out is not None or result.has_rivals:
         for one in fits:
             one.scores(progress and one.record.iterations > 0)

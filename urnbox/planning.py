@@ -150,6 +150,8 @@ def plan(
         for spec in wanted
         for condition, trials in conditions(study.table, spec, options.joint).items()
     ]
+    for _, model in planned:
+        model.check_inputs()
     for spec in wanted:
         _refuse_what_applied_nowhere(spec, [model for _, model in planned], by)
         query_numbers(spec.formulas, study.table, spec.baselines)

@@ -74,10 +74,8 @@ def lay_out(
     wanted = up_to_last(wanted) if equations.start else wanted  # A memory needs all earlier steps.
     trial, step = np.nonzero(wanted)
     row, state = trials.row[trial], trials.stimuli.path[trial, step]
-    setting, along = (
-        task.setting[row],
-        task.along(trials.stimuli, trials.row) if equations.symbols(STEP) else {},
-    )
+    setting = task.setting[row]
+    along = {s.name: task.step_input(s.name, trials.stimuli, trials.row) for s in equations.symbols(STEP)}
 
     def value_of(symbol: Expression, at: np.ndarray | slice = slice(None)) -> np.ndarray:
         if symbol.operation == TRIAL:

@@ -104,6 +104,21 @@ def _llvm(name: str) -> Callable[..., Any]:
     return emit
 
 
+def _define_lane_by_lane(function: Callable[[float], float]) -> None:
+    """Let a function of the C library take lanes. It is no faster for that."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        plain, result = context.get_function(function, types.float64(types.float64)), values[0]
+        for lane in map(ir.IntType(32), range(LANES)):
+            result = builder.insert_element(
+                result, plain(builder, [builder.extract_element(result, lane)]), lane
+            )
+        return result
+
+    type_callable(function)(lambda _: lambda x: FLOATS if x == FLOATS else None)
+    lower_builtin(function, FLOATS)(lower)
+
+
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
     for _function in getattr(operator, _name), getattr(operator, f"i{_name}"):
         _define(_function, FLOATS, FLOATS, getattr(ir.IRBuilder, _instruction))
@@ -115,6 +130,8 @@ _define(operator.and_, _TRUTHS, _TRUTHS, ir.IRBuilder.and_)
 _define_unary(operator.neg, ir.IRBuilder.fneg)
 _define_unary(abs, _llvm("fabs"))
 _define_unary(math.sqrt, _llvm("sqrt"))
+_define_lane_by_lane(math.erfc)
+_define_lane_by_lane(math.lgamma)
 
 
 def _where(_: Any, condition: Any, yes: Any, no: Any) -> Any:

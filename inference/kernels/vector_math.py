@@ -1,7 +1,7 @@
 """Exponentials and logarithms that vectorise, correct to a few units in the last place.
 
 A call into the C library stops a compiled loop from using vector instructions, and these functions are
-most of the cost of a likelihood. Subnormal numbers count as zero. All but the last two also take lanes.
+most of the cost of a likelihood. Subnormal numbers count as zero. All but ``erfcx`` also take lanes.
 """
 
 import math
@@ -92,5 +92,7 @@ def erfcx(x: float) -> float:
 @inline
 def log_ndtr(x: float) -> float:
     """The log of the standard normal distribution function."""
-    z = -x / math.sqrt(2.0)
-    return math.log(erfcx(z) / 2) - z * z if z > 1.0 else math.log(math.erfc(z) / 2)
+    tail, z, is_far = math.erfc(abs(x) / math.sqrt(2.0)) / 2.0, 1.0 / (x * x + 1e-300), x < -35.0
+    # Further out, erfc underflows. The asymptotic series then leaves out the factor exp(−x²/2).
+    series = (1.0 - z * (1.0 - 3.0 * z * (1.0 - 5.0 * z * (1.0 - 7.0 * z)))) * math.sqrt(z / (2.0 * math.pi))
+    return log(where(x > 0.0, 1.0 - tail, where(is_far, series, tail))) - where(is_far, x * x / 2.0, 0.0)

@@ -17,6 +17,7 @@ from urnbox.models.populations.predictors import Averaging, far_off, level_name,
 from urnbox.models.tasks.columns import BY_STEP, COLUMNS
 
 TRANSFORMS = ("C", "I", "center", "scale", "log", "sqrt")
+_PERSON = re.compile(r"(participant|subj|person|pid|id).*", re.IGNORECASE)
 _FACTOR = re.compile(rf"((?:(?:{'|'.join(TRANSFORMS)})\()*)(`[^`]+`|[^\W\d]\w*)(\)*)")
 
 
@@ -57,9 +58,11 @@ def parse_formula(text: str) -> Formula:
     if not (tilde and predictors):
         raise UrnboxError(f"Cannot read the formula {text!r}. Write it like 'alpha ~ group + score'.")
     if "|" in predictors:
+        groups = [name for name in re.findall(r"\|\s*([^\s|()]+)", predictors) if not _PERSON.fullmatch(name)]
+        instead = f" To allow for {groups[0]}, write '+ {groups[0]}' in its place." if groups else ""
         raise UrnboxError(
-            f"Take the '|' term out of the formula {text!r}. Participant effects are always included: one "
-            "for each level of the predictors that vary within a person."
+            f"Take the '|' term out of the formula {text!r}.{instead} Participant effects are always "
+            "included: one for each level of the predictors that vary within a person."
         )
     try:
         terms = formulaic.Formula(predictors)

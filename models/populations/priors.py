@@ -37,6 +37,8 @@ class Prior:
                 base.func.id = f"Truncated{base.func.id}"
                 base.keywords += [*map(ast.keyword, ("lower", "upper"), bounds, strict=False), *node.keywords]
                 node = base
+            if node.func.id.removeprefix("Truncated") == "StudentT" and len(node.args) == 3:
+                node.keywords.insert(0, ast.keyword("sigma", node.args.pop()))  # PyMC takes it by name only.
             pairs = [("", a) for a in node.args] + [(k.arg, k.value) for k in node.keywords]
             values = tuple(float(ast.literal_eval(value)) for _, value in pairs)
             return cls(node.func.id, values, tuple(key for key, _ in pairs), scale)

@@ -4,7 +4,7 @@ from typing import Any
 
 from urnbox.models.functions import log, maximum, sigmoid, softplus, where
 from urnbox.models.parameters import Parameter
-from urnbox.models.rules.rule import Logits, Memory, Rule, rule
+from urnbox.models.rules.rule import Latent, Logits, Memory, Rule, rule
 from urnbox.models.rules.softmax import ETA
 from urnbox.models.tasks.stopping import naming_losses
 from urnbox.models.tasks.task import Task
@@ -49,6 +49,9 @@ def threshold(
         update=lambda belief, leak, log_odds, earlier: (1 - leak) * belief + (log_odds - earlier),
     ),
     earlier=Memory(start=lambda log_odds: log_odds, update=lambda log_odds: log_odds),
+    p_red=Latent(
+        lambda belief, log_odds, p_blue, p_red: sigmoid(where(p_blue * p_red > 0, belief, log_odds))
+    ),
     description="forgets a share of the evidence at each draw, and tends to stop once her belief in the "
     "leading colour passes a bound",
     special_cases=("threshold",),

@@ -1,14 +1,16 @@
 """The contract of a rule. Built-in models and users' own are declared the same way."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from traceback import walk_tb
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.expressions import argument_names, as_expression, call_by_name, symbol
+from urnbox.models.expressions import USE_OUR_FUNCTIONS, argument_names, as_expression, call_by_name, symbol
 from urnbox.models.parameters import Parameter
 from urnbox.models.responses.choices import LAPSE
 from urnbox.models.rules.geometry import LinearPieces
@@ -42,6 +44,20 @@ class Memory:
 
     start: float | Callable[..., Any]
     update: Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Latent:
+    """A further quantity that ``Fit.latents`` reports at each step. It plays no part in the likelihood.
+
+    Attributes
+    ----------
+    compute
+        A function of parameters, memories and inputs by name. One that is declared as ``p_red`` is the rule's
+        belief in red, and one declared as ``p_next_red`` is its belief that the next draw will be red.
+    """
+
+    compute: Callable[..., Any]
 
 
 @dataclass(frozen=True)
@@ -108,6 +124,7 @@ class Rule:
     loss_table: LossTable | None = None
     lapse: bool = False
     notes: tuple[str, ...] = ()
+    latents: Mapping[str, Latent] = field(default_factory=dict, hash=False)
 
     def __call__(self, **arguments: Any) -> Any:
         """Compute the equation on numbers, arrays or PyTensor variables."""
@@ -116,6 +133,12 @@ class Rule:
     @property
     def name(self) -> str:
         return f"{self.base_name}+lapse" if self.lapse else self.base_name
+
+    @property
+    def functions(self) -> list[Callable[..., Any]]:
+        """All of its functions that take inputs by name."""
+        of_memories = [f for m in self.memory.values() for f in (m.start, m.update) if callable(f)]
+        return [self.function, *of_memories, *(latent.compute for latent in self.latents.values())]
 
     @property
     def free(self) -> tuple[Parameter, ...]:
@@ -167,6 +190,11 @@ def _kind_of(function: Callable[..., Any]) -> str:
             as_expression(0 if part is None and isinstance(result, Logits) else part)
     except (TypeError, ValueError, AttributeError) as error:
         reason = str(error) if isinstance(error, UrnboxError) else f"{type(error).__name__}: {error}."
+        packages = {frame.f_globals.get("__package__") or "" for frame, _ in walk_tb(error.__traceback__)}
+        if any(package.startswith("scipy") for package in packages):
+            reason = f"It calls SciPy. {USE_OUR_FUNCTIONS}"
+        elif ufunc := re.search(r"<ufunc '(\w+)'>", reason):
+            reason = f"It calls {ufunc[1]} of NumPy or SciPy. {USE_OUR_FUNCTIONS}"
         raise UrnboxError(
             f"Cannot use the rule {function.__name__}. {reason} It takes parameters and inputs by name, does "
             "arithmetic on them, and returns log-odds or urnbox.Logits(blue, red, draw)."
@@ -183,7 +211,7 @@ def rule(
     adapt: Callable[[Rule, Task], Rule] | None = None,
     geometry: Callable[[Task, Mapping[str, float]], LinearPieces | None] | None = None,
     loss_table: LossTable | None = None,
-    **declared: Parameter | Memory,
+    **declared: Parameter | Memory | Latent,
 ) -> Callable[[Callable[..., Any]], Rule]:
     """Declare a rule, named after the decorated function.
 
@@ -211,20 +239,22 @@ def rule(
     loss_table
         Spares the PyMC graph the backward induction.
     **declared
-        Each ``Parameter`` and ``Memory``, under its name.
+        Each ``Parameter``, ``Memory`` and ``Latent``, under its name.
     """
-    if positional or not all(isinstance(value, Parameter | Memory) for value in declared.values()):
+    if positional or not all(isinstance(value, Parameter | Memory | Latent) for value in declared.values()):
         raise UrnboxError("Declare a rule's parameters by keyword, as in @rule(margin=Parameter('log')).")
     parameters = tuple(
         replace(p, name=n, argument=n) for n, p in declared.items() if isinstance(p, Parameter)
     )
     memory = {name: value for name, value in declared.items() if isinstance(value, Memory)}
+    latents = {name: value for name, value in declared.items() if isinstance(value, Latent)}
 
     def declare(function: Callable[..., Any]) -> Rule:
-        functions = [function, *(f for m in memory.values() for f in (m.start, m.update) if callable(f))]
-        for name in declared.keys() - {name for f in functions for name in argument_names(f)}:
-            raise UrnboxError(f"The rule {function.__name__} declares {name}, but takes no such argument.")
         options = description, special_cases, moves, linear_in, adapt, geometry, loss_table
-        return Rule(function.__name__, _kind_of(function), function, parameters, memory, *options)
+        made = Rule(function.__name__, _kind_of(function), function, parameters, memory, *options)
+        used = {name for f in made.functions for name in argument_names(f)} | latents.keys()
+        if idle := [name for name in declared if name not in used]:
+            raise UrnboxError(f"The rule {function.__name__} declares {idle[0]}, but takes no such argument.")
+        return replace(made, latents=latents)
 
     return declare

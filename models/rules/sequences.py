@@ -4,7 +4,7 @@ from typing import Any
 
 from urnbox.models.functions import exp, sigmoid, where
 from urnbox.models.parameters import Parameter
-from urnbox.models.rules.rule import Memory, rule
+from urnbox.models.rules.rule import Latent, Memory, rule
 
 PRIOR_WEIGHT = Parameter(
     "identity", "Normal(1, 0.5)", "the weight of the belief held before a bead", sd_prior="HalfNormal(0.5)"
@@ -155,6 +155,7 @@ def _next_belief(omega: Any, variance: Any, belief: Any, newest: Any) -> Any:
     initial_variance=Parameter("log", "Normal(0, 1)", "the variance of the belief before any bead"),
     belief=Memory(lambda own_prior, prior_log_odds: own_prior * prior_log_odds, _next_belief),
     variance=Memory(lambda initial_variance: initial_variance, _next_variance),
+    p_next_red=Latent(lambda belief: sigmoid(belief)),
     description="tracks the beads' colour with a two-level hierarchical Gaussian filter (Adams et al. 2018)",
 )
 def hgf(belief: Any) -> Any:

@@ -11,7 +11,7 @@ from urnbox.models.responses.reports import MISSING, SKIPPED, Reports
 from urnbox.models.tasks.columns import BY_STEP, RATIOS, by_step, numbers
 from urnbox.models.tasks.curves import Curve
 from urnbox.models.tasks.reports import AXES, DECIMALS, INPUTS, PROCEDURE, ReportTask, mean_over_steps
-from urnbox.models.tasks.task import OBSERVED, STEP, TRIAL, Input, TaskOptions
+from urnbox.models.tasks.task import OBSERVED, STEP, TRIAL, Draws, Input, TaskOptions
 from urnbox.models.tasks.words import Words
 from urnbox.models.trials import Stimuli
 
@@ -150,6 +150,16 @@ class BeadsReportsTask(ReportTask):
     def _favoured(self) -> np.ndarray:
         """As trial × 1: 1 if the whole sequence favours the red jar, −1 if the blue, and else 0."""
         return np.sign(self.evidence[:, -1:].round(9))
+
+    @property
+    def last_step(self) -> np.ndarray:
+        return self.size
+
+    def draws(self, stimuli: Stimuli) -> Draws:
+        newest, ratios = self.newest, ratios_by_step(self.table)
+        reds = 1 - ratios["ratio_blue"], ratios["ratio"]
+        if_blue, if_red = (np.select([newest > 0, newest < 0], [red, 1 - red], np.nan) for red in reds)
+        return Draws(if_blue, if_red, newest)
 
     def record(self, stimuli: Stimuli, outcome: Any) -> pd.DataFrame:
         reports = spell_reports(self.probabilities(outcome), self.size)

@@ -18,7 +18,7 @@ from urnbox.models.responses.response import Response
 from urnbox.models.tasks.columns import PAYOFFS, REWARDS
 from urnbox.models.tasks.curves import Curve, histogram
 from urnbox.models.tasks.payoffs import naming_loss, total_cost
-from urnbox.models.tasks.task import AHEAD, COUNT, STATE, STEP, Input, Task, TaskOptions
+from urnbox.models.tasks.task import AHEAD, COUNT, STATE, STEP, Draws, Input, Task, TaskOptions
 from urnbox.models.trials import CONTINUE, DECIDED, UNANSWERED, Outcome, Stimuli
 
 BLUE, RED = 0, 1
@@ -165,6 +165,22 @@ class StoppingTask(Task):
         before, after = stimuli.path[:, :-1], stimuli.path[:, 1:]
         is_red = after - before - np.arange(1, stimuli.path.shape[1])
         return {"newest": np.pad((2.0 * is_red - 1) * (after > before), ((0, 0), (1, 0)))}
+
+    @property
+    def last_step(self) -> np.ndarray:
+        return self.column("draws")
+
+    def draws(self, stimuli: Stimuli) -> Draws:
+        """By Bayes' rule, an answer makes a draw as much likelier as that draw makes the answer."""
+        newest = self.along(stimuli)["newest"]
+        next_red, *answers = (
+            self.tables[name][self.setting[:, None], stimuli.path]
+            for name in ("p_next_red", "p_blue", "p_red")
+        )
+        chance = np.where(newest[:, 1:] > 0, next_red[:, :-1], 1 - next_red[:, :-1])
+        gains = (np.divide(p[:, 1:], p[:, :-1], np.ones_like(chance), where=p[:, :-1] > 0) for p in answers)
+        if_blue, if_red = (np.insert(chance * gain, 0, np.nan, axis=1) for gain in gains)
+        return Draws(if_blue, if_red, newest)
 
     def state_after_blue(self, setting: np.ndarray, state: np.ndarray) -> np.ndarray:
         return state + self.tables["n_drawn"][setting, state].astype(np.int64) + 1

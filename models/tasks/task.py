@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,15 +13,15 @@ import pandas as pd
 from urnbox.models.errors import UrnboxError
 from urnbox.models.expressions import Expression, call_by_name, evaluate, symbol
 from urnbox.models.responses.response import Response
-from urnbox.models.tasks.columns import MEASURE
+from urnbox.models.tasks.columns import BY_STEP, COLUMNS, MEASURE, by_step
 from urnbox.models.tasks.curves import Curve
 from urnbox.models.tasks.words import Words
 from urnbox.models.trials import Stimuli
 
 TRIAL, COUNT, STATE, STEP, OBSERVED, AHEAD = "trial", "count", "state", "step", "observed", "ahead"
 """What an input can be: a column of the trials; one of the task's ``tables``, by the number drawn alone or by
-the whole state; one of ``along``, which depend on the order of the draws; one of the response's observations;
-or a value that the backward induction supplies."""
+the whole state; one of ``along``, which depend on the order of the draws, or a column by step; one of the
+response's observations; or a value that the backward induction supplies."""
 
 type Input = str | Callable[..., Any]
 """One of those roles, or a function of other inputs by name."""
@@ -61,6 +61,15 @@ class TaskOptions:
         object.__setattr__(self, "colour_prior", tuple(map(float, self.colour_prior)))
         object.__setattr__(self, "covariates", tuple(self.covariates))
         object.__setattr__(self, "hazard", None if self.hazard is None else tuple(map(float, self.hazard)))
+
+
+class Draws(NamedTuple):
+    """What each step showed, as trial × step: its probability under either answer, or NaN if nothing."""
+
+    if_blue: np.ndarray
+    if_red: np.ndarray
+    newest: np.ndarray | None = None  # 1 for red, −1 for blue and 0 for neither, if draws come one by one
+    prior_log_odds: Any = np.nan  # before the first step, if that one shows something
 
 
 class Task(ABC):
@@ -127,6 +136,15 @@ class Task(ABC):
     def curves(self, stimuli: Stimuli, outcome: Any) -> dict[str, Curve]:
         """Give what predictive checks draw, under the names of ``words.axes``."""
 
+    @abstractmethod
+    def draws(self, stimuli: Stimuli) -> Draws:
+        """Describe what was shown at each step, for her surprise at it."""
+
+    @property
+    def last_step(self) -> np.ndarray:
+        """The step at which each recorded trial ended. It may be NaN in a design."""
+        return np.zeros(len(self.table))
+
     def versions(self) -> pd.DataFrame:
         """Give each trial's version of the task."""
         return self.table[[name for name in self.version_columns if name in self.table]]
@@ -146,6 +164,31 @@ class Task(ABC):
     def along(self, stimuli: Stimuli, rows: np.ndarray | slice = slice(None)) -> dict[str, np.ndarray]:
         """Give the inputs that depend on the order of the draws, as trial × step, for these table rows."""
         return {}
+
+    @cached_property
+    def columns_by_step(self) -> list[str]:
+        """The user's numeric columns that change within a trial."""
+        names = [str(name).removesuffix(BY_STEP) for name in self.table if str(name).endswith(BY_STEP)]
+        return [name for name in names if name not in {column.name for column in COLUMNS if column.by_step}]
+
+    def step_input(self, name: str, stimuli: Stimuli, rows: Any = slice(None)) -> np.ndarray:
+        """Give one of ``along`` or of ``columns_by_step``, as trial × step, for the stimuli of some rows."""
+        if name in self.own_inputs or name not in self.columns_by_step:
+            return self.along(stimuli, rows)[name]
+        if name + BY_STEP not in self._columns:
+            self._columns[name + BY_STEP] = self._filled(name, stimuli.path.shape[1])
+        return self._columns[name + BY_STEP][rows]
+
+    def _filled(self, name: str, steps: int) -> np.ndarray:
+        """A column is 0 before the first draw if it has no value there. Its last value serves replays."""
+        values, step = by_step(self.table, name, steps), np.arange(steps)
+        if len(gaps := np.argwhere(np.isnan(values) & (step > 0) & (step <= self.last_step[:, None]))):
+            raise UrnboxError(
+                f"The rule reads the column {name!r}, which is empty after draw {gaps[0, 1]} in a trial of "
+                f"participant {self.table['participant'].iloc[gaps[0, 0]]!r}. Fill it in, or take those "
+                "trials out."
+            )
+        return pd.DataFrame(values).ffill(axis=1).fillna(0).to_numpy()
 
     def symmetric(self, value: Expression) -> np.ndarray:
         """Tell, by setting, whether a rule's value of each state stays the same with the colours swapped."""
@@ -171,7 +214,11 @@ class Task(ABC):
         numeric = [
             str(n) for n, kind in self.table.dtypes.items() if kind.kind in "biuf" and n not in self.answers
         ]
-        return {**self.own_inputs, **{name: TRIAL for name in numeric if name not in self.own_inputs}}
+        columns = dict.fromkeys(numeric, TRIAL) | dict.fromkeys(self.columns_by_step, STEP)
+        return {
+            **self.own_inputs,
+            **{name: role for name, role in columns.items() if name not in self.own_inputs},
+        }
 
     def input(self, name: str) -> Any:
         """Give an input as an expression."""

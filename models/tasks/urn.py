@@ -11,7 +11,7 @@ from urnbox.models.responses.choices import UrnChoice
 from urnbox.models.responses.response import Response
 from urnbox.models.tasks.columns import URNS
 from urnbox.models.tasks.curves import Curve, binned_means
-from urnbox.models.tasks.task import Input, Task, TaskOptions
+from urnbox.models.tasks.task import Draws, Input, Task, TaskOptions
 from urnbox.models.tasks.words import Words, choice_measures
 from urnbox.models.trials import Outcome, Stimuli
 
@@ -78,6 +78,15 @@ class UrnTask(Task):
     def draw_stimuli(self, rng: np.random.Generator) -> Stimuli:
         truth, zeros = rng.logistic(size=self.setting.size) < self.log_odds, np.zeros_like(self.setting)
         return Stimuli(zeros[:, None], zeros, zeros + 1, truth.astype(np.int64))
+
+    def draws(self, stimuli: Stimuli) -> Draws:
+        from scipy.stats import binom
+
+        blue, size, prior, *shares = (
+            self.column(name)[:, None] for name in ("n_blue", "n_balls", "prior", "p_h2", "p_h1")
+        )
+        if_h2, if_h1 = (binom.pmf(blue, size, share) for share in shares)
+        return Draws(if_h2, if_h1, prior_log_odds=logit(prior))
 
     def outcome(self) -> Any:
         return Outcome(np.zeros_like(self.setting), self.table["choice"].to_numpy(np.int64, copy=True))

@@ -40,12 +40,16 @@ class SummaryOptions:
     rope
         The margin within which a difference counts as none, as in draws_to_decision=0.5. Repeatable. By
         default, half an sd between people.
+    latents
+        Also write latents.csv, with each model's beliefs, surprises and inclinations at each draw of each
+        trial, and latents.png, which shows one trial.
     """
 
     level: float | None = None
     by: str | None = None
     contrast: list[str] = field(default_factory=list)
     rope: list[str] = field(default_factory=list)
+    latents: bool = False
 
 
 Summarising = Annotated[SummaryOptions, Parameter(name="*", group="What to report")]

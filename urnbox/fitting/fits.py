@@ -100,7 +100,7 @@ def make_record(
 ) -> Record:
     """Record a fit of one rule or a mixture. ``fields`` has what only its kind of model knows."""
     study = settings.study
-    read = [symbol.name for own in rules for symbol in own.equations.symbols(TRIAL)]
+    read = [symbol.name for own in rules for symbol in own.symbols(TRIAL)]
     withheld = study.withheld([settings.by, *predictors, *read])
     divergences = int(np.sum(sampled.statistics.get("diverging", 0)))
     return Record(

@@ -9,6 +9,7 @@ import pytensor.tensor as pt
 from pytensor.compile.mode import Mode
 
 from urnbox.models.errors import UrnboxError
+from urnbox.models.graph_likelihood import data_name
 from urnbox.models.graph_outcome import Observed, outcomes_in
 from urnbox.planning import condition_of
 from urnbox.reading.study import Study
@@ -50,13 +51,14 @@ def _edits(graph: pm.Model, outcome: Any, observed: Observed) -> tuple[dict[str,
     )
     prefix, code = outcome.name.removesuffix("outcome"), _value(graph.rvs_to_values[outcome])
     columns: dict[str, Any] = {}
+    columns_by_data = {data_name(str(column)): str(column) for column in task.table}
     first_code = observed.data[f"{prefix}observed_outcome"]
     for name, first in observed.data.items():
         now = code if first is first_code else _value(graph[name]) if name in graph.named_vars else first
-        column = name.removeprefix(prefix)
+        column = columns_by_data.get(name.removeprefix(prefix), "")
         if np.array_equal(now, first):
             continue
-        if now.shape != first.shape or not (first is first_code or column in task.table):
+        if now.shape != first.shape or not (first is first_code or column):
             raise UrnboxError(
                 f"{name} was set to describe other trials than the model was written for. That serves "
                 "prediction. To fit those trials, build the model on them."

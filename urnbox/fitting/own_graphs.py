@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.compile.mode import Mode
 
+from urnbox.fitting.given_values import as_tensor, by_component
 from urnbox.models.errors import UrnboxError
 from urnbox.models.graph_likelihood import Component
 from urnbox.models.graph_outcome import add_outcome, index_of_trials
@@ -20,59 +19,6 @@ from urnbox.models.spec import Spec
 from urnbox.options import ModelOptions, take
 from urnbox.planning import task_options
 from urnbox.reading import read
-
-_BY_CONDITION = ("participant", "condition")
-
-
-def _dims_of(name: str, value: Any, table: pd.DataFrame) -> tuple[str, ...]:
-    """Say what a value varies over: by its declared dimensions if it has them, and else by its shape."""
-    graph = pm.modelcontext(None)
-    shape = tuple(int(size) for size in value.shape.eval(mode=Mode("py", "fast_compile")))
-    people, conditions = (len(graph.coords.get(dim) or ()) for dim in _BY_CONDITION)
-    shapes = {
-        (): (),
-        ("trial",): (len(table),),
-        ("participant",): (people,),
-        _BY_CONDITION: (people, conditions),
-    }
-    declared = (
-        tuple(graph.named_vars_to_dims.get(value.name, ())) if value in graph.named_vars.values() else ()
-    )
-    declared = ("trial",) if declared == (graph.name_for("trial"),) else declared
-    fitting = [dims for dims, size in shapes.items() if size == shape and declared in ((), dims)]
-    if len(fitting) > 1 and list(map(str, graph.coords["participant"])) != table["participant"].tolist():
-        raise UrnboxError(
-            f"{name} has {shape[0]} values, which is the number both of participants and of trials. Say "
-            "which it is by, as in pm.Deterministic(..., dims='participant')."
-        )
-    if not fitting:
-        given = f"the dimensions {declared} and " * bool(declared)
-        coordinate = (
-            f"{people} on the model's coordinate"
-            if people
-            else "which needs pm.Model(coords={'participant': urnbox.read(trials).participants})"
-        )
-        raise UrnboxError(
-            f"{name} has {given}the shape {shape}. Give a number, one value for each trial ({len(table)}, "
-            f"the rows of urnbox.read(trials).table), one for each participant ({coordinate}), or one "
-            "for each participant and condition, with both as coordinates."
-        )
-    return fitting[-1]
-
-
-def _tensor(name: str, value: Any, table: pd.DataFrame) -> tuple[Any, tuple[str, ...]]:
-    """Read a number, an array or a tensor. A Series whose index is called participant is matched by id."""
-    if isinstance(value, pd.Series) and value.index.name == "participant" and value.index.is_unique:
-        value = value.rename(index=str).reindex(table["participant"])
-    try:
-        tensor = value if isinstance(value, pt.TensorVariable) else pt.as_tensor(np.asarray(value, float))
-    except TypeError, ValueError:
-        raise UrnboxError(
-            f"{name} is a {type(value).__name__}. Give a number, an array or a tensor."
-        ) from None
-    if isinstance(tensor, pt.TensorConstant) and not np.isfinite(tensor.data).all():
-        raise UrnboxError(f"{name} has a missing or infinite value. Give a number for every participant.")
-    return tensor, _dims_of(name, tensor, table)
 
 
 def _by_trial(value: Any, dims: tuple[str, ...], table: pd.DataFrame) -> Any:
@@ -89,7 +35,7 @@ def _theta(p: Parameter, given: Mapping[str, Any], bound: Likelihood) -> tuple[A
         raise UrnboxError(
             f"{bound.rule.name} needs one value of {p.name}, and got {len(names)}. Give {scales}."
         )
-    value, dims = _tensor(names[0], given[names[0]], bound.table)
+    value, dims = as_tensor(names[0], given[names[0]], bound.table)
     if names[0] == p.link_name:
         return value if p.stays_unconstrained else p.link.constrain(value), dims
     if isinstance(value, pt.TensorConstant):
@@ -121,10 +67,11 @@ def component(
     assumed = {"colour_prior": colour_prior, "hazard": hazard, "first_shown": first_shown}
     spec = replace(Spec.parse(rule), options=task_options(take(ModelOptions, assumed)))
     bound = Likelihood(spec, study.task, study.table)
+    bound.check_inputs()
     known = {name for p in bound.rule.parameters for name in (p.name, p.argument, p.link_name)}
-    for name in [name for name in parameters if name not in known][:1]:
+    if unknown := [name for name in parameters if name not in known]:
         own = ", ".join(p.name for p in bound.rule.parameters) or "none"
-        raise UrnboxError(f"{bound.rule.name} has no parameter {name!r}. Its parameters are: {own}.")
+        raise UrnboxError(f"{bound.rule.name} has no parameter {unknown[0]!r}. Its parameters are: {own}.")
     theta = {p.name: _theta(p, parameters, bound) for p in bound.rule.parameters}
     if {dims for _, dims in theta.values()} - {()} == {("participant",)}:  # One induction serves a person.
         cell = index_of_trials(bound.table, "participant")
@@ -182,14 +129,12 @@ def mixture(
     table = components[0].task.table
     if not all(own.task.table.equals(table) for own in components):
         raise UrnboxError("The components of a mixture are of different trials. Give each the same table.")
-    if not isinstance(weights, list | tuple):
-        stacked = pt.atleast_1d(pt.as_tensor(weights))
-        weights = [stacked[..., k] for k in range(stacked.shape[-1].eval(mode=Mode("py", "fast_compile")))]
+    weights = by_component(weights)
     if len(weights) != len(components):
         raise UrnboxError(
             f"There are {len(components)} components and {len(weights)} weights. Give one each."
         )
-    shares = [_tensor("A weight", share, table) for share in weights]
+    shares = [as_tensor("A weight", share, table) for share in weights]
     if by == "participant" and any(dims not in ((), ("participant",)) for _, dims in shares):
         raise UrnboxError("A person who keeps to one rule has one set of weights. Give them by participant.")
     by_trial = pt.broadcast_arrays(*(_by_trial(*share, table) for share in shares))

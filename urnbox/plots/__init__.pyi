@@ -16,6 +16,7 @@ from .likelihood import estimate_pairs as estimate_pairs
 from .likelihood import estimates as estimates
 from .likelihood import mle_against_posterior as mle_against_posterior
 from .moderation import interactions as interactions
+from .one_trial import latents as latents
 from .posteriors import participants as participants
 from .posteriors import population as population
 from .posteriors import shrinkage as shrinkage

@@ -136,14 +136,12 @@ class Study:
         return pd.DataFrame(rows, columns=["step", "reason", "participants", "trials", "ids"])
 
     def withheld(self, used: Iterable[str | None]) -> list[str]:
-        """The columns that stay out of saved fits and reports, since exports hold personal data."""
-        wanted = {
-            *_ALWAYS_KEPT,
-            *self.kept,
-            *used,
-            *(name for name in self.table if name.startswith(MEASURE)),
-        }
-        return [name for name in self.other_columns if not {name, name.removesuffix(BY_STEP)} & wanted]
+        """The columns that stay out of saved fits and reports, since exports hold personal data.
+
+        Numbers that change within a trial are always saved, for the table of latent quantities.
+        """
+        wanted = {*_ALWAYS_KEPT, *self.kept, *used, *(name for name in self.table if name.startswith(MEASURE))}
+        return [name for name in self.other_columns if name not in wanted and not name.endswith(BY_STEP)]
 
     def notes_on_columns(self, without: Iterable[str] = ()) -> list[str]:
         hidden = set(without)

@@ -51,6 +51,7 @@ from urnbox.results.effect_tables import (
     effects_table,
     reliability_table,
 )
+from urnbox.results.latents import latents_table
 from urnbox.results.new_trials import bound_for_prediction, trials_to_predict
 from urnbox.results.notes import Kind, Note
 from urnbox.results.parts import by_part, with_parts
@@ -327,6 +328,34 @@ class Fit(Result):
             studies = [players.play(k, rng) for k in rng.integers(self._draws, size=draws)]
         numbered = (self.task.as_input(study).assign(draw=k) for k, study in enumerate(studies))
         return pd.concat(numbered, ignore_index=True)
+
+    @property
+    def has_latents(self) -> bool:
+        """False for a user's own rule or graph, if the fit was loaded without it."""
+        return self.has_model or self._own_graph is not None
+
+    def latents(self, draws: int | None = None, *, seed: int = 0) -> pd.DataFrame:
+        """Give the model's quantities at each step of each trial, in order, as regressors for EEG or fMRI.
+
+        A row has her belief ``p_red``, her ``bayesian_surprise`` and ``predictive_surprise`` in nats, the
+        ``log_likelihood`` of what she then did, each action's probability and logit, the rule's memories and
+        further quantities, and the columns that change within a trial.
+
+        Parameters
+        ----------
+        draws
+            Give the rows under each of so many posterior draws, which the column ``draw`` numbers. By
+            default they are posterior means.
+        seed
+            Picks those draws.
+
+        Examples
+        --------
+        >>> fit = urnbox.fit(urnbox.example("urn").query("condition == 'PcLu'"), "weighting").fit
+        >>> fit.latents()[["participant", "trial", "p_red", "bayesian_surprise"]]
+        """
+        count, rng = None if draws is None else whole_number(draws, "draws"), stream(seed, "latents")
+        return latents_table(self._players(None, rng), self._draws, count, rng)
 
     @cached_property
     def effect_draws(self) -> Effects:
