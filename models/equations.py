@@ -104,10 +104,12 @@ def write_equations(rule: Rule, task: Task, response: Response) -> Equations:
     )
     if ordered := symbols_in([] if equations.value is None else [equations.value], MEMORY, STEP, OBSERVED):
         raise UrnboxError(
-            f"The value in {rule.base_name} reads {ordered[0].name}, which depends on the order of the draws. "
-            "A value may depend only on how many of each colour were drawn."
+            f"The value in {rule.base_name} reads {ordered[0].name}, which depends on the order of the "
+            "draws. A value may depend only on how many of each colour were drawn."
         )
     early = symbols_in(equations.start.values(), MEMORY, AHEAD) + symbols_in(equations.update.values(), AHEAD)
     if early:
-        raise UrnboxError(f"A memory of {rule.base_name} reads {early[0].name}, which is not yet known.")
+        raise UrnboxError(
+            f"A memory of {rule.base_name} reads {early[0].name}, which is not yet known there."
+        )
     return equations

@@ -22,7 +22,10 @@ COMPILING = ("pymc.md",)
 @pytest.mark.filterwarnings("ignore:.*(BLAS|object mode|[Cc]annot cache)")
 @pytest.mark.parametrize(
     "page",
-    [pytest.param(p, marks=[pytest.mark.slow] * (p.name in COMPILING)) for p in PAGES],
+    [
+        pytest.param(p, marks=[pytest.mark.slow, pytest.mark.pymc] if p.name in COMPILING else [])
+        for p in PAGES
+    ],
     ids=lambda page: page.name,
 )
 def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch, capsys):

@@ -19,7 +19,7 @@ from urnbox.models import graph_likelihood
 from urnbox.models.graph_edits import is_as_built
 from urnbox.models.rules import RULES
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(BLAS|object mode|[Cc]annot cache)")
+pytestmark = [pytest.mark.pymc, pytest.mark.filterwarnings("ignore:.*(BLAS|object mode|[Cc]annot cache)")]
 PYTHON = pytensor.compile.mode.Mode("py", None)
 SESSIONS = group_study(4, 6)
 QUICK_RULES = ("weighting", "softmax")

@@ -10,7 +10,7 @@ from small_studies import urn_study
 
 import urnbox
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(BLAS|object mode|[Cc]annot cache)")
+pytestmark = [pytest.mark.pymc, pytest.mark.filterwarnings("ignore:.*(BLAS|object mode|[Cc]annot cache)")]
 BIASES = np.array([-1.2, 1.2])
 RNG = np.random.default_rng(0)
 TRIALS = urn_study(np.ones(8), 12).assign(stake=RNG.integers(2, size=96) / 2)
@@ -123,7 +123,6 @@ def assert_same_lopo(one, other):
 
 
 @pytest.mark.slow
-@pytest.mark.pymc
 def test_draws_of_a_model_in_named_dimensions_are_scored_without_sampling_again(tmp_path):
     import pymc.dims as pmd
 
@@ -145,7 +144,6 @@ def test_draws_of_a_model_in_named_dimensions_are_scored_without_sampling_again(
 
 
 @pytest.mark.slow
-@pytest.mark.pymc
 def test_the_default_population_is_scored_alike_by_the_kernels_and_by_its_graph():
     built = urnbox.build(PEOPLE, "grether", fix=FIXED)
     default = urnbox.fit(PEOPLE, built, min_ess=2000).fit

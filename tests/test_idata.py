@@ -12,7 +12,7 @@ from scipy import stats
 
 import urnbox
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+pytestmark = [pytest.mark.pymc, pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")]
 GROUPS = {"posterior", "prior", "prior_predictive", "posterior_predictive", "log_likelihood", "log_prior"}
 KINDS = ["bayes", "weighting:pooled", "loaded box"]
 
@@ -82,7 +82,6 @@ def test_arviz_shows_effects_and_not_the_coordinates_in_which_they_are_sampled()
 
 
 @pytest.mark.slow
-@pytest.mark.pymc
 @pytest.mark.parametrize("path", sorted(Path(__file__).with_name("data").glob("*.nc")), ids=lambda p: p.stem)
 def test_pymc_predicts_from_a_saved_fit(path):
     import pymc as pm

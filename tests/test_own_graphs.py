@@ -14,7 +14,7 @@ from urnbox.inference.kernels.likelihood import Predictor, log_likelihood
 from urnbox.inference.scoring import graph_lopo, lopo
 from urnbox.models.graph_outcome import outcomes_in
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(BLAS|object mode|[Cc]annot cache)")
+pytestmark = [pytest.mark.pymc, pytest.mark.filterwarnings("ignore:.*(BLAS|object mode|[Cc]annot cache)")]
 PYTHON = pytensor.compile.mode.Mode("py", "merge")
 URN = urn_study()
 IDS = ["p0", "p1", "p2", "p3"]

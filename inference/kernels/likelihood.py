@@ -151,7 +151,8 @@ class Predictor:
         return cls(model, Trials(np.arange(model.cell.size), model.cell, stimuli, ()))
 
     def _lay_out(self, observed: Mapping[str, np.ndarray]) -> Layout:
-        return lay_out(self.model, self.trials, observed, np.ones(self.trials.stimuli.path.shape, bool), True)
+        every_step = np.ones(self.trials.stimuli.path.shape, bool)
+        return lay_out(self.model, self.trials, observed, every_step, add_counts=not observed)
 
     def __call__(
         self, theta: np.ndarray, observed: Mapping[str, np.ndarray] | None = None
