@@ -73,7 +73,7 @@ def test_the_groups_hold_what_they_say():
 
 
 def test_arviz_shows_effects_and_not_the_coordinates_in_which_they_are_sampled():
-    fit = urnbox.load(Path(__file__).parent / "data" / "format_2_box.nc")
+    fit = urnbox.load(Path(__file__).parent / "data" / "format_1_box.nc")
     assert {"coef_log_alpha", "lkj"} <= set(fit.tree["posterior"].data_vars)
     for group in ("posterior", "prior"):
         names = set(fit.idata[group].data_vars)

@@ -40,7 +40,7 @@ def walk(row, logits):
     stopped = row["limited"] and (math.isnan(row["stop_after"]) or row["stop_after"] == row["draws"])
     last = {"B": [[0]], "R": [[1]], "?": [[0, 1]], "": [[2]] if stopped else []}[row["choice"]]
     for i, actions in enumerate([[2]] * row["draws"] + last):
-        if i or "ratio" not in row:
+        if i >= slow_models.unasked(slow_models.stated(row)):
             offered = np.array(logits(row["sequence"][:i])[: 2 + (i < size)])
             total += logsumexp(offered[actions]) - logsumexp(offered)
     return total

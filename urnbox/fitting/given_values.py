@@ -118,7 +118,7 @@ def by_component(weights: Any) -> list[Any]:
         return list(weights)
     weights = xr.DataArray(weights) if isinstance(weights, pd.DataFrame) else weights
     if isinstance(weights, xr.DataArray | XTensorVariable):
-        if others := [dim for dim in weights.dims if dim not in (*_BY_CONDITION, "trial")]:
+        if others := [str(dim) for dim in weights.dims if dim not in (*_BY_CONDITION, "trial")]:
             size: Any = weights.sizes[others[-1]]
             size = size if isinstance(size, int) else size.eval(mode=_QUICK)
             return [weights.isel({others[-1]: k}) for k in range(size)]

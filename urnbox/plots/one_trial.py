@@ -62,7 +62,7 @@ def latents(source: Any, participant: Any = None, trial: Any = None, model: str 
         for column in [column for column in lines if column in rows]:
             legend, colour, marker = lines[column]
             ax.plot(rows["n_drawn"], rows[column], color=colour, marker=marker, ms=3.5, lw=1, label=legend)
-        ax.set_ylim((0, None) if "surprise" in name else (-0.04, 1.04))
+        ax.set(ylim=(0, None) if "surprise" in name else (-0.04, 1.04))
         ax.set_xlim(rows["n_drawn"].min() - 0.5, rows["n_drawn"].max() + 0.5)
         ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
         if "newest" in rows and len(rows) <= 16:
