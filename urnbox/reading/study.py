@@ -140,7 +140,12 @@ class Study:
 
         Numbers that change within a trial are always saved, for the table of latent quantities.
         """
-        wanted = {*_ALWAYS_KEPT, *self.kept, *used, *(name for name in self.table if name.startswith(MEASURE))}
+        wanted = {
+            *_ALWAYS_KEPT,
+            *self.kept,
+            *used,
+            *(name for name in self.table if name.startswith(MEASURE)),
+        }
         return [name for name in self.other_columns if name not in wanted and not name.endswith(BY_STEP)]
 
     def notes_on_columns(self, without: Iterable[str] = ()) -> list[str]:
