@@ -62,7 +62,7 @@ class GraphTerms:
         self.people = {value.name: axis for value, axis in axes.items() if axis is not None}
         rest = [v for v in (*graph.basic_RVs, *graph.potentials) if v.name != outcome]
         sums = [
-            self._sum_by_participant(variable.name, term)
+            self._sum_by_participant(variable.name, pt.as_tensor(term, allow_xtensor_conversion=True))
             for variable, term in zip(rest, graph.logp(rest, sum=False), strict=True)
             if any(axes.get(source) is not None for source in ancestors([term]))
         ]

@@ -143,6 +143,14 @@ def test_draws_of_a_model_in_named_dimensions_are_scored_without_sampling_again(
     assert len(own.predict(2, trials=PEOPLE.head(40))) == 80
 
 
+def error_of_classes(fit):
+    import arviz as az
+
+    chains = zip(fit.posterior.hyperparameters, fit.posterior.random_effects, strict=True)
+    chances = [fit.model.population.p_atypical(*chain) for chain in chains]
+    return az.mcse(xr.Dataset({"p": (("chain", "draw", "participant"), chances)}))["p"].to_numpy()
+
+
 @pytest.mark.slow
 def test_the_default_population_is_scored_alike_by_the_kernels_and_by_its_graph():
     built = urnbox.build(PEOPLE, "grether", fix=FIXED)
@@ -152,6 +160,7 @@ def test_the_default_population_is_scored_alike_by_the_kernels_and_by_its_graph(
     assert handed.has_model
     assert not copied.has_model
     assert set(copied.summary["parameter"]) == set(default.summary["parameter"])
-    np.testing.assert_allclose(handed.classes, default.classes, atol=0.03)
-    assert_same_lopo(handed, default)
     assert_same_lopo(copied, default)
+    assert_same_lopo(handed, default)
+    error = np.hypot(*map(error_of_classes, (handed, default)))
+    assert (abs(handed.classes["atypical"] - default.classes["atypical"]) < 4 * error).all()

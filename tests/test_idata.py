@@ -92,4 +92,5 @@ def test_pymc_predicts_from_a_saved_fit(path):
         quick = {"compile_kwargs": {"mode": "FAST_COMPILE"}, "random_seed": 0, "progressbar": False}
         drawn = pm.sample_posterior_predictive(tree.isel(draw=slice(40)), model=fit.model.graph, **quick)
         repeated = drawn["posterior_predictive"]["outcome"] == fit.tree["observed_data"]["outcome"]
+        repeated = repeated.all("step") if "step" in repeated.dims else repeated
         assert abs(repeated.sum() - chance.sum()) < 4 * np.sqrt((chance * (1 - chance)).sum())

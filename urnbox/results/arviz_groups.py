@@ -111,13 +111,13 @@ def drawn_groups(model: Model, posterior: Posterior, seed: int) -> dict[str, xr.
 def without_sampler_variables(tree: xr.DataTree, summary: pd.DataFrame) -> xr.DataTree:
     """Drop the coordinates in which effects and correlations are sampled. They look like estimates."""
     prefixes = tuple(role.value.partition("{")[0] for role in FOR_SAMPLERS_ONLY)
-    hidden = [
+    # Summaries leave them out, and so tell them from a user's own variables of such a name.
+    unreported = set(map(str, tree["posterior"].data_vars)) - set(summary["variable"])
+    hidden = {
         name
-        for name in map(str, tree["posterior"].data_vars)
-        if name.startswith(prefixes)
-        and tree["posterior"][name].ndim > 2
-        and name not in set(summary["variable"])
-    ]
+        for name in unreported
+        if name.startswith(prefixes) and "trial" not in tree["posterior"][name].dims
+    }
     for group in {"posterior", "prior"} & set(tree.children):
         draws = tree[group].to_dataset()
         tree[group] = draws[[name for name in draws.data_vars if name not in hidden]]
