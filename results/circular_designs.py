@@ -1,5 +1,7 @@
 """Which designs identify the loops of circular inference? All studies are simulated.
 
+Each person is estimated alone, by maximum likelihood, so that no prior or population helps.
+
 python results/circular_designs.py [REPLICATES]
 """
 
@@ -7,7 +9,7 @@ import sys
 from typing import Any
 
 import pandas as pd
-from trust import SHORT, WORK, save
+from trust import WORK, save
 
 import urnbox
 
@@ -44,12 +46,12 @@ def recovered(name: str, replicates: int) -> pd.DataFrame:
     values = POPULATION | NOISE if has_reports else POPULATION
     if design["prior"].eq(0.5).all():
         values = {key: value for key, value in values.items() if not key.endswith("a_prior")}
-    options = SHORT | REPORTS if has_reports else SHORT
-    out = WORK / "circular" / name.replace(" ", "_")
+    options = REPORTS if has_reports else {}
+    out = WORK / "circular" / name.replace(",", "").replace(" ", "_")
     table = urnbox.recover(
-        design, "circular", set=values, method="bayes", replicates=replicates, out=out, **options
+        design, "circular", set=values, method="mle", replicates=replicates, out=out, **options
     ).table
-    columns = ["parameter", "correlation", "coverage", "median_abs_error", "replicates", "not_converged"]
+    columns = ["parameter", "correlation", "coverage", "median_abs_error", "replicates", "no_estimate"]
     return table.loc[table["correlation"].notna(), columns].assign(design=name)[["design", *columns]]
 
 

@@ -77,6 +77,13 @@ def test_simulated_people_keep_their_priors():
     assert urnbox.read(simulated).table["own_prior"].all()
 
 
+def test_a_design_gives_own_priors_in_its_column():
+    design = pd.DataFrame({"ratio": 0.75, "sequence": "RB", "prior": [0, 0.3], "draws": 2, "trial": [1, 2]})
+    for own in (design, design.drop(columns="draws")):
+        data = urnbox.simulate(own, "asymmetric:pooled", scale="0,100", own_prior=True, n_participants=1).data
+        assert data.query("draws == 0")["report"].tolist() == [0, 0.3]
+
+
 def test_the_share_that_states_the_prior_is_measured_and_replayed():
     rng, prior = np.random.default_rng(0), np.tile([0.2, 0.3, 0.7, 0.8], 250)
     report = np.where(rng.random(1000) < 0.75, prior, expit(logit(prior) + rng.logistic(0, 0.6, 1000)))

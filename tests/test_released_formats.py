@@ -45,6 +45,13 @@ def test_an_old_fit_of_reports_still_says_50_where_the_odds_are_even():
     assert replays.query("draws == 0")["report"].eq(0.3).mean() < 0.2
 
 
+def test_an_old_fit_of_reports_gives_the_replay_that_its_release_gave():
+    released = [54, 0, 12, 70, 80, 50, 73, 41, 50, 69, 50, 12, 45, 50, 41, 50, 49, 12]
+    released += [90, 50, 66, 80, 80, 86, 50, 50, 20, 50, 82, 50, 75, 29, 50, 60, 83, 83]
+    replay = urnbox.load(DATA / "format_2_reports.nc").predict(2, seed=1)["report"][: len(released)]
+    assert (100 * replay).round().tolist() == released
+
+
 def test_an_old_fits_own_columns_take_no_new_meaning():
     fit = urnbox.load(DATA / "format_2_covariates.nc")
     assert fit.table["n_shown"].eq(3).all()

@@ -153,9 +153,9 @@ class Task(ABC):
     def as_input(cls, table: pd.DataFrame) -> pd.DataFrame:
         """Lay out simulated trials as a user's file would be, without what went with the real answers."""
         real = [name for name in table if name.startswith(MEASURE)]
-        return table.drop(
-            columns=[*real, "confidence", "confidence_by_step", "confidence_as"], errors="ignore"
-        )
+        if "confidence_as" in table:
+            real += ["confidence", "confidence_by_step", "confidence_as"]
+        return table.drop(columns=real, errors="ignore")
 
     def as_recorded(self, outcome: Any, rows: Any = slice(None)) -> Any:
         """Take out of some trials' simulated outcomes what the study did not record."""
