@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 
+import pandas as pd
 import pytest
 from numba.core.codegen import CPUCodegen
 
@@ -101,3 +102,25 @@ def test_the_second_process_ends_with_a_first_that_is_terminated(tmp_path):
         time.sleep(0.05)
     assert not (status.exists() and status.read_bytes())
     assert not list(tmp_path.rglob("advance-*"))
+
+
+STOCK = """
+import sys
+import numba
+numba.__version__ = "0.99.0"
+from numba.core.compiler import Compiler
+import urnbox
+from urnbox.inference.kernels import pipeline
+assert pipeline.INLINED is pipeline.CALLED is pipeline.OPTIMISED_ONCE is Compiler
+urnbox.fit(urnbox.example("urn").query("condition == 'PcLc'"), sys.argv[1]).fit.summary.to_csv(sys.argv[2])
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["weighting", "grether"])
+def test_an_untested_release_of_numba_compiles_in_its_own_way_to_the_same_posterior(model, tmp_path):
+    environment = os.environ | {"URNBOX_CORES": "1"}  # A second compiler would not see the changed version.
+    subprocess.run([sys.executable, "-c", STOCK, model, tmp_path / "stock.csv"], env=environment, check=True)
+    stock = pd.read_csv(tmp_path / "stock.csv")
+    ours = urnbox.fit(urnbox.example("urn").query("condition == 'PcLc'"), model).fit.summary
+    assert (abs(stock["median"] - ours["median"]) < 0.1 * (ours["upper"] - ours["lower"])).all()

@@ -135,7 +135,8 @@ def _fingerprint(function: Callable[..., Any]) -> str | None:
 def _cache_for(function: Callable[..., Any]) -> NullCache:
     with _lock:
         fingerprint = _fingerprint(function)
-    return NullCache() if fingerprint is None else _CompiledCode(function, fingerprint)
+    can_keep = hasattr(CompileResult, "_reduce") and hasattr(CompileResult, "_rebuild")
+    return _CompiledCode(function, fingerprint) if fingerprint and can_keep else NullCache()
 
 
 def _compiler(**extra: Any) -> Callable[[Callable[..., Any]], Any]:

@@ -1,15 +1,21 @@
 """Spare LLVM the work that numba would have it repeat. It is most of a first run's time.
 
 numba optimises every function twice and generates its machine code, and then does so again for each caller
-into which it is inlined.
+into which it is inlined. Avoiding that overrides private methods, which any release of numba may change. So
+it is done only for the releases that the tests have run on. Others compile the same code in their own way,
+which takes longer.
 """
 
 from types import SimpleNamespace
 from typing import Any
 
+import numba
 from llvmlite import binding as llvm
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+
+_TESTED_RELEASES = ("0.68.",)
+_OVERRIDDEN = "_optimize_functions", "_optimize_final_module", "_finalize_final_module"
 
 
 class _Inlined(JITCodeLibrary):
@@ -55,6 +61,10 @@ class _OptimisedOnce(JITCodeLibrary):
 
 
 def _pipeline(library: type[JITCodeLibrary]) -> type[Compiler]:
+    is_as_expected = all(hasattr(JITCodeLibrary, name) for name in _OVERRIDDEN)
+    if not (is_as_expected and numba.__version__.startswith(_TESTED_RELEASES)):
+        return Compiler
+
     class Pipeline(Compiler):
         def compile_extra(self, function: Any) -> Any:
             self.state.library = library(self.state.targetctx.codegen(), function.__qualname__)
