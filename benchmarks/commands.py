@@ -15,6 +15,7 @@ MODELS = {
         "softmax",
         "net_cost",
         "costed_bayes",
+        "rising_cost",
         "impatience",
         "urgency",
         "collapsing",
@@ -36,21 +37,16 @@ def _arguments(
         for name, values in options.items()
         for value in (values if isinstance(values, list) else [values])
     ]
-    return [
-        "-m",
-        "urnbox",
-        command,
-        *([data] if data else []),
-        *flags,
-        *["--out", out] * (command != "check"),
-    ]
+    if command != "check":
+        flags.append(f"--out={out}")
+    return ["-m", "urnbox", command, *([data] if data else []), *flags]
 
 
 def _time(case: str, folder: Path, command: str, data: Path | None, route: str, **options: Any) -> Row:
     """``route`` is cold, Python or command. Cold is the command with an empty cache."""
     env = {"URNBOX_CACHE": str(folder / "caches" / case)} if route == "cold" else None
     run = run_python(*_arguments(route, command, data, options, folder / route / case), env=env)
-    seconds = run.seconds if run.finished else math.inf
+    seconds = math.inf if run.status else run.seconds
     return {"case": case, "route": route, "seconds": seconds, "MB": run.megabytes}
 
 
@@ -88,14 +84,3 @@ def models(folder: Path, sizes: tuple[int, ...]) -> Iterator[Row]:
     yield _time(
         "formulas 240", folder, "fit", clinical_study(240, folder), "Python", model="softmax", **formulas
     )
-
-
-def real_files(folder: Path, data: Path) -> Iterator[Row]:
-    for name, options in {
-        "urn_boos2016": {},
-        "ratings_pin2025": {"by": "group"},
-        "ratings_furl_forensic": {"own_prior": False},
-        "reports_holt_smith2016": {},
-        "box_eisenberg2019": {"models": f"{FOUR_MODELS},urgency,threshold,fixed_sample,collapsing"},
-    }.items():
-        yield _time(f"analyze {name}", folder, "analyze", data / f"{name}.csv", "command", **options)

@@ -14,18 +14,8 @@ MODELS: dict[str, dict[str, Any]] = {
     "reports": {"model": "weighted_bayes", "scale": "0,1"},
 }
 """By baseline: the same model in urnbox."""
-_PEOPLE = {
-    "gamma",
-    "logit_p0",
-    "alpha",
-    "beta",
-    "eta",
-    "cost",
-    "prior_weight",
-    "evidence_weight",
-    "log_noise",
-}
-_TARGET_ACCEPT, _SEEDS_OF_OURS = 0.9, 5
+_PEOPLE = ("log_", "logit_", "cost", "prior_weight", "evidence_weight")  # How people's variables begin.
+_TARGET_ACCEPT, _SEEDS = 0.9, (1, 2, 3)
 
 type Sample = Callable[[int, int, float], tuple[Any, int, float]]
 
@@ -36,9 +26,20 @@ def _with_urnbox(case: str, path: str) -> Sample:
     def sample(seed: int, *_: float) -> tuple[Any, int, float]:
         start = time.perf_counter()
         fit = urnbox.fit(path, seed=seed, **MODELS[case]).fit
-        return fit.tree["posterior"].data_vars, 0, time.perf_counter() - start
+        seconds, (shared, own) = (
+            time.perf_counter() - start,
+            (fit.posterior.hyperparameters, fit.posterior.random_effects),
+        )
+        draws = {h.name: shared[..., k] for k, h in enumerate(fit.model.population.hyperparameters)}
+        return draws | {p.link_name: own[:, :, k] for k, p in enumerate(fit.model.rule.free)}, 0, seconds
 
     return sample
+
+
+def written_in_pymc(case: str, path: str, centred: bool, program: str) -> Any:
+    written = importlib.import_module(f"baselines.{case}")
+    options = {"for_jax": True} if (case, program) == ("box", "numpyro") else {}
+    return written.build(written.read(path), centred, **options)
 
 
 def prepare(engine: str, case: str, path: str) -> Sample:
@@ -47,13 +48,11 @@ def prepare(engine: str, case: str, path: str) -> Sample:
         return _with_urnbox(case, path)
     name, form = engine.split()
     program, _, adaptation = name.partition(":")
-    written, runner = (importlib.import_module(f"baselines.{m}") for m in (case, f"with_{program}"))
-    data, centred = written.read(path), form == "centred"
+    runner, centred = importlib.import_module(f"baselines.with_{program}"), form == "centred"
     if program == "stan":
-        return runner.prepare(case, data, centred)
-    if program == "numpyro":
-        return runner.prepare(written.build(data, centred, **{"for_jax": True} if case == "box" else {}))
-    return runner.prepare(written.build(data, centred), adaptation or "diag")
+        return runner.prepare(case, importlib.import_module(f"baselines.{case}").read(path), centred)
+    model = written_in_pymc(case, path, centred, program)
+    return runner.prepare(model) if program == "numpyro" else runner.prepare(model, adaptation or "diag")
 
 
 def judge(posterior: Any, divergences: int, seconds: float) -> dict[str, Any]:
@@ -69,7 +68,7 @@ def judge(posterior: Any, divergences: int, seconds: float) -> dict[str, Any]:
         )
 
     population = diagnosed(lambda name: name.startswith(("mu_", "sigma_")) or name in ("phi", "lambda"))
-    people = diagnosed(_PEOPLE.__contains__)
+    people = diagnosed(lambda name: name.startswith(_PEOPLE))
     return {
         "ess_per_second": population.ess_bulk.min() / seconds,
         "r_hat": max(population.r_hat.max(), people.r_hat.max()),
@@ -84,14 +83,20 @@ def main(mode: str, engine: str, case: str, path: str) -> None:
         sample(1, 1000, 0.8)
     elif engine == "urnbox":
         sample(0, 0, 0)  # Loading compiled code is left out, as the baselines' compiling is.
-        for seed in range(1, _SEEDS_OF_OURS + 1):
-            print(json.dumps(judge(*sample(seed, 0, 0))), flush=True)
+        for seed in _SEEDS:
+            print(json.dumps(judge(*sample(seed, 0, 0)) | {"seed": seed}), flush=True)
     else:
-        for draws in (2000, 8000, 32_000, 128_000):  # A careful user lengthens the chains until they pass.
-            result = judge(*sample(1, draws, _TARGET_ACCEPT))
-            print(json.dumps(result | {"draws": draws}), flush=True)
-            if result["converged"]:
-                return
+        for seed in _SEEDS:
+            for draws in (
+                2000,
+                8000,
+                32_000,
+                128_000,
+            ):  # A careful user lengthens the chains until they pass.
+                result = judge(*sample(seed, draws, _TARGET_ACCEPT))
+                print(json.dumps(result | {"seed": seed, "draws": draws}), flush=True)
+                if result["converged"]:
+                    break
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The default sampler against hand-written models for nutpie, NumPyro and Stan."""
 
 import importlib.util
+import itertools
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +11,6 @@ from processes import run_python
 from studies import box_study, planner_study, reports_study, urn_study
 
 RUN = Path(__file__).with_name("sampler_run.py")
-PEOPLE = 30
 _NUTPIE = ("nutpie", "nutpie:low_rank")
 _OTHERS = [
     name
@@ -25,20 +25,20 @@ CASES = {
 }
 
 
-def measure(folder: Path, cap: float, cases: list[str]) -> Iterator[dict[str, object]]:
-    """Give urnbox's median over seeds, and each baseline's last run: the one that converged, if any did."""
-    for case in cases:
+def measure(folder: Path, cap: float, cases: list[str], sizes: list[int]) -> Iterator[dict[str, object]]:
+    """Give medians over three seeds, of each seed's last run: the one that converged, if any did."""
+    for people, case in itertools.product(sizes, cases):
         study, programs = CASES[case]
-        path = study(PEOPLE, folder)
+        path = study(people, folder)
         for engine in ["urnbox", *(f"{name} {form}" for name in programs for form in ("centred", "offset"))]:
             output = run_python(RUN, "rate", engine, case, path, cap=cap).output
             runs = pd.DataFrame(
                 [json.loads(line) for line in output.splitlines() if line.startswith("{")],
-                columns=["ess_per_second", "r_hat", "divergences", "converged", "draws"],
-            ).astype(float)
-            yield {"case": case, "engine": engine} | (
-                runs if engine == "urnbox" else runs[-1:]
-            ).median().to_dict()
+                columns=["seed", "ess_per_second", "r_hat", "divergences", "draws", "converged"],
+            )
+            last = runs.astype(float).groupby("seed").last()
+            row = {"case": case, "people": people, "engine": engine}
+            yield row | last.median().to_dict() | {"converged": last["converged"].sum()}
 
 
 def cold(folder: Path, repeats: int = 3) -> Iterator[dict[str, object]]:

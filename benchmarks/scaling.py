@@ -5,24 +5,35 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from studies import box_study, urn_study
+from studies import box_study, planner_study, reports_study, urn_study
 
 import urnbox
 from urnbox.inference.mcmc.sampling import sample
 from urnbox.inference.scoring.lopo import ModelLopo
 
 CASES = ((urn_study, "weighting"), (box_study, "softmax"))
+GROWING = (
+    *CASES,
+    *((planner_study, name) for name in ("net_cost", "costed_bayes", "rising_cost", "collapsing")),
+    (reports_study, "weighted_bayes"),
+)
 
 
 def growth(folder: Path) -> Iterator[dict[str, object]]:
-    """Time fits at two sizes."""
-    for study, name in CASES:
+    """Time each default model at two sizes."""
+    for study, name in GROWING:
         urnbox.fit(study(8, folder), name)
-        for people in (240, 2400):
+        seconds = []
+        for people in (60, 600):
             trials, start = urnbox.read(study(people, folder)), time.perf_counter()
-            summary = urnbox.fit(trials, name).summary
-            seconds, ess = time.perf_counter() - start, summary.query("participant == ''")["ess_bulk"].min()
-            yield {"model": name, "people": people, "seconds": seconds, "ms_per_ess": 1000 * seconds / ess}
+            urnbox.fit(trials, name)
+            seconds.append(time.perf_counter() - start)
+        yield {
+            "model": name,
+            "60 people": seconds[0],
+            "600 people": seconds[1],
+            "ratio": seconds[1] / seconds[0],
+        }
 
 
 def lopo(folder: Path, people: int = 76, timed_refits: int = 4) -> Iterator[dict[str, object]]:

@@ -1,4 +1,4 @@
-"""Freshly simulated studies of any size, for timing. The sampler was not tuned on these."""
+"""Studies for timing: freshly simulated ones of any size, and parts of the real files."""
 
 from pathlib import Path
 
@@ -42,10 +42,11 @@ def planner_study(people: int, folder: Path) -> Path:
 
 
 def reports_study(people: int, folder: Path) -> Path:
-    """The first people of the example of probability reports, which has 30."""
-    reports = urnbox.example("beads_reports")
-    first = reports[reports["participant"].isin(reports["participant"].unique()[:people])]
-    first.to_csv(folder / f"reports_{people}.csv", index=False)
+    """33 reports each, in the design of the example."""
+    study = urnbox.simulate(
+        urnbox.example("beads_reports"), "weighted_bayes", n_participants=people, seed=people
+    )
+    study.data.to_csv(folder / f"reports_{people}.csv", index=False)
     return folder / f"reports_{people}.csv"
 
 
@@ -70,3 +71,28 @@ def clinical_study(people: int, folder: Path) -> Path:
     )
     pd.concat(parts).merge(covariates).to_csv(folder / f"clinical_{people}.csv", index=False)
     return folder / f"clinical_{people}.csv"
+
+
+def _some_people(trials: pd.DataFrame, people: int, path: Path) -> Path:
+    """Keep people at even steps through the file, so that each group has its share."""
+    ids = trials["participant"].unique()
+    trials[trials["participant"].isin(ids[:: len(ids) // people][:people])].to_csv(path, index=False)
+    return path
+
+
+def real_beads(folder: Path, data: Path) -> Path:
+    """Two groups of real people, with a score of pure noise."""
+    trials = pd.read_csv(data / "beads_socialdema.csv")
+    who, ids = pd.factorize(trials["participant"])
+    score = np.random.default_rng(0).normal(size=len(ids))
+    trials.assign(score=score[who]).to_csv(folder / "beads.csv", index=False)
+    return folder / "beads.csv"
+
+
+def real_boxes(people: int, folder: Path, data: Path) -> Path:
+    trials = pd.read_csv(data / "box_eisenberg2019.csv").query("condition == 'fixed_win'")
+    return _some_people(trials, people, folder / f"real_boxes_{people}.csv")
+
+
+def real_reports(people: int, folder: Path, data: Path) -> Path:
+    return _some_people(pd.read_csv(data / "ratings_pin2025.csv"), people, folder / f"pin_{people}.csv")

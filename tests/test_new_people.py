@@ -10,6 +10,7 @@ import urnbox
 from urnbox import UrnboxError
 from urnbox.cli import main
 from urnbox.models.new_trials import on_new_trials
+from urnbox.models.populations.priors import Prior
 
 IP = "203.0.113.77"
 DESIGN = pd.DataFrame({"prior": 0.5, "p_h1": 0.7, "p_h2": 0.3, "n_balls": 4, "n_blue": [0, 1, 3, 4] * 10})
@@ -61,14 +62,20 @@ def test_a_new_person_against_quadrature(reference):
     found = urnbox.percentiles(trials, reference).table.set_index("participant")
     posterior = reference.tree["posterior"]
     effects = posterior["effect_log_gamma"].to_numpy().reshape(-1, 3)
-    sd = posterior["sigma_log_gamma"].to_numpy().reshape(-1, 1)
+    wide = Prior.parse(reference.record.priors["atypical_log_gamma"])
     ages = reference.table.drop_duplicates("participant")["age"]
     grid = np.linspace(-5, 3, 801)
     for name, own in trials.groupby("participant"):
         mean = effects @ [1, own["arm"].iloc[0] == "patient", (own["age"].iloc[0] - ages.mean()) / ages.std()]
         signs = 2 * own["choice"].to_numpy() - 1
         likelihood = special.expit(np.outer(np.exp(grid), signs * LOG_ODDS)).prod(axis=1)
-        joint = stats.norm.pdf(grid, mean[:, None], sd) * likelihood
+        ratio = posterior["sd_ratio_log_gamma"].to_numpy()[..., int(own["arm"].iloc[0] == "patient")]
+        sd = (posterior["sigma_log_gamma"].to_numpy().squeeze() * ratio).reshape(-1, 1)
+        atypical = 0.05 * np.exp(wide.log_density(grid)) * likelihood
+        joint = 0.95 * stats.norm.pdf(grid, mean[:, None], sd) * likelihood + atypical
+        assert found.loc[name, "p_atypical"] == pytest.approx(
+            len(sd) * atypical.sum() / joint.sum(), abs=0.03
+        )
         joint /= joint.sum()
         limits = np.exp(np.interp([0.05, 0.5, 0.95], joint.sum(axis=0).cumsum(), grid + 0.005))
         row = found.loc[name]

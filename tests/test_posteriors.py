@@ -8,7 +8,6 @@ from scipy import special, stats
 from small_studies import stopping_study, urn_study
 
 import urnbox
-from urnbox.inference.mcmc.sampling import sample
 from urnbox.inference.scoring import lopo
 
 
@@ -118,14 +117,18 @@ def test_pooled_lopo_equals_quadrature(monkeypatch):
     assert 5 in left_out and np.flatnonzero(fit.scores()["lopo_refitted"]).tolist() == left_out
 
 
-def test_hierarchical_posterior_and_lopo_equal_quadrature():
+@pytest.mark.parametrize(("kind", "atypical"), [("robust", 0.05), ("normal", 0)])
+def test_hierarchical_posterior_and_lopo_equal_quadrature(kind, atypical):
     fixed = {"prior_weight": 1, "bias": 0}
     priors = {"mu_evidence_weight": "Normal(1, 1)", "sigma_evidence_weight": "HalfNormal(1)"}
-    fit = urnbox.fit(EXTREME, "grether", fix=fixed, prior=priors, min_ess=1000).fit
+    if atypical:
+        priors["atypical_evidence_weight"] = "Normal(1, 1.2)"
+    fit = urnbox.fit(EXTREME, "grether", fix=fixed, prior=priors, population=kind, min_ess=1000).fit
     edges = np.linspace(-4, 6, 401)
     weight = (edges[1:] + edges[:-1]) / 2
     mu, sigma = (grid.ravel() for grid in np.meshgrid(np.arange(-2, 4, 0.05), np.arange(0.0125, 3.5, 0.025)))
-    population = np.diff(stats.norm.cdf(edges[:, None], mu, sigma), axis=0)
+    typical, wide = stats.norm.cdf(edges[:, None], mu, sigma), stats.norm.cdf(edges[:, None], 1, 1.2)
+    population = np.diff((1 - atypical) * typical + atypical * wide, axis=0)
     prior, evidence = np.array([slow_models.urn_odds(row) for row in EXTREME.to_dict("records")]).T
     signs = 2 * EXTREME[["choice"]].to_numpy() - 1
     trials = special.log_expit(signs * (prior[:, None] + np.outer(evidence, weight)))
@@ -134,7 +137,9 @@ def test_hierarchical_posterior_and_lopo_equal_quadrature():
     for k, values in enumerate((mu, sigma)):
         assert_mean(fit.summary.iloc[k], values, special.softmax(log_prior + people.sum(axis=0)))
     assert_lopo(fit, log_prior, (np.log(np.exp(trials) @ population), people))
-    person = lopo.HeldOut(fit.model, posterior := sample(fit.model, np.random.default_rng(0)), 5, seed=0)
-    person.refit(posterior.sampler)
+    scorer, rng, last = lopo.ModelLopo(fit.model, fit.posterior), np.random.default_rng(0), np.array([5])
+    without, r_hat = scorer.refit(5, rng)
+    person, blind = (scorer._integrate(last, draws, 250, rng)[0] for draws in (scorer.draws, without))
+    person.bridge(blind.log_probabilities, r_hat)
     exact = special.logsumexp(special.log_softmax(log_prior + people[:5].sum(axis=0)) + people[5])
     assert person.refitted and person.reliable and abs(person.elpd - exact) < 4 * person.mcse + 0.01

@@ -42,7 +42,11 @@ def test_choices_follow_the_given_parameters():
 
 def test_people_follow_the_given_population():
     values = ["median_alpha=0.02", "sigma_log_alpha=0.3", "log_eta=2"]
-    result = urnbox.simulate(BOXES, "softmax", set=values, n_participants=1000, condition="unlimited")
+    options = {"set": values, "n_participants": 1000, "condition": "unlimited"}
+    robust = np.log(true(urnbox.simulate(BOXES, "softmax", **options), "alpha"))
+    # One in twenty is atypical, from Normal(-4, 2.1), and 57% of those lie over four sds out.
+    assert np.mean(abs(robust - np.log(0.02)) > 4 * 0.3) == pytest.approx(0.05 * 0.57, abs=0.015)
+    result = urnbox.simulate(BOXES, "softmax", population="normal", **options)
     log_alpha = np.log(true(result, "alpha"))
     assert log_alpha.mean() == pytest.approx(np.log(0.02), abs=0.04)
     assert log_alpha.std() == pytest.approx(0.3, abs=0.03)
@@ -54,8 +58,8 @@ def test_effects_and_correlations_can_be_given():
     design = people.merge(pd.DataFrame({"session": [1, 2]}), how="cross").merge(URNS[:1], how="cross")
     retest = "correlation[log_gamma[session=1] & log_gamma[session=2]]"
     values = {"effect_log_gamma[group[T.b]]": 0.8, "sigma_log_gamma": 0.5, retest: 0.7}
-    formula = "gamma ~ group + session"
-    result = urnbox.simulate(design.assign(count=1), "weighting", formula=formula, set=values)
+    options = {"formula": "gamma ~ group + session", "population": "normal"}
+    result = urnbox.simulate(design.assign(count=1), "weighting", set=values, **options)
     first, second = (np.log(true(result, f"gamma[session={k}]")) for k in (1, 2))
     assert first[1::2].mean() - first[::2].mean() == pytest.approx(0.8, abs=0.08)
     assert np.corrcoef(first[::2], second[::2])[0, 1] == pytest.approx(0.7, abs=0.06)

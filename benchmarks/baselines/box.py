@@ -10,8 +10,12 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from baselines.fused import fused
+from baselines.population import Priors, robust
 from scipy.special import beta as beta_function
 
+PRIORS = {
+    name: Priors(mean, 1.5, 1, 2.1) for name, mean in (("log_alpha", -4), ("log_beta", -1), ("log_eta", 3))
+}
 N = 12
 HAZARDS = np.array([0, *(1 / (N - i) for i in range(1, N))])
 
@@ -98,14 +102,8 @@ def unrolled(alpha: Any, beta: Any, eta: Any, data: dict[str, Any]) -> Any:
 def build(data: dict[str, Any], centred: bool, for_jax: bool = False) -> pm.Model:
     """The partly centred form offsets α alone, which the data say least about."""
     with pm.Model() as model:
-        rows = []
-        for name, mean in (("alpha", -4), ("beta", -1), ("eta", 3)):
-            mu, sigma = pm.Normal(f"mu_log_{name}", mean, 1.5), pm.HalfNormal(f"sigma_log_{name}", 1)
-            if centred and name != "alpha":
-                linked = pm.Normal(f"log_{name}", mu, sigma, shape=data["P"])
-            else:
-                linked = mu + sigma * pm.Normal(f"offset_{name}", shape=data["P"])
-            rows.append(pm.Deterministic(name, pt.exp(linked)))
+        linked = robust(PRIORS, data["P"], ("log_beta", "log_eta") if centred else ())
+        rows = [pt.exp(values) for values in linked.values()]
         tables = data["red"], data["next_red"], HAZARDS, data["who"], data["state"], data["counts"]
         pm.Potential("choices", unrolled(*rows, data) if for_jax else fused(box_kernel, rows, *tables))
     return model

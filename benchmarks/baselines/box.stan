@@ -2,24 +2,37 @@ data {
   int P; int E; int N; int S; int centred;
   vector[S] red; vector[S] next_red; array[E] int who; array[E] int state; matrix[E, 3] counts;
 }
+transformed data {
+  vector[3] centre = [-4, -1, 3]';
+  real atypical_width = 2.1;
+}
 parameters {
-  real mu_log_alpha; real mu_log_beta; real mu_log_eta;
-  real<lower=0> sigma_log_alpha; real<lower=0> sigma_log_beta; real<lower=0> sigma_log_eta;
-  vector<offset=mu_log_alpha, multiplier=sigma_log_alpha>[P] log_alpha;
-  vector<offset=(centred ? 0.0 : mu_log_beta), multiplier=(centred ? 1.0 : sigma_log_beta)>[P] log_beta;
-  vector<offset=(centred ? 0.0 : mu_log_eta), multiplier=(centred ? 1.0 : sigma_log_eta)>[P] log_eta;
+  real m_log_alpha; real<lower=0> s_log_alpha; vector[P] z_log_alpha;
+  real m_log_beta; real<lower=0> s_log_beta; vector[P] z_log_beta;
+  real m_log_eta; real<lower=0> s_log_eta; vector[P] z_log_eta;
 }
 transformed parameters {
+  real mu_log_alpha = centre[1] + 1.5 * m_log_alpha;
+  real mu_log_beta = centre[2] + 1.5 * m_log_beta;
+  real mu_log_eta = centre[3] + 1.5 * m_log_eta;
+  real sigma_log_alpha = s_log_alpha;
+  real sigma_log_beta = s_log_beta;
+  real sigma_log_eta = s_log_eta;
+  vector[P] log_alpha = mu_log_alpha + sigma_log_alpha * z_log_alpha;
+  vector[P] log_beta = centred ? centre[2] + z_log_beta : mu_log_beta + sigma_log_beta * z_log_beta;
+  vector[P] log_eta = centred ? centre[3] + z_log_eta : mu_log_eta + sigma_log_eta * z_log_eta;
+}
+model {
+  [m_log_alpha, m_log_beta, m_log_eta, s_log_alpha, s_log_beta, s_log_eta] ~ std_normal();
+  vector[P] typical = square(z_log_alpha) + square((log_beta - mu_log_beta) / sigma_log_beta)
+                      + square((log_eta - mu_log_eta) / sigma_log_eta);
+  vector[P] atypical = square(log_alpha - centre[1]) + square(log_beta - centre[2]) + square(log_eta - centre[3]);
+  target += log_sum_exp(log(0.95 / (sigma_log_alpha * sigma_log_beta * sigma_log_eta)) - typical / 2,
+                        log(0.05 / atypical_width^3) - atypical / (2 * atypical_width^2));
+  target += P * log(sigma_log_alpha * (centred ? 1.0 : sigma_log_beta * sigma_log_eta));
   vector[P] alpha = exp(log_alpha);
   vector[P] beta = exp(log_beta);
   vector[P] eta = exp(log_eta);
-}
-model {
-  [mu_log_alpha, mu_log_beta, mu_log_eta] ~ normal([-4, -1, 3], 1.5);
-  [sigma_log_alpha, sigma_log_beta, sigma_log_eta] ~ std_normal();
-  log_alpha ~ normal(mu_log_alpha, sigma_log_alpha);
-  log_beta ~ normal(mu_log_beta, sigma_log_beta);
-  log_eta ~ normal(mu_log_eta, sigma_log_eta);
   // The induction runs over all participants at once.
   array[S] vector[P] opening;
   array[N + 1] vector[P] value = rep_array(rep_vector(0, P), N + 1);

@@ -13,8 +13,10 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from baselines.fused import fused
+from baselines.population import Priors, robust
 from scipy.stats import betabinom
 
+PRIORS = {"cost": Priors(0, 0.05, 0.05, 0.11, degrees=3), "log_eta": Priors(3, 1.5, 1, 2.1)}
 N = 25
 
 
@@ -67,18 +69,8 @@ def planner_kernel(theta: Any, wrong: Any, counts: Any) -> Any:
 
 
 def build(data: dict[str, Any], centred: bool) -> pm.Model:
-    """Costs are sampled in units of their prior's scale, so that nutpie's first points are plausible."""
     with pm.Model() as model:
-        means = pm.StudentT("mu", nu=3, mu=0, sigma=1), pm.Normal("mu_log_eta", 3, 1.5)
-        sds = pm.HalfNormal("sigma", 1), pm.HalfNormal("sigma_log_eta", 1)
-        scaled_cost, log_eta = (
-            pm.Normal(name, mu, sd, shape=data["P"])
-            if centred
-            else mu + sd * pm.Normal(name, shape=data["P"])
-            for name, mu, sd in zip(("first", "second"), means, sds, strict=True)
-        )
-        pm.Deterministic("mu_cost", 0.05 * means[0])
-        pm.Deterministic("sigma_cost", 0.05 * sds[0])
-        rows = [pm.Deterministic("cost", 0.05 * scaled_cost), pm.Deterministic("eta", pt.exp(log_eta))]
+        linked = robust(PRIORS, data["P"], PRIORS if centred else ())
+        rows = [linked["cost"], pt.exp(linked["log_eta"])]
         pm.Potential("choices", fused(planner_kernel, rows, data["wrong"], data["counts"]))
     return model

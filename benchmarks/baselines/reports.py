@@ -4,20 +4,20 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
+from baselines.population import Priors, robust
 from scipy.special import logit
 
 PRIORS = {
-    "prior_weight": (1, 0.5, 0.5),
-    "evidence_weight": (1, 1, 1),
-    "log_noise": (-1.5, 1.5, 1.5),
-    "logit_coarse": (-3, 1.5, 2),
-    "logit_rounding": (0, 1.5, 2),
-    "logit_tens": (0, 1.5, 2),
-    "logit_stay": (-2, 1.5, 2),
-    "logit_midpoint": (0, 1.5, 2),
-    "logit_lapse": (-4, 1.5, 1),
+    "prior_weight": Priors(1, 0.5, 0.5, 0.86),
+    "evidence_weight": Priors(1, 1, 1, 1.7),
+    "log_noise": Priors(-1.5, 1.5, 1.5, 2.6),
+    "logit_coarse": Priors(-3, 1.5, 2, 3.2),
+    "logit_rounding": Priors(0, 1.5, 2, 3.2),
+    "logit_tens": Priors(0, 1.5, 2, 3.2),
+    "logit_stay": Priors(-2, 1.5, 2, 3.2),
+    "logit_midpoint": Priors(0, 1.5, 2, 3.2),
+    "logit_lapse": Priors(-4, 1.5, 1, 2.1),
 }
-"""The mean and sd of each population mean's normal prior, and the scale of its sd's half-normal one."""
 _CENTRED = ("prior_weight", "evidence_weight", "log_noise")
 """A person's reports say much about these, and little about the rest, which are offsets."""
 
@@ -57,13 +57,7 @@ def log_probabilities(data: pd.DataFrame, linked: dict[str, pt.TensorVariable]) 
 
 
 def build(data: pd.DataFrame, centred: bool) -> pm.Model:
-    people, linked = data["participant"].nunique(), {}
     with pm.Model() as model:
-        for name, (mean, sd, scale) in PRIORS.items():
-            mu, sigma = pm.Normal(f"mu_{name}", mean, sd), pm.HalfNormal(f"sigma_{name}", scale)
-            if centred and name in _CENTRED:
-                linked[name] = pm.Normal(name, mu, sigma, shape=people)
-            else:
-                linked[name] = pm.Deterministic(name, mu + sigma * pm.Normal(f"offset_{name}", shape=people))
+        linked = robust(PRIORS, data["participant"].nunique(), _CENTRED if centred else ())
         pm.Potential("reports", log_probabilities(data, linked).sum())
     return model

@@ -28,14 +28,15 @@ def build(data: dict[str, Any], centred: bool) -> pm.Model:
         phi, count = pm.Beta("phi", 1, 1), pm.Pareto("lambda", 1.5, 0.1, initval=2)
         a, b = phi * count, (1 - phi) * count
         if centred:
-            gamma = pm.TruncatedNormal("gamma", mu, sigma, lower=0, shape=data["P"])
+            gamma = pm.TruncatedNormal("raw", mu, sigma, lower=0, shape=data["P"])
         else:
-            above = pm.Uniform("quantile", shape=data["P"]) * pt.erfc(-mu / sigma / math.sqrt(2))
-            gamma = pm.Deterministic("gamma", mu + sigma * math.sqrt(2) * pt.erfcinv(above))
+            above = pm.Uniform("raw", shape=data["P"]) * pt.erfc(-mu / sigma / math.sqrt(2))
+            gamma = mu + sigma * math.sqrt(2) * pt.erfcinv(above)
+        pm.Deterministic("log_gamma", pt.log(gamma))
         # p0 stays on the logit scale, where it cannot round to 0 or 1.
         scale = 1.0 if centred else pt.sqrt(1 / a**2 + 1 / a + 1 / b**2 + 1 / b)
         shift = 0.0 if centred else pt.log(a / b)
-        logit = pm.Deterministic("logit_p0", shift + scale * pm.Flat("offset", shape=data["P"]))
+        logit = pm.Deterministic("logit_p0", shift + scale * pm.Flat("shifted", shape=data["P"]))
         normaliser = pt.gammaln(count) - pt.gammaln(a) - pt.gammaln(b) + pt.log(scale)
         pm.Potential("population", a * logit - count * pt.softplus(logit) + normaliser)
         z = gamma[data["who"]] * data["x"] + ((1 - gamma) * logit)[data["who"]]

@@ -12,6 +12,7 @@ transformed parameters {
   real b = (1 - phi) * lambda;
   real spread = centred ? 1.0 : sqrt(1 / a^2 + 1 / a + 1 / b^2 + 1 / b);
   vector[P] gamma = centred ? raw : mu_gamma - sigma_gamma * inv_Phi(raw * Phi(mu_gamma / sigma_gamma));
+  vector[P] log_gamma = log(gamma);
   vector[P] logit_p0 = centred ? shifted : log(a / b) + spread * shifted;
 }
 model {

@@ -14,18 +14,27 @@ import cmdstanpy
 BUILD = Path(tempfile.gettempdir(), "urnbox-stan-baselines")
 
 
-def prepare(
-    task: str, data: dict[str, Any], centred: bool
-) -> Callable[..., tuple[dict[str, Any], int, float]]:
-    """As ``with_nutpie.prepare``. The compiled program is kept."""
+def _compiled(task: str, data: dict[str, Any], centred: bool) -> tuple[Any, dict[str, Any]]:
+    """Give the program, which is kept, and its data."""
     logging.getLogger("cmdstanpy").disabled = True
     BUILD.mkdir(exist_ok=True)
     source = shutil.copy2(Path(__file__).with_name(f"{task}.stan"), BUILD)
+    from_one = {name: data[name] + 1 for name in ("who", "state") if name in data}
     model = cmdstanpy.CmdStanModel(stan_file=source, stanc_options={"O1": True})
-    data = (
-        data | {"centred": int(centred)} | {name: data[name] + 1 for name in ("who", "state") if name in data}
-    )
-    starts = {"sigma_gamma": 1, "mu_gamma": 1, "mu_log_alpha": -4, "mu_log_beta": -1, "mu_log_eta": 3}
+    return model, data | from_one | {"centred": int(centred)}
+
+
+def log_density(task: str, data: dict[str, Any], centred: bool) -> Callable[[dict[str, Any]], float]:
+    model, data = _compiled(task, data, centred)
+    return lambda point: model.log_prob(point, data, sig_figs=12)["lp__"].item()
+
+
+def prepare(
+    task: str, data: dict[str, Any], centred: bool
+) -> Callable[..., tuple[dict[str, Any], int, float]]:
+    """As ``with_nutpie.prepare``."""
+    model, data = _compiled(task, data, centred)
+    starts = {"sigma_gamma": 1, "mu_gamma": 1, "m_log_alpha": 0, "m_log_beta": 0, "m_log_eta": 0}
 
     def sample(seed: int, draws: int, target_accept: float) -> tuple[dict[str, Any], int, float]:
         start = time.perf_counter()

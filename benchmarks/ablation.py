@@ -1,0 +1,84 @@
+"""What each move and each piece of tuning is worth: the time to convergence without it."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+from studies import clinical_study, real_beads, real_boxes, real_reports
+
+import urnbox
+from urnbox.inference.mcmc.blocked import proposals, schedule, state, tuning
+from urnbox.inference.mcmc.sampling import sample
+
+_SEEDS = 1, 2, 3
+_PATIENCE = 4  # A variant may take this many times the iterations that the whole sampler needs.
+
+
+def _without_moves(unwanted: Callable[[np.ndarray], np.ndarray]) -> AbstractContextManager[Any]:
+    whole = schedule.Schedule.moves
+
+    def moves(self: schedule.Schedule, declared: int) -> np.ndarray:
+        found = whole(self, declared)
+        return found[~unwanted(found)]
+
+    return patch.object(schedule.Schedule, "moves", moves)
+
+
+def _unbent(draws: np.ndarray) -> np.ndarray:
+    return np.array([draws.mean(axis=0), 100 * draws.std(axis=0) + 1e-9])
+
+
+VARIANTS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
+    "whole": nullcontext,
+    "no JUMP": lambda: _without_moves(lambda kind: kind == state.JUMP),
+    "no SWAP": lambda: _without_moves(lambda kind: kind == state.SWAP),
+    "no WALK": lambda: _without_moves(lambda kind: kind == state.WALK),
+    "no declared moves": lambda: _without_moves(lambda kind: kind >= state.DECLARED),
+    "no Hamiltonian moves": lambda: patch.object(
+        tuning, "first_schedule", lambda size, _: schedule.first_schedule(size, is_gaussian=False)
+    ),
+    "no funnel moves": lambda: patch.object(tuning, "for_a_funnel", lambda found, _: found),
+    "no further turns": lambda: patch.object(tuning, "with_turns", lambda found, _: found),
+    "no straightening": lambda: patch.object(proposals, "fit_straightening", _unbent),
+}
+
+
+def _models(folder: Path, data: Path) -> dict[str, urnbox.Model]:
+    beads, both = real_beads(folder, data), "~ group + score"
+    return {
+        "urns, weighting": urnbox.build(data / "urn_boos2016.csv", "weighting", condition="PcLu"),
+        "beads, net_cost": urnbox.build(beads, "net_cost", formula=both),
+        "beads, softmax": urnbox.build(beads, "softmax", formula=both),
+        "25 boxes, collapsing": urnbox.build(real_boxes(30, folder, data), "collapsing"),
+        "reports": urnbox.build(real_reports(30, folder, data), "weighted_bayes", formula="~ group"),
+        "simulated, two sessions": urnbox.build(
+            clinical_study(40, folder), "net_cost", formula="~ group + score + session", joint=True
+        ),
+    }
+
+
+def measure(folder: Path, data: Path) -> Iterator[dict[str, object]]:
+    """Give the median processor time over seeds, as a multiple of the whole sampler's."""
+    for study, model in _models(folder, data).items():
+        sample(model, np.random.default_rng(0), max_iterations=400)  # Compile.
+        budget, whole = None, np.nan
+        for variant, change in VARIANTS.items():
+            seconds, posteriors = [], []
+            for seed in _SEEDS:
+                with change():
+                    start = time.process_time()
+                    posteriors.append(sample(model, np.random.default_rng(seed), max_iterations=budget))
+                    seconds.append(time.process_time() - start)
+            if budget is None:
+                budget, whole = _PATIENCE * max(p.iterations for p in posteriors), np.median(seconds)
+            yield {
+                "study": study,
+                "variant": variant,
+                "seconds": np.median(seconds),
+                "ratio": np.median(seconds) / whole,
+                "not_converged": sum(not p.converged for p in posteriors),
+            }
