@@ -36,7 +36,7 @@ def _our_density(model: urnbox.Model, written: pm.Model) -> Callable[[np.ndarray
     """Give urnbox's log posterior as a density of the baseline's variables."""
     population = model.population
     unknowns = [
-        *((h.name, h.link.unconstrain) for h in population.hyperparameters),
+        *((h.variable, h.link.unconstrain) for h in population.hyperparameters),
         *((p.link_name, np.asarray) for p in model.rule.free),
     ]
     values = _evaluator(written, written.replace_rvs_by_values([written[name] for name, _ in unknowns]))

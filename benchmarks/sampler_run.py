@@ -30,7 +30,7 @@ def _with_urnbox(case: str, path: str) -> Sample:
             time.perf_counter() - start,
             (fit.posterior.hyperparameters, fit.posterior.random_effects),
         )
-        draws = {h.name: shared[..., k] for k, h in enumerate(fit.model.population.hyperparameters)}
+        draws = {h.variable: shared[..., k] for k, h in enumerate(fit.model.population.hyperparameters)}
         return draws | {p.link_name: own[:, :, k] for k, p in enumerate(fit.model.rule.free)}, 0, seconds
 
     return sample
