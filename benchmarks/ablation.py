@@ -41,7 +41,7 @@ VARIANTS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     "no Hamiltonian moves": lambda: patch.object(
         tuning, "first_schedule", lambda size, _: schedule.first_schedule(size, is_gaussian=False)
     ),
-    "no funnel moves": lambda: patch.object(tuning, "for_a_funnel", lambda found, _: found),
+    "no funnel moves": lambda: patch.object(tuning, "for_a_funnel", lambda found, *_: found),
     "no further turns": lambda: patch.object(tuning, "with_turns", lambda found, _: found),
     "no straightening": lambda: patch.object(proposals, "fit_straightening", _unbent),
 }

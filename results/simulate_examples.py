@@ -69,6 +69,23 @@ def box_study(rng: np.random.Generator) -> pd.DataFrame:
     ]
 
 
+def beads_study(rng: np.random.Generator) -> pd.DataFrame:
+    """Two groups of 30, in eight trials. Drawing costs patients more, and three people guess."""
+    people = pd.DataFrame({"participant": [f"sim{k:02}" for k in range(1, 61)]})
+    people["group"] = np.repeat(["controls", "patients"], 30)
+    ratios = np.repeat([0.85, 0.6], 4)
+    is_red = (rng.random((8, 20)) < ratios[:, None]) == np.resize([True, False], (8, 1))
+    sequences = ["".join(row) for row in np.where(is_red, "R", "B")]
+    design = pd.DataFrame({"trial": range(1, 9), "ratio": ratios, "max_draws": 20, "sequence": sequences})
+    table = urnbox.read(people.merge(design, how="cross"), responses=False).table
+    cost = rng.normal(0.005 + 0.03 * people["group"].eq("patients"), 0.02)
+    eta = rng.lognormal(3, 0.4, 60)
+    eta[[6, 22, 44]] = 0.3
+    played = simulate("beads", "net_cost", table, {"cost": cost, "eta": eta}, rng)
+    columns = ["participant", "group", "trial", "ratio", "max_draws", "sequence", "draws", "choice"]
+    return played.assign(sequence=table["sequence"])[columns]
+
+
 def reports_study(rng: np.random.Generator) -> pd.DataFrame:
     """A usual clinical design: three sequences of ten beads. Patients weigh the newest bead more."""
     people = pd.DataFrame({"participant": [f"sim{k:02}" for k in range(1, 31)]})
@@ -92,4 +109,5 @@ def reports_study(rng: np.random.Generator) -> pd.DataFrame:
 if __name__ == "__main__":
     urn_study(np.random.default_rng(1)).to_csv(DATA / "urn_simulated.csv", index=False)
     box_study(np.random.default_rng(2)).to_csv(DATA / "box_simulated.csv", index=False)
+    beads_study(np.random.default_rng(4)).to_csv(DATA / "beads_simulated.csv", index=False)
     reports_study(np.random.default_rng(3)).to_csv(DATA / "beads_reports_simulated.csv", index=False)

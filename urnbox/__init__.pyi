@@ -4,7 +4,7 @@ from .api import Analysis as Analysis
 from .api import analyze as analyze
 from .api import fit as fit
 from .api import load as load
-from .examples import demo as demo
+from .demonstration import demo as demo
 from .examples import example as example
 from .fitting.own_graphs import component as component
 from .fitting.own_graphs import likelihood as likelihood

@@ -23,6 +23,7 @@ from urnbox.models.tasks import TASKS
 from urnbox.options import (
     EFFECT_LEVEL,
     SUMMARY_LEVEL,
+    Folder,
     ModelOptions,
     SamplingOptions,
     check_level,
@@ -34,7 +35,6 @@ from urnbox.planning import ModelName, each_model, missing_rivals, plan, rules_i
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
 from urnbox.results import analysis
-from urnbox.results.display import Folder
 from urnbox.results.effect_tables import check_contrasts
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import gather
@@ -130,7 +130,7 @@ def analyze(
     idata: xr.DataTree | None = None,
     by: str | None = None,
     contrast: Sequence[str] = (),
-    rope: Any = None,
+    rope: Mapping[str, float] | Sequence[str] = (),
     level: float | None = None,
     latents: bool = False,
     seed: int = 0,
@@ -145,18 +145,21 @@ def analyze(
     data
         A file, folder, pattern, DataFrame or ``Study``, or several, as ``read`` takes them.
     models
-        Each as ``name[+lapse][:pooling]``, or a rule. By default, the task's usual set and any in
-        ``model_file``. The pooling is hierarchical unless stated. A PyMC model that holds the trials, or the
-        result of ``build``, is fitted as it stands, edits included.
+        Each as ``name[+lapse][:pooling]``, with commas between. The pooling is pooled, unpooled or
+        hierarchical (the default). By default, the task's usual set and any in ``model_file``. In Python,
+        also rules, results of ``build``, and PyMC models that hold the trials, fitted as they stand.
     name
         What to call the fit of a PyMC model.
     idata
         What ``pm.sample`` returned for that model. Its draws are used, and the model is not sampled again.
     by
         A column that splits the results: a group of people, or anything in the design.
-    contrast, rope
-        With formulas, the contrasts to give; see ``Fit.contrasts``. And by quantity, the margin within which
-        a difference counts as none, in place of half an sd between people.
+    contrast
+        With formulas, a contrast to give, as in "patients - controls", "2 - 1 at arm=therapy" or
+        "arm:session". Repeatable. By default, all.
+    rope
+        The margin within which a difference counts as none, as in ``draws_to_decision=0.5``. Repeatable; in
+        Python, also a dict. By default, half an sd between people.
     level
         The probability of the equal-tailed intervals. By default 0.95 for effects and contrasts, and for
         all the findings on one question together, and 0.9 for the rest.
@@ -168,8 +171,11 @@ def analyze(
         A folder for the tables, ``report.html`` and ``fits/*.nc``.
     progress
         By default, shown in terminals and notebooks.
-    **options
-        Those of ``ModelOptions``, ``SamplingOptions`` and ``read``.
+
+    Examples
+    --------
+    >>> analysis = urnbox.analyze(urnbox.example("beads"), formula="~ group")
+    >>> analysis.findings[["quantity", "estimate", "verdict"]]
     """
     level, effect_level = (SUMMARY_LEVEL, EFFECT_LEVEL) if level is None else (check_level(level), level)
     if not isinstance(seed, Integral):
@@ -213,12 +219,6 @@ def analyze(
 def fit(
     data: Any,
     model: ModelName | Graph,
-    *,
-    formula: str | Sequence[str] = (),
-    prior: Mapping[str, Any] | str | Sequence[str] = (),
-    fix: Mapping[str, float] | str | Sequence[str] = (),
-    seed: int = 0,
-    out: Folder | None = None,
     **options: Any,
 ) -> Analysis:
     """Fit one model to each condition of a study.
@@ -228,23 +228,20 @@ def fit(
     data
         A file, folder, pattern, DataFrame or ``Study``, or several, as ``read`` takes them.
     model
-        ``name[+lapse][:pooling]``, or a rule. The pooling is hierarchical unless stated. Or a PyMC model that
-        holds the trials, or the result of ``build``.
-    formula
-        Predict parameters on their link scales, as in ``"alpha ~ group + score"``.
-    prior
-        Priors by name, as text or as PyMC or PreliZ objects: ``{"mu_log_alpha": pm.Normal.dist(-3, 1)}``.
-    fix
-        Values at which to hold parameters: ``{"alpha": 0}``.
-    seed, out, **options
-        As in ``analyze``.
+        ``name[+lapse][:pooling]``, where the pooling is pooled, unpooled or hierarchical (the default). In
+        Python, also a rule, a result of ``build``, or a PyMC model that holds the trials.
 
     Returns
     -------
     Analysis
         ``result["limited"]`` is one condition's ``Fit``, and ``result.fit`` is the only one.
+
+    Examples
+    --------
+    >>> result = urnbox.fit(urnbox.example("beads"), "net_cost", formula="~ group")
+    >>> result.fit.effects
     """
-    return analyze(data, [model], formula=formula, prior=prior, fix=fix, seed=seed, out=out, **options)
+    return analyze(data, [model], **options)
 
 
 def load(path: Folder, model: Rule | Folder | None = None) -> Any:

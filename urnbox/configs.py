@@ -18,7 +18,12 @@ type Value = bool | int | float | str | Path | list[Value]
 
 _PATHS = ("files", "fits", "design", "participants", "model_file", "parameters", "reference", "source")
 _SOURCES = ("typical", "prior", "data")
-_ON_THE_COMMAND_LINE = PLURALS | {"data": "files"}
+_RENAMED = {("check", "source"): "files", ("percentiles", "model"): "model_file"}
+
+
+def name_in_command(function: str, argument: str) -> str:
+    """Give what the command line calls one of a function's arguments."""
+    return "files" if argument == "data" else _RENAMED.get((function, argument), argument)
 
 
 def is_path(option: str, value: object) -> bool:
@@ -69,8 +74,8 @@ class Call(NamedTuple):
 
     @classmethod
     def of(cls, name: str, arguments: Mapping[str, object]) -> Self:
-        names = _ON_THE_COMMAND_LINE | ({"model": "model_file"} if name == "percentiles" else {})
-        given = {names.get(key, key): value for key, value in arguments.items() if value is not None}
+        names = {key: name_in_command(name, PLURALS.get(key, key)) for key in arguments}
+        given = {names[key]: value for key, value in arguments.items() if value is not None}
         options = {key: _plain(key, value) for key, value in given.items() if key not in ("out", "progress")}
         return cls(name, {key: value for key, value in options.items() if value != []})
 

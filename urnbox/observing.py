@@ -18,8 +18,7 @@ from urnbox.models.tasks.columns import PAYOFFS
 from urnbox.models.tasks.payoffs import ALWAYS, IF_CORRECT, PAYS_TO_ERR, WHICH_COST, pays_to_err, total_cost
 from urnbox.models.tasks.stopping import state_index
 from urnbox.models.tasks.task import TaskOptions
-from urnbox.options import numbers
-from urnbox.results.display import Folder
+from urnbox.options import Folder, numbers
 from urnbox.results.observer_tables import ObserverTables
 
 

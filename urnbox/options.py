@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
 from urnbox.models.errors import UrnboxError
+
+type Folder = str | PathLike[str]
 
 SUMMARY_LEVEL = 0.9
 EFFECT_LEVEL = 0.95

@@ -187,8 +187,6 @@ def build(data: Any, model: ModelName, *, condition: str | None = None, **option
         ``name[+lapse][:pooling]``, or a rule.
     condition
         Which condition to take, if there are several.
-    **options
-        Those of ``ModelOptions`` and of ``read``.
     """
     model_options = take(ModelOptions, options)
     study = read(data, **options)

@@ -12,9 +12,8 @@ from collections.abc import Sequence
 
 from cyclopts import CycloptsError
 
-from urnbox.cli import bayesian, frequentist, inspecting, simulating  # noqa: F401  They register commands.
+from urnbox.cli.app import app
 from urnbox.cli.config import apply_config
-from urnbox.cli.shared import app
 from urnbox.models.errors import UrnboxError
 
 app.config = [apply_config]

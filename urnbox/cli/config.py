@@ -7,7 +7,7 @@ from typing import Any
 
 from cyclopts import App, ArgumentCollection, Token
 
-from urnbox.cli.shared import app
+from urnbox.cli.app import COMMANDS, app
 from urnbox.configs import is_path
 from urnbox.models.errors import UrnboxError
 from urnbox.signatures import unknown_option
@@ -21,7 +21,7 @@ def apply_config(_: App, names: tuple[str, ...], arguments: ArgumentCollection) 
     if "config" not in own or not own["config"].tokens:
         return
     path = Path(own["config"].tokens[-1].value).expanduser()
-    shared, tables = _read(path)
+    shared, tables = _read(path, list(own))
     if idle := [name for name in shared if name not in own]:
         print(f"{names[0]} has no use for these options of {path}: {', '.join(idle)}.", file=sys.stderr)
     options = {name: value for name, value in shared.items() if name in own} | tables.get(names[0], {})
@@ -35,7 +35,11 @@ def apply_config(_: App, names: tuple[str, ...], arguments: ArgumentCollection) 
                 own[name].append(Token(keyword=name, value=text, source=str(path), index=i))
 
 
-def _read(path: Path) -> tuple[Toml, dict[str, Toml]]:
+def _options_of(command: str) -> list[str]:
+    return [arg.field_info.name for arg in app[command].assemble_argument_collection() if not arg.children]
+
+
+def _read(path: Path, in_use: list[str]) -> tuple[Toml, dict[str, Toml]]:
     """Give the options at the top, and those of each command. Refuse a name that is not known."""
     if not path.is_file():
         raise UrnboxError(f"There is no file {path}, which --config names. Check the path.")
@@ -46,11 +50,6 @@ def _read(path: Path) -> tuple[Toml, dict[str, Toml]]:
             f"Cannot read --config {path}: {error}. It must be TOML in UTF-8, with lines such as "
             """scale = "0,100". Put a Windows path in single quotes."""
         ) from None
-    known = {
-        name: [arg.field_info.name for arg in app[name].assemble_argument_collection() if not arg.children]
-        for name in app
-        if not name.startswith("-")
-    }
 
     def checked(options: Toml, where: str, allowed: list[str]) -> Toml:
         options = {name.replace("-", "_"): value for name, value in options.items()}
@@ -60,9 +59,14 @@ def _read(path: Path) -> tuple[Toml, dict[str, Toml]]:
 
     commands = {name: name.replace("_", "-") for name, value in content.items() if isinstance(value, dict)}
     tables = {
-        own: checked(content.pop(name), own, known[own]) for name, own in commands.items() if own in known
+        own: checked(content.pop(name), own, _options_of(own))
+        for name, own in commands.items()
+        if own in COMMANDS
     }
-    return checked(content, "urnbox", [name for own in known.values() for name in own]), tables
+    known = in_use
+    if any(name.replace("-", "_") not in in_use for name in content):  # The others are slow to import.
+        known = [name for command in COMMANDS for name in _options_of(command)]
+    return checked(content, "urnbox", known), tables
 
 
 def _as_typed(name: str, value: object, folder: Path) -> list[str]:

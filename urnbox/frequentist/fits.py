@@ -13,12 +13,12 @@ from urnbox.inference.mle.estimates import STATUSES, Estimates, Values, maximise
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
-from urnbox.options import BAYESIAN_ONLY, ModelOptions, check_level, take
+from urnbox.options import BAYESIAN_ONLY, Folder, ModelOptions, check_level, take
 from urnbox.output import check_folder
 from urnbox.planning import ModelName
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
-from urnbox.results.display import Folder, progress_bar
+from urnbox.results.display import progress_bar
 from urnbox.results.likelihood_tables import LikelihoodTables
 from urnbox.results.parts import with_parts
 from urnbox.signatures import takes
@@ -156,8 +156,6 @@ def mle(
         A folder for ``mle.csv``, ``replicates.csv`` and ``report.html``.
     progress
         By default, shown in terminals and notebooks.
-    **options
-        Those of ``ModelOptions``, other than priors and formulas, and of ``read``.
     """
     check_level(level)
     check_replicates(bootstrap)

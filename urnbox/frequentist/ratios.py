@@ -1,6 +1,6 @@
 """Likelihood-ratio tests of nested models."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,18 +9,19 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from urnbox.frequentist.common import check_replicates, common_notes, plan_fits, with_pooling
+from urnbox.frequentist.fits import mle
 from urnbox.inference.mle.bootstrap import null_statistics
 from urnbox.inference.mle.estimates import Estimates, maximise
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
-from urnbox.options import BAYESIAN_ONLY, ModelOptions, named_numbers, take
+from urnbox.options import BAYESIAN_ONLY, Folder, ModelOptions, named_numbers, take
 from urnbox.output import check_folder
 from urnbox.planning import ModelName
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.study import Study
-from urnbox.results.display import Folder, Result, progress_bar
+from urnbox.results.display import Result, progress_bar
 from urnbox.signatures import takes
 
 _FILE = "likelihood_ratio.csv"
@@ -123,11 +124,11 @@ def _tabulate(full: Estimates, null: Estimates, simulated: np.ndarray) -> pd.Dat
 
 
 @tracks_inputs
-@takes(ModelOptions, ReadOptions, hiding=BAYESIAN_ONLY)
+@takes(ModelOptions, ReadOptions, like=mle, hiding=BAYESIAN_ONLY)
 def likelihood_ratio(
     data: Any,
     model: ModelName,
-    null: ModelName | Mapping[str, float] | list[str],
+    null: ModelName | Mapping[str, float] | Iterable[str],
     *,
     bootstrap: int = 1000,
     seed: int = 0,
@@ -144,17 +145,13 @@ def likelihood_ratio(
     ----------
     data
         A path, DataFrame or ``Study``.
-    model
-        As in ``mle``.
     null
         A nested model, such as ``"bayes"`` in ``"weighting"``; or values at which to hold the model's
         parameters, as ``"alpha=0"`` or ``{"alpha": 0}``.
     bootstrap
         The number of replicates. With 0, only the χ² approximation is given.
-    seed, out, progress
-        As in ``mle``. The file is ``likelihood_ratio.csv``.
-    **options
-        Those of ``mle``. They apply to both models.
+    out
+        A folder for ``likelihood_ratio.csv``.
     """
     check_replicates(bootstrap)
     model_options = take(ModelOptions, options)

@@ -1,6 +1,6 @@
 """Maximum-likelihood estimates side by side: under several colour priors."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -10,11 +10,10 @@ from urnbox.frequentist.fits import LikelihoodFit, mle
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks.task import TaskOptions
-from urnbox.options import BAYESIAN_ONLY, ModelOptions, numbers
+from urnbox.options import BAYESIAN_ONLY, Folder, ModelOptions, numbers
 from urnbox.output import check_folder
 from urnbox.planning import ModelName
 from urnbox.reading import ReadOptions, read
-from urnbox.results.display import Folder
 from urnbox.signatures import takes
 
 _FILES = ("colour_sensitivity.csv", "colour_replicates.csv")
@@ -46,7 +45,7 @@ class ColourSensitivity(LikelihoodFit):
 def colour_sensitivity(
     data: Any,
     model: ModelName = "softmax",
-    colour_priors: Iterable[Any] = ((1, 1), (0.5, 0.5), (0.1, 0.1)),
+    colour_priors: Sequence[str] | Sequence[Sequence[float]] = ("1,1", "0.5,0.5", "0.1,0.1"),
     *,
     out: Folder | None = None,
     **options: Any,
@@ -55,14 +54,10 @@ def colour_sensitivity(
 
     Parameters
     ----------
-    data, model
-        As in ``mle``.
     colour_priors
-        Each as a pair (g, k), or as text like ``"0.5,0.5"``.
+        G,K of a Beta prior, as in ``0.5,0.5``. Repeatable; in Python, also pairs of numbers.
     out
         A folder for ``colour_sensitivity.csv`` and, with a bootstrap, ``colour_replicates.csv``.
-    **options
-        Those of ``mle``, such as ``bootstrap`` and ``seed``.
     """
     if options.pop("colour_prior", ModelOptions.colour_prior) != ModelOptions.colour_prior:
         raise UrnboxError("Give the colour priors as colour_priors=[(1, 1), (0.5, 0.5)], not colour_prior.")

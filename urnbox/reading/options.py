@@ -71,7 +71,7 @@ class Scale(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """How to read a table of trials.
+    """How to read the trials.
 
     From Python, ``column`` and ``code`` (or ``columns`` and ``codes``) may be dicts, and ``design`` and
     ``participants`` may be DataFrames.

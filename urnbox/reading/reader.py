@@ -42,11 +42,10 @@ def read(source: Source, *, responses: bool = True, first_shown: bool | None = N
         ``"raw/{participant}_*.csv"``, a DataFrame or a `Study`. Several, in a list, are stacked; if they hold
         the same people, they are sessions. The keys of a mapping name the sessions.
     responses
-        If false, read a design: participants, draws and choices are kept if given, but not required.
+        If false (``--no-responses``), read a design: participants, draws and choices are kept if given,
+        but not required.
     first_shown
         Whether the first draw is shown unasked, as in a fit. It bears on how requests to draw are counted.
-    **options
-        The fields of `ReadOptions`.
 
     Raises
     ------
@@ -63,13 +62,13 @@ def read(source: Source, *, responses: bool = True, first_shown: bool | None = N
     raise UrnboxError(message)
 
 
-@takes(ReadOptions)
+@takes(read)
 def check(
     source: Source, *, responses: bool = True, first_shown: bool | None = None, **options: Any
 ) -> Check:
     """Show what was understood of a table of trials, and list every problem that would stop a fit.
 
-    Takes the arguments of `read`. Only a bad option raises an error.
+    Only a bad option raises an error.
     """
     settings = Settings.of(responses=responses, first_shown=first_shown, for_fitting=responses, **options)
     return replace(_check(source, settings), first_shown=first_shown)

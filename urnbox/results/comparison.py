@@ -17,8 +17,9 @@ from urnbox.measuring import check_split
 from urnbox.models.errors import UrnboxError
 from urnbox.models.populations.predictors import level_name
 from urnbox.models.populations.regression import varying_within
+from urnbox.options import Folder
 from urnbox.reading.study import Study
-from urnbox.results.display import Folder, Result
+from urnbox.results.display import Result
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import gather
 from urnbox.words import identical
@@ -291,7 +292,7 @@ def splits_people(table: pd.DataFrame, by: str | None) -> bool:
 
 
 @tracks_inputs
-def compare(*fits: Any, by: str | None = None, out: Folder | None = None) -> Comparison:
+def compare(*fits: Any, by: str | None = None, seed: int = 0, out: Folder | None = None) -> Comparison:
     """Rank models by ``lopo``, WAIC, PSIS-LOO, ``lopo_by_choice``, AIC and BIC, within each condition.
 
     Parameters
@@ -300,6 +301,8 @@ def compare(*fits: Any, by: str | None = None, out: Folder | None = None) -> Com
         Fits, results of ``fit`` or ``analyze``, saved fits, or result folders.
     by
         A covariate, such as a group, within whose levels model frequencies are also estimated.
+    seed
+        Taken as by every command. Each fit's scores follow its own seed.
     out
         A folder for ``comparison.csv``, ``frequencies.csv`` and ``best_models.csv``.
     """

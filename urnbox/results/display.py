@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from html import escape
-from os import PathLike
 from pathlib import Path
 from typing import Self
 
@@ -14,9 +13,8 @@ import pandas as pd
 
 from urnbox.inference.parallel import Tick, no_tick
 from urnbox.inputs import current_inputs, inputs_in, made_from
+from urnbox.options import Folder
 from urnbox.output import output_folder, write_table
-
-type Folder = str | PathLike[str]
 
 
 def number(value: float) -> str:

@@ -10,9 +10,9 @@ import xarray as xr
 
 from urnbox.models.errors import UrnboxError
 from urnbox.models.rules.rule import Rule
+from urnbox.options import Folder
 from urnbox.output import digest, fit_files
 from urnbox.planning import rules_in
-from urnbox.results.display import Folder
 from urnbox.results.fit import Fit
 from urnbox.results.storage import read_fit, read_index
 

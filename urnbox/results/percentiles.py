@@ -16,11 +16,11 @@ from urnbox.models.model import Model
 from urnbox.models.new_trials import on_new_trials
 from urnbox.models.populations.regression import level_labels, varying_within
 from urnbox.models.rules.rule import Rule
-from urnbox.options import SUMMARY_LEVEL, check_level
+from urnbox.options import SUMMARY_LEVEL, Folder, check_level
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.sheet import listing
-from urnbox.results.display import Folder, Result
+from urnbox.results.display import Result
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import gather
 from urnbox.results.new_trials import trials_for
@@ -126,8 +126,6 @@ def percentiles(
         A person's result depends on the seed and her id, and not on who else is scored.
     out
         A folder for ``percentiles.csv``.
-    **options
-        Those of ``read``.
     """
     check_level(level)
     fits = [fit for fit in gather(reference, model) if fit.record.pooling == "hierarchical"]

@@ -22,12 +22,12 @@ from urnbox.measuring import check_split
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.populations.predictors import level_name
-from urnbox.options import ModelOptions, check_level, whole_number
+from urnbox.options import Folder, ModelOptions, check_level, whole_number
 from urnbox.planning import ModelName, condition_of
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.study import has_responses
 from urnbox.results.descriptives import MOST_VERSIONS
-from urnbox.results.display import Folder, Result
+from urnbox.results.display import Result
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import as_fits
 from urnbox.signatures import takes

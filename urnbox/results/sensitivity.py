@@ -12,7 +12,8 @@ from urnbox.inference.posterior.quantities import flat, reported
 from urnbox.inference.posterior.sensitivity import log_priors, total_log_likelihood
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
-from urnbox.results.display import Folder, Result
+from urnbox.options import Folder
+from urnbox.results.display import Result
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import as_fits
 from urnbox.words import unconverged

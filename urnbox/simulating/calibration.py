@@ -15,12 +15,12 @@ from urnbox.inference.simulation.scenarios import Scenario
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
-from urnbox.options import ModelOptions, SamplingOptions, optional_count
+from urnbox.options import Folder, ModelOptions, SamplingOptions, optional_count
 from urnbox.planning import ModelName
 from urnbox.reading.options import ReadOptions
-from urnbox.results.display import Folder
 from urnbox.signatures import takes
 from urnbox.simulating.designs import plan_design
+from urnbox.simulating.recovery import recover
 from urnbox.simulating.replicates import Replicated, design_notes, run_studies
 
 FALSE_ALARMS = 0.01
@@ -71,7 +71,7 @@ def _holm(p_values: pd.Series) -> np.ndarray:
 
 
 @tracks_inputs
-@takes(ModelOptions, SamplingOptions, ReadOptions)
+@takes(ModelOptions, SamplingOptions, ReadOptions, like=recover)
 def calibrate(
     data: Any,
     model: ModelName | Iterable[ModelName],
@@ -94,8 +94,6 @@ def calibrate(
 
     Parameters
     ----------
-    data, n_participants, n_trials, condition, seed, executor, out, progress, **options
-        As in ``recover``.
     model
         One or several, each tested apart.
     replicates

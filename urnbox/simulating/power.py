@@ -1,6 +1,7 @@
 """The power of a design to detect a group difference or a slope."""
 
 import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -28,6 +29,7 @@ from urnbox.models.populations.roles import Role
 from urnbox.models.spec import Spec
 from urnbox.options import (
     EFFECT_LEVEL,
+    Folder,
     ModelOptions,
     SamplingOptions,
     check_level,
@@ -37,9 +39,9 @@ from urnbox.options import (
 )
 from urnbox.planning import ModelName
 from urnbox.reading.options import ReadOptions
-from urnbox.results.display import Folder
 from urnbox.signatures import takes
 from urnbox.simulating.designs import Planned, plan_design
+from urnbox.simulating.recovery import recover
 from urnbox.simulating.replicates import Replicated, count_replicates, design_notes, run_studies
 from urnbox.simulating.true_values import true_values
 
@@ -119,7 +121,7 @@ def _usual_trials(table: pd.DataFrame) -> int:
 
 
 @tracks_inputs
-@takes(ModelOptions, SamplingOptions, ReadOptions)
+@takes(ModelOptions, SamplingOptions, ReadOptions, like=recover)
 def power(
     data: Any,
     model: ModelName,
@@ -129,7 +131,7 @@ def power(
     n_participants: Any = None,
     n_trials: Any = None,
     replicates: int | None = None,
-    set: Any = None,
+    set: Mapping[str, float] | Sequence[str] = (),
     source: Any = None,
     condition: str | None = None,
     level: float = EFFECT_LEVEL,
@@ -143,13 +145,11 @@ def power(
 
     Parameters
     ----------
-    data, set, source, condition, seed, executor, out, progress, **options
-        As in ``recover``.
     model
         A hierarchical model.
     effect
-        ``"alpha=0.5"`` or ``{"alpha": 0.5}``: the difference between two equal groups, on the parameter's
-        link scale. ``"alpha=0.5sd"`` is in sds between people, like Cohen's d. With 0, the result is the
+        The difference between two equal groups, as in ``alpha=0.5``, on the parameter's
+        link scale. ``alpha=0.5sd`` is in sds between people, like Cohen's d. With 0, the result is the
         rate of false alarms in either direction. The groups are alike in the other parameters, but the
         analysis allows for a difference in each, as ``fit`` does.
     level

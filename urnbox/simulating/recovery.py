@@ -1,7 +1,7 @@
 """Parameter recovery and model recovery on a user's design."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -17,13 +17,13 @@ from urnbox.inference.simulation.scenarios import Scenario
 from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
-from urnbox.options import ModelOptions, SamplingOptions, check_level, optional_count
+from urnbox.options import Folder, ModelOptions, SamplingOptions, check_level, optional_count
 from urnbox.planning import ModelName
 from urnbox.reading.options import ReadOptions
-from urnbox.results.display import Folder
 from urnbox.signatures import takes
 from urnbox.simulating.designs import Planned, plan_design
 from urnbox.simulating.replicates import Replicated, count_replicates, design_notes, run_studies
+from urnbox.simulating.simulation import simulate
 from urnbox.simulating.true_values import true_values
 from urnbox.words import identical
 
@@ -143,7 +143,7 @@ def _without_twins(planned: Planned, seed: int) -> tuple[Planned, list[str]]:
 
 
 @tracks_inputs
-@takes(ModelOptions, SamplingOptions, ReadOptions)
+@takes(ModelOptions, SamplingOptions, ReadOptions, like=simulate)
 def recover(
     data: Any,
     model: ModelName | Iterable[ModelName],
@@ -153,7 +153,7 @@ def recover(
     n_trials: int | None = None,
     method: str | Iterable[str] | None = None,
     criterion: str | None = None,
-    set: Any = None,
+    set: Mapping[str, float] | Sequence[str] = (),
     source: Any = None,
     condition: str | None = None,
     level: float = 0.9,
@@ -167,8 +167,6 @@ def recover(
 
     Parameters
     ----------
-    data, n_participants, n_trials, set, condition
-        As in ``simulate``.
     model
         ``name[+lapse][:pooling]`` or a rule. Of several, each generates studies and all are fitted to them.
     replicates
@@ -179,7 +177,8 @@ def recover(
     criterion
         What picks the best of several models. By default ``lopo``, or ``waic`` if one of them has none.
     source
-        As in ``simulate``. By default ``"data"`` if the design has responses, and else ``"typical"``.
+        Where the values come from that are not set, as in ``simulate``. By default ``data`` if the design has
+        responses, and else ``typical``.
     level
         The probability of the intervals.
     seed
@@ -191,8 +190,6 @@ def recover(
         A folder for the tables. It also keeps finished replicates, from which an interrupted run resumes.
     progress
         By default, shown in terminals and notebooks.
-    **options
-        Those of ``ModelOptions``, ``SamplingOptions`` and ``read``.
     """
     replicates = count_replicates(replicates)
     check_level(level)

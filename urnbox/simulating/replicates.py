@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from urnbox.inference.simulation.replicates import Experiment, Replicates, run_replicates
-from urnbox.options import MAX_REPLICATES, check_at_most, whole_number
+from urnbox.options import MAX_REPLICATES, Folder, check_at_most, whole_number
 from urnbox.output import check_folder
-from urnbox.results.display import Folder, Result, progress_bar
+from urnbox.results.display import Result, progress_bar
 from urnbox.simulating.designs import Planned
 
 CHECKPOINTS = ".replicates"

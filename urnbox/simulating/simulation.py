@@ -1,5 +1,6 @@
 """Simulate one study."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,13 +14,13 @@ from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.tasks import TASKS
 from urnbox.models.tasks.task import TRIAL
-from urnbox.options import ModelOptions
+from urnbox.options import Folder, ModelOptions
 from urnbox.output import check_folder
 from urnbox.planning import ModelName
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.study import Study
 from urnbox.results.analysis import Analysis
-from urnbox.results.display import Folder, Result
+from urnbox.results.display import Result
 from urnbox.results.fit import Fit
 from urnbox.signatures import takes
 from urnbox.simulating.designs import Planned, plan_design, sized_trials
@@ -93,9 +94,9 @@ def simulate(
     data: Any,
     model: ModelName | None = None,
     *,
-    set: Any = None,
+    set: Mapping[str, float] | Sequence[str] = (),
     source: Any = "typical",
-    parameters: Any = None,
+    parameters: Folder | pd.DataFrame | None = None,
     n_participants: int | None = None,
     n_trials: int | None = None,
     condition: str | None = None,
@@ -115,8 +116,8 @@ def simulate(
     model
         ``name[+lapse][:pooling]``, or a rule.
     set
-        True values by their names in a summary, as a dict or ``name=value`` texts. ``alpha`` gives everyone
-        one value; ``mu_log_alpha``, ``median_alpha`` or ``sigma_log_alpha`` describe the population.
+        A true value, by its name in a summary: everyone's, as in ``alpha=0.01``, or the population's, as in
+        ``mu_log_alpha=-4`` or ``median_alpha=0.01``. Repeatable; in Python, also a dict.
     source
         Where the other values come from: ``"typical"``, a population at the centre of the priors;
         ``"prior"``; ``"data"``, a fit to the design's own responses; or a fit, saved or not.
@@ -132,8 +133,6 @@ def simulate(
         One seed gives one result.
     out
         A folder for ``simulated.csv`` and ``truth.csv``.
-    **options
-        Those of ``ModelOptions`` and of ``read``.
     """
     if parameters is not None and n_participants:
         raise UrnboxError("--parameters names the people. Leave out --n-participants.")

@@ -21,7 +21,7 @@ from urnbox.inference.mcmc.blocked.state import (
 )
 
 _FEW_EFFECTS = 5  # A few dozen nodes cover so many dimensions well.
-_COSTLY = 40  # Entries of one participant. With more, her nodes are used for longer.
+_COSTLY = 40  # Entries of one participant.
 _MOST_TURNS = 6
 _FEW_HYPERPARAMETERS = 8
 # Nodes from each guide: the one that follows the population, her core, her tail, and the two wide ones.
@@ -35,6 +35,11 @@ class Size(NamedTuple):
     entries: int  # in one likelihood of the whole study
     participants: int
     effects: int  # of one participant
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether likelihoods take most of the time, so that fixed nodes should last, and none should move."""
+        return self.entries > _COSTLY * self.participants
 
 
 class Schedule(NamedTuple):
@@ -68,7 +73,7 @@ def first_schedule(size: Size, is_gaussian: bool) -> Schedule:
         return Schedule(turns=1, moving=_MOVING)
     if size.effects > _FEW_EFFECTS:
         return Schedule(turns=2, carries=1, fixed=_FEW_FIXED, tries=1)
-    return Schedule(turns=1, fixed=_FIXED, tries=5 if size.entries > _COSTLY * size.participants else 3)
+    return Schedule(turns=1, fixed=_FIXED, tries=5 if size.is_costly else 3)
 
 
 def with_turns(schedule: Schedule, lag: float) -> Schedule:
@@ -76,10 +81,10 @@ def with_turns(schedule: Schedule, lag: float) -> Schedule:
     return schedule._replace(turns=int(np.clip(round(schedule.turns * lag**0.5), 1, _MOST_TURNS)))
 
 
-def for_a_funnel(schedule: Schedule, hyperparameters: int) -> Schedule:
+def for_a_funnel(schedule: Schedule, size: Size, hyperparameters: int) -> Schedule:
     """Add a move in which the participants follow the population, if there is none yet."""
     if schedule.carries or any(schedule.moving):
         return schedule
-    if hyperparameters <= _FEW_HYPERPARAMETERS:
+    if hyperparameters <= _FEW_HYPERPARAMETERS and not size.is_costly:
         return schedule._replace(moving=_MOVING, fixed=_FEW_FIXED, tries=1)
     return schedule._replace(carries=1, fixed=_FEW_FIXED, tries=3)

@@ -76,7 +76,7 @@ def _retune(sampler: BlockedSampler, draws: Draws, sweeps: int) -> bool:
         with_turns(tuning.schedule, population / people) if draws.hyperparameters.size else tuning.schedule
     )
     if _has_funnel(sampler, draws) or (sweeps > _LONG_WINDOW and CHAINS * sweeps / population > _SLOW):
-        schedule = for_a_funnel(schedule, draws.hyperparameters.shape[2])
+        schedule = for_a_funnel(schedule, sampler.size, draws.hyperparameters.shape[2])
     sampler.adopt(tuning._replace(schedule=schedule))
     sampler.sweeps_per_draw = CHAINS * sweeps / min(population, people)
     return min(population, people) >= _ENOUGH_TO_TUNE and schedule[1:] == tuning.schedule[1:]

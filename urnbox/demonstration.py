@@ -1,0 +1,44 @@
+"""Analyse the simulated studies that ship with the package."""
+
+from pathlib import Path
+from typing import Any
+
+from urnbox.api import Analysis, analyze
+from urnbox.examples import example
+from urnbox.options import Folder, SamplingOptions
+from urnbox.output import check_folder, output_folder, write_table
+from urnbox.signatures import takes
+
+_STUDIES: dict[str, dict[str, Any]] = {
+    "beads": {"models": "net_cost,costed_bayes", "formula": "~ group"},
+    "box": {"models": "random,softmax:pooled,softmax:hierarchical"},
+    "urn": {},
+}
+
+
+@takes(SamplingOptions, like=analyze)
+def demo(
+    *,
+    level: float | None = None,
+    seed: int = 0,
+    out: Folder | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> dict[str, Analysis]:
+    """Analyse three simulated studies: two groups in the beads task, the box task, and the urn-ball task.
+
+    Parameters
+    ----------
+    out
+        A folder, in which each study gets a folder of its results and a copy of its data.
+    """
+    folders = {name: Path(out, name) for name in _STUDIES} if out is not None else {}
+    for folder in folders.values():
+        check_folder(folder, ["simulated_data.csv"])
+    results, options = {}, options | {"level": level, "seed": seed, "progress": progress}
+    for name, own in _STUDIES.items():
+        results[name] = analyze(example(name), out=folders.get(name), **own, **options)
+        if name in folders:
+            with output_folder(folders[name], "data", adding=True) as folder:
+                write_table(example(name), folder / "simulated_data.csv")
+    return results
