@@ -62,7 +62,7 @@ def test_no_imports_run_in_a_circle():
 
 
 def test_no_folder_imports_a_later_one():
-    order = ["reading", "results", "findings", "plots", "report", "cli"]
+    order = ["arguments", "output", "reading", "results", "findings", "plots", "report", "cli"]
     graph = import_graph()
     place = {
         module: k for module in graph for k, name in enumerate(order) if module.split(".")[1:2] == [name]

@@ -12,10 +12,10 @@ from small_studies import stopping_study, urn_study
 import urnbox
 from urnbox.api import Analysis
 from urnbox.frequentist.fits import mle
+from urnbox.output.words import AT_BOUND
 from urnbox.report import mle_report
 from urnbox.results.fit import Fit
 from urnbox.results.notes import Kind
-from urnbox.words import AT_BOUND
 
 CONFLICT = "The data conflict with the prior"
 NARROW = "TruncatedNormal(1, 1, lower=0)"

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from urnbox.models.errors import UrnboxError
-from urnbox.output import check_folder, output_folder, safe_name, write_atomically, write_table
+from urnbox.output.folders import check_folder, output_folder, safe_name, write_atomically, write_table
 
 
 def publish(folder, files, *addition):

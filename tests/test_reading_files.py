@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from urnbox.models.errors import UrnboxError
-from urnbox.output import write_table
+from urnbox.output.folders import write_table
 from urnbox.reading import check, files, read
 
 CLEAN = """participant,prior,p_h1,p_h2,n_balls,n_blue,choice,age

@@ -9,18 +9,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import xarray as xr
 
-from urnbox.findings.conclusions import Conclusions, as_bullet
-from urnbox.fitting import Settings, fit_model, take_sampler
-from urnbox.inference.mcmc.samplers import kernels_serve
-from urnbox.inputs import tracks_inputs
-from urnbox.measuring import check_split
-from urnbox.models.errors import UrnboxError
-from urnbox.models.model import Model
-from urnbox.models.populations.predictors import with_baselines
-from urnbox.models.rules.rule import Rule
-from urnbox.models.spec import Spec
-from urnbox.models.tasks import TASKS
-from urnbox.options import (
+from urnbox.arguments.inputs import tracks_inputs
+from urnbox.arguments.options import (
     EFFECT_LEVEL,
     SUMMARY_LEVEL,
     Folder,
@@ -30,16 +20,26 @@ from urnbox.options import (
     pairs,
     take,
 )
-from urnbox.output import check_folder
-from urnbox.planning import ModelName, each_model, missing_rivals, plan, rules_in
+from urnbox.arguments.signatures import takes
+from urnbox.findings.conclusions import Conclusions, as_bullet
+from urnbox.fitting.fits import Settings, fit_model, take_sampler
+from urnbox.fitting.planning import ModelName, each_model, missing_rivals, plan, rules_in
+from urnbox.inference.mcmc.samplers import kernels_serve
+from urnbox.models.errors import UrnboxError
+from urnbox.models.model import Model
+from urnbox.models.populations.predictors import with_baselines
+from urnbox.models.rules.rule import Rule
+from urnbox.models.spec import Spec
+from urnbox.models.tasks import TASKS
+from urnbox.output.folders import check_folder
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
 from urnbox.results import analysis
 from urnbox.results.effect_tables import check_contrasts
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import gather
+from urnbox.results.measures import check_split
 from urnbox.results.storage import read_index
-from urnbox.signatures import takes
 
 if TYPE_CHECKING:
     import pymc as pm

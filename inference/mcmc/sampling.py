@@ -19,6 +19,7 @@ _USUAL_ESS = 400
 _FAR_SHORT = 3  # Chains that would have to grow by more than this factor are tuned anew.
 _BUDGET_COST, _BUDGET_LIMITS = 5e10, (20_000, 400_000)
 _KEPT = 500  # A chain keeps up to twice as many draws.
+_HEADROOM = 1.4  # R-hat ≤ 1.01 in hundreds of quantities takes more draws than the ESS alone asks for.
 _FEWEST_DRAWS = 8  # In one run between checks.
 _GROWTH_LIMITS = 1.3, 2  # On the factor by which the chains grow after a failed check.
 _ROUGH_R_HAT = 1.05
@@ -96,7 +97,7 @@ def sample(
     affordable = np.clip(_BUDGET_COST / sampler.cost, *_BUDGET_LIMITS)
     budget = max_iterations or int(affordable * max(1, min_ess / _USUAL_ESS))
     keep = max(_KEPT, int(min_ess))
-    first_run = max(keep, math.ceil(2 * min_ess * sampler.sweeps_per_draw / CHAINS))
+    first_run = max(keep, math.ceil(_HEADROOM * min_ess * sampler.sweeps_per_draw / CHAINS))
     draws, thin, extra, dropped = sampler.run(0), 1, first_run, 0
     while True:
         extra = min(extra, budget - sampler.sweeps)

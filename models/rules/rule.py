@@ -118,7 +118,6 @@ class Rule:
     description: str = ""
     special_cases: tuple[str, ...] = ()
     moves: tuple[Move, ...] = ()
-    linear_in: tuple[tuple[str, ...], ...] = ()
     adapt: Callable[[Rule, Task], Rule] | None = None
     geometry: Callable[[Task, Mapping[str, float]], LinearPieces | None] | None = None
     loss_table: LossTable | None = None
@@ -207,7 +206,6 @@ def rule(
     description: str = "",
     special_cases: tuple[str, ...] = (),
     moves: tuple[Move, ...] = (),
-    linear_in: tuple[tuple[str, ...], ...] = (),
     adapt: Callable[[Rule, Task], Rule] | None = None,
     geometry: Callable[[Task, Mapping[str, float]], LinearPieces | None] | None = None,
     loss_table: LossTable | None = None,
@@ -227,10 +225,6 @@ def rule(
         The rules that are nested in it, for likelihood-ratio tests.
     moves
         Extra proposals for the default sampler.
-    linear_in
-        Products of parameters, by name, in which the logits are about linear. The data then pin down sums of
-        these, and the sampler learns to slide along the bent ridges that this makes, letting the last product
-        take up the change in the others. All but that one must be of log-linked parameters.
     adapt
         Specialises the rule to a design, for instance by fixing a parameter that cannot matter there.
     geometry
@@ -250,7 +244,7 @@ def rule(
     latents = {name: value for name, value in declared.items() if isinstance(value, Latent)}
 
     def declare(function: Callable[..., Any]) -> Rule:
-        options = description, special_cases, moves, linear_in, adapt, geometry, loss_table
+        options = description, special_cases, moves, adapt, geometry, loss_table
         made = Rule(function.__name__, _kind_of(function), function, parameters, memory, *options)
         used = {name for f in made.functions for name in argument_names(f)} | latents.keys()
         if idle := [name for name in declared if name not in used]:

@@ -16,7 +16,6 @@ COST = Parameter(
 )
 BETA = Parameter("log", "Normal(-1, 1.5)", "the cost of being stopped")
 ETA = Parameter("log", "Normal(3, 1.5)", "the consistency of choices", any_sign_in_mle=True)
-_SCALED_COSTS = (("eta",), ("eta", "alpha"), ("eta", "beta"))
 
 
 def fix_beta_if_never_stopped(observer: Rule, task: Task) -> Rule:
@@ -30,7 +29,6 @@ def fix_beta_if_never_stopped(observer: Rule, task: Task) -> Rule:
     description="is an ideal observer with a cost alpha for a draw and, in limited trials, beta for being "
     "stopped, who chooses by a softmax of her expected losses with inverse temperature eta (Skogvang 2021)",
     special_cases=("random",),
-    linear_in=_SCALED_COSTS,
     adapt=fix_beta_if_never_stopped,
     geometry=softmax_pieces,
     loss_table=LossTable(
@@ -123,7 +121,6 @@ def rising_cost(
     description="extends the noisy ideal observer (Skogvang 2021) with a cost that rises with each draw "
     "and a bias towards drawing",
     special_cases=("random", "softmax"),
-    linear_in=(*_SCALED_COSTS, ("eta", "rise"), ("bias",)),
     adapt=fix_beta_if_never_stopped,
 )
 def urgency(

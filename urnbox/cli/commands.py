@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from cyclopts import Group, Parameter
 
 import urnbox
-from urnbox.configs import name_in_command
-from urnbox.options import Folder
-from urnbox.signatures import Option, options_of
+from urnbox.arguments.configs import name_in_command
+from urnbox.arguments.options import Folder
+from urnbox.arguments.signatures import Option, options_of
 
 FAILED, NOT_CONVERGED = 1, 3
 _DEFAULT_FOLDER = Path("urnbox-results")

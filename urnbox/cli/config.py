@@ -7,10 +7,10 @@ from typing import Any
 
 from cyclopts import App, ArgumentCollection, Token
 
+from urnbox.arguments.configs import is_path
+from urnbox.arguments.signatures import unknown_option
 from urnbox.cli.app import COMMANDS, app
-from urnbox.configs import is_path
 from urnbox.models.errors import UrnboxError
-from urnbox.signatures import unknown_option
 
 type Toml = dict[str, Any]
 

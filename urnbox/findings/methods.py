@@ -13,7 +13,7 @@ from urnbox.models.rules import RULES
 from urnbox.models.rules.rule import Rule
 from urnbox.models.tasks.assumptions import task_assumptions
 from urnbox.models.tasks.task import Task
-from urnbox.words import capital, counted, listed
+from urnbox.output.words import capital, counted, listed
 
 _MOST_VALUES = 4
 

@@ -6,16 +6,16 @@ from dataclasses import replace
 import pandas as pd
 
 from urnbox.findings.evidence import atypical_people, is_habit, meaning, quantity, speakers
-from urnbox.measuring import JUMPED
 from urnbox.models.responses.reports import STAY
+from urnbox.output.words import AT_BOUND, marked
 from urnbox.results.analysis import Analysis
 from urnbox.results.at_bounds import bound_notes
 from urnbox.results.comparison import is_clear_lead
 from urnbox.results.descriptives import EVERYONE, named_level
 from urnbox.results.display import number
 from urnbox.results.fit import Fit
+from urnbox.results.measures import JUMPED
 from urnbox.results.notes import Kind, Note, Topic, interval
-from urnbox.words import AT_BOUND, marked
 
 MISSED = 0.05
 """A mean whose two-sided tail probability is below this counts as missed."""

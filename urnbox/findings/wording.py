@@ -10,10 +10,10 @@ from urnbox.findings.records import Family, Finding, Subject, Verdict
 from urnbox.inference.posterior.contrasts import Step
 from urnbox.inference.posterior.effects import NATURAL
 from urnbox.models.populations.predictors import level_name
+from urnbox.output.words import AT_BOUND, UNCONVERGED, capital, listed
 from urnbox.results.descriptives import named_level
 from urnbox.results.display import number
 from urnbox.results.notes import interval
-from urnbox.words import AT_BOUND, UNCONVERGED, capital, listed
 
 _RESULTS = {
     Verdict.HIGHER: ("higher", "rises"),

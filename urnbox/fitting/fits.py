@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from urnbox.arguments.options import SamplingOptions, take
+from urnbox.fitting.planning import JOINT
 from urnbox.inference.mcmc.nuts import Trace
 from urnbox.inference.mcmc.samplers import Sampler
 from urnbox.inference.mcmc.sampling import Posterior
@@ -16,8 +18,6 @@ from urnbox.inference.posterior.sensitivity import conflicts
 from urnbox.models.likelihood import Likelihood
 from urnbox.models.model import Model
 from urnbox.models.tasks.task import TRIAL
-from urnbox.options import SamplingOptions, take
-from urnbox.planning import JOINT
 from urnbox.reading.study import SIMULATED, Study
 from urnbox.results.arviz_groups import by_chain, fitted_tree
 from urnbox.results.at_bounds import with_bounds

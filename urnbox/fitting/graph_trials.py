@@ -8,10 +8,10 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.compile.mode import Mode
 
+from urnbox.fitting.planning import condition_of
 from urnbox.models.errors import UrnboxError
 from urnbox.models.graph_likelihood import data_name
 from urnbox.models.graph_outcome import Observed, outcomes_in
-from urnbox.planning import condition_of
 from urnbox.reading.study import Study
 
 

@@ -12,6 +12,7 @@ import xarray as xr
 from urnbox.fitting.fits import Settings, as_fit, fit_model, make_record
 from urnbox.fitting.given_draws import given_trace
 from urnbox.fitting.graph_trials import Match, match, other_trials, rows_like
+from urnbox.fitting.planning import condition_of
 from urnbox.inference.graph_posterior import GraphPosterior
 from urnbox.inference.mcmc.nuts import Nuts, as_posterior
 from urnbox.inference.mcmc.samplers import kernels_serve
@@ -22,7 +23,6 @@ from urnbox.models.graph_edits import is_as_built
 from urnbox.models.graph_outcome import LEFT_OUT, outcomes_in
 from urnbox.models.model import Model
 from urnbox.models.populations.population import Variables
-from urnbox.planning import condition_of
 from urnbox.results.arviz_groups import by_chain, fitted_tree
 from urnbox.results.display import progress_bar
 from urnbox.results.fit import Fit

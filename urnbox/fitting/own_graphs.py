@@ -8,7 +8,9 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 
+from urnbox.arguments.options import ModelOptions, take
 from urnbox.fitting.given_values import as_tensor, by_component
+from urnbox.fitting.planning import task_options
 from urnbox.models.errors import UrnboxError
 from urnbox.models.graph_likelihood import Component
 from urnbox.models.graph_outcome import add_outcome, index_of_trials
@@ -16,8 +18,6 @@ from urnbox.models.likelihood import Likelihood
 from urnbox.models.parameters import Parameter
 from urnbox.models.rules.rule import Rule
 from urnbox.models.spec import Spec
-from urnbox.options import ModelOptions, take
-from urnbox.planning import task_options
 from urnbox.reading import read
 
 

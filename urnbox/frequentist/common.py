@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
 
+from urnbox.arguments.options import MAX_REPLICATES, ModelOptions, check_at_most
+from urnbox.fitting.planning import ModelName, each_model, plan
 from urnbox.inference.mle.estimates import Estimates
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.rules.rule import Rule
 from urnbox.models.spec import Spec
-from urnbox.options import MAX_REPLICATES, ModelOptions, check_at_most
-from urnbox.planning import ModelName, each_model, plan
 from urnbox.reading.study import Study
 
 

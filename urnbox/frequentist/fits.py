@@ -7,21 +7,21 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from urnbox.arguments.inputs import tracks_inputs
+from urnbox.arguments.options import BAYESIAN_ONLY, Folder, ModelOptions, check_level, take
+from urnbox.arguments.signatures import takes
+from urnbox.fitting.planning import ModelName
 from urnbox.frequentist.common import check_replicates, common_notes, plan_fits
 from urnbox.inference.mle import bootstrap as resampling
 from urnbox.inference.mle.estimates import STATUSES, Estimates, Values, maximise, stack, values_of
-from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
-from urnbox.options import BAYESIAN_ONLY, Folder, ModelOptions, check_level, take
-from urnbox.output import check_folder
-from urnbox.planning import ModelName
+from urnbox.output.folders import check_folder
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
 from urnbox.results.display import progress_bar
 from urnbox.results.likelihood_tables import LikelihoodTables
 from urnbox.results.parts import with_parts
-from urnbox.signatures import takes
 
 COLUMNS = [
     *("condition", "participant", "model", "parameter", "estimate", "status", "loglik", "aic", "bic"),

@@ -8,21 +8,21 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from urnbox.arguments.inputs import tracks_inputs
+from urnbox.arguments.options import BAYESIAN_ONLY, Folder, ModelOptions, named_numbers, take
+from urnbox.arguments.signatures import takes
+from urnbox.fitting.planning import ModelName
 from urnbox.frequentist.common import check_replicates, common_notes, plan_fits, with_pooling
 from urnbox.frequentist.fits import mle
 from urnbox.inference.mle.bootstrap import null_statistics
 from urnbox.inference.mle.estimates import Estimates, maximise
-from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
-from urnbox.options import BAYESIAN_ONLY, Folder, ModelOptions, named_numbers, take
-from urnbox.output import check_folder
-from urnbox.planning import ModelName
+from urnbox.output.folders import check_folder
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.study import Study
 from urnbox.results.display import Result, progress_bar
-from urnbox.signatures import takes
 
 _FILE = "likelihood_ratio.csv"
 _TIE = 1e-6

@@ -6,15 +6,15 @@ from typing import Any
 
 import pandas as pd
 
+from urnbox.arguments.inputs import tracks_inputs
+from urnbox.arguments.options import BAYESIAN_ONLY, Folder, ModelOptions, numbers
+from urnbox.arguments.signatures import takes
+from urnbox.fitting.planning import ModelName
 from urnbox.frequentist.fits import LikelihoodFit, mle
-from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks.task import TaskOptions
-from urnbox.options import BAYESIAN_ONLY, Folder, ModelOptions, numbers
-from urnbox.output import check_folder
-from urnbox.planning import ModelName
+from urnbox.output.folders import check_folder
 from urnbox.reading import ReadOptions, read
-from urnbox.signatures import takes
 
 _FILES = ("colour_sensitivity.csv", "colour_replicates.csv")
 

@@ -14,6 +14,7 @@ from urnbox.models.links import LOGIT
 from urnbox.models.tasks import TASKS
 from urnbox.models.tasks.task import TaskOptions
 from urnbox.models.tasks.urn import UrnTask
+from urnbox.output.words import marked
 from urnbox.plots.canvas import (
     BLUE,
     GREY,
@@ -32,7 +33,6 @@ from urnbox.plots.canvas import (
 from urnbox.plots.sources import is_simulated, pick, study_of
 from urnbox.results.analysis import Analysis
 from urnbox.results.fit import Fit
-from urnbox.words import marked
 
 _MOST_PANELS = 40
 

@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from urnbox.words import UNCONVERGED
+from urnbox.output.words import UNCONVERGED
 
 type Style = dict[str, Any]
 """Keyword arguments for a matplotlib artist."""

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 
 from urnbox.models.errors import UrnboxError
 from urnbox.models.populations.roles import Role
+from urnbox.output.words import marked
 from urnbox.plots.canvas import BLUE, FONT, GREEN, INK, ORANGE, PINK, RED, plain
 from urnbox.plots.sources import only, people
-from urnbox.words import marked
 
 _MOST_PEOPLE = 4
 

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from urnbox.models.errors import UrnboxError
+from urnbox.output.words import AT_BOUND, marked
 from urnbox.plots.canvas import (
     INK,
     PALE,
@@ -25,7 +26,6 @@ from urnbox.plots.sources import is_simulated, pick
 from urnbox.results.analysis import Analysis
 from urnbox.results.comparison import Comparison
 from urnbox.results.gathering import gather
-from urnbox.words import AT_BOUND, marked
 
 _WIDEST_EFFECT = 3.0
 _GOLDEN = 0.618

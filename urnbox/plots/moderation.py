@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 
 from urnbox.findings.evidence import is_habit
 from urnbox.inference.posterior.contrasts import Predictors
-from urnbox.measuring import trial_measures
 from urnbox.models.parameters import Parameter
 from urnbox.models.populations.predictors import level_name, levels
 from urnbox.plots.canvas import dots, facets, finish, label, plain, segments, series
@@ -18,6 +17,7 @@ from urnbox.plots.sources import is_simulated, pick
 from urnbox.results.analysis import Analysis
 from urnbox.results.descriptives import named_level
 from urnbox.results.fit import Fit
+from urnbox.results.measures import trial_measures
 
 _MOST_ROWS, _POINTS = 6, 7
 

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from urnbox.inference.posterior.quantities import flat
-from urnbox.measuring import check_split
 from urnbox.models.errors import UrnboxError
 from urnbox.models.populations.gaussian import Gaussian
+from urnbox.output.words import AT_BOUND, marked
 from urnbox.plots.canvas import (
     GREY,
     INK,
@@ -30,7 +30,7 @@ from urnbox.plots.sources import is_simulated, people, pick
 from urnbox.results.comparison import splits_people
 from urnbox.results.descriptives import named_levels
 from urnbox.results.fit import Fit
-from urnbox.words import AT_BOUND, marked
+from urnbox.results.measures import check_split
 
 _MOST_LEVELS = 8
 

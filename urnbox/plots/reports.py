@@ -7,7 +7,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from urnbox.measuring import check_split
 from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks import TASKS, make_task
 from urnbox.plots.canvas import INK, RED, Style, dots, finish, label, panels
@@ -15,6 +14,7 @@ from urnbox.plots.replays import draw_band
 from urnbox.plots.sources import is_simulated, pick, study_of
 from urnbox.results.analysis import Analysis
 from urnbox.results.fit import Fit
+from urnbox.results.measures import check_split
 from urnbox.results.predictive_checks import group_labels, predictive_check
 
 _BAYES: Style = {"color": RED, "linewidth": 0.9, "linestyle": "--", "label": "Bayes' rule"}

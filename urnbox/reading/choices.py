@@ -6,12 +6,12 @@ import pandas as pd
 from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks.columns import PAYOFFS, RATIOS, REWARDS
 from urnbox.models.tasks.payoffs import PAYS_TO_ERR, WHICH_COST, pays_to_err, total_cost
+from urnbox.output.words import counted
 from urnbox.reading.cells import per_value, to_probability
 from urnbox.reading.codes import holds_colours
 from urnbox.reading.draws import Trials
 from urnbox.reading.names import KNOWN, key
 from urnbox.reading.study import COLOUR_UNKNOWN, CONCLUSIVE
-from urnbox.words import counted
 
 _MUST_PAY_MORE = "A right answer must pay more than a wrong one. Write a penalty as a negative reward_error."
 _NAMES_FOR_CHOICE = ("response", "answer", "decision", "chosen", "choices")

@@ -6,8 +6,8 @@ import pandas as pd
 from urnbox.models.functions import logit
 from urnbox.models.tasks import beads_reports, urn
 from urnbox.models.tasks.columns import URNS
+from urnbox.output.words import counted
 from urnbox.reading.sheet import listing
-from urnbox.words import counted
 
 _ANY_RATIO = 0.6
 """For boards, where only the sign of the evidence is used."""

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
+from urnbox.arguments.options import numbers
+from urnbox.arguments.signatures import PLURALS
 from urnbox.models.errors import UrnboxError
 from urnbox.models.limits import MAX_BOXES
-from urnbox.options import numbers
-from urnbox.signatures import PLURALS
 
 if TYPE_CHECKING:
     from urnbox.models.tasks.columns import Layout

@@ -8,8 +8,10 @@ from typing import Any
 
 import pandas as pd
 
+from urnbox.arguments.signatures import takes
 from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks.columns import BY_STEP, COLUMNS
+from urnbox.output.words import NOT_ANALYSED, counted
 from urnbox.reading.assembly import assemble
 from urnbox.reading.cleaning import clean_cells
 from urnbox.reading.draws import Trials
@@ -27,8 +29,6 @@ from urnbox.reading.study import CONCLUSIVE, SIMULATED, Study, stack_trials
 from urnbox.reading.trials import by_task, identify, read_trials
 from urnbox.reading.verdict import Check, in_words
 from urnbox.reading.wide import lengthen
-from urnbox.signatures import takes
-from urnbox.words import NOT_ANALYSED, counted
 
 
 @takes(ReadOptions)

@@ -9,9 +9,9 @@ from urnbox.models.responses.reports import inside
 from urnbox.models.tasks.beads_reports import newest_beads, spell_reports
 from urnbox.models.tasks.columns import BEADS, BY_STEP, RATIOS, by_step
 from urnbox.models.tasks.reports import DECIMALS
+from urnbox.output.words import counted
 from urnbox.reading.draws import Trials
 from urnbox.reading.reports import query_meaning, read_reports
-from urnbox.words import counted
 
 _SAME, _FAR = 0.011, 0.1001
 """A first report repeats the prior if it is this near, as 0 is to 0.01, and is far from it beyond this."""

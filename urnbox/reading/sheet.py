@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
+from urnbox.output.words import counted
 from urnbox.reading.cells import ABSENT, is_missing, per_value, to_number
 from urnbox.reading.names import KNOWN, LABELS
-from urnbox.words import counted
 
 PROBLEM_COLUMNS = ["source", "row", "column", "value", "problem"]
 

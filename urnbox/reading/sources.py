@@ -12,12 +12,12 @@ from typing import Any
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
+from urnbox.output.words import counted
 from urnbox.reading.cells import as_seen
 from urnbox.reading.files import ENDINGS, FOREIGN, JSON
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.sheet import Findings, listing
 from urnbox.reading.study import Study
-from urnbox.words import counted
 
 type Table = str | os.PathLike[str] | pd.DataFrame | Study
 type Source = Table | Sequence[Table] | Mapping[Any, Table]

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
-from urnbox.output import unguard
+from urnbox.output.folders import unguard
 from urnbox.reading.cells import as_seen, column_as_seen
 from urnbox.reading.files import Grid
 from urnbox.reading.names import KNOWN, Names, misspelt

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from urnbox.models.tasks.columns import BY_STEP, COLUMNS, MEASURE, TASK_COLUMNS
-from urnbox.words import counted, left_out, task_title
+from urnbox.output.words import counted, left_out, task_title
 
 
 def has_responses(task: str, table: pd.DataFrame) -> bool:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 from urnbox.models.tasks.columns import BY_STEP, TASK_COLUMNS
+from urnbox.output.words import counted
 from urnbox.reading.evidence import against_evidence, answers
 from urnbox.reading.names import is_personal, key
 from urnbox.reading.sheet import listing
 from urnbox.reading.study import Study
-from urnbox.words import counted
 
 _WORDS = {"R": "red", "B": "blue", "N": "nothing", 1: "H1", 0: "H2", "?": "an unknown colour", "": "nothing"}
 _MOST_TRIALS, _MOST_ROWS, _MOST_COLUMNS, _MOST_LEVELS = 3, 12, 12, 5

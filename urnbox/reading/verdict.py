@@ -8,10 +8,10 @@ import pandas as pd
 
 from urnbox.models.tasks.assumptions import task_assumptions
 from urnbox.models.tasks.columns import BY_STEP
+from urnbox.output.words import counted
 from urnbox.reading.sheet import listing
 from urnbox.reading.study import Study
 from urnbox.reading.summary import summary
-from urnbox.words import counted
 
 _SHOWN_OF_A_KIND = 5
 

@@ -12,6 +12,7 @@ from urnbox.findings.verdicts import MARGIN
 from urnbox.findings.wording import is_worth_a_line, readable_table, sentence
 from urnbox.inference.mcmc.diagnostics import R_HAT_LIMIT
 from urnbox.inference.posterior.effects import NATURAL
+from urnbox.output.words import counted, listed, percent, task_title
 from urnbox.plots.moderation import interacting
 from urnbox.plots.sources import is_simulated, people, study_of
 from urnbox.report.checks import checks
@@ -34,7 +35,6 @@ from urnbox.results.comparison import SMALL_DIFFERENCE
 from urnbox.results.fit import Fit
 from urnbox.results.notes import Topic
 from urnbox.results.parts import by_part
-from urnbox.words import counted, listed, percent, task_title
 
 
 def _failures(analysis: Analysis) -> Iterator[Block]:

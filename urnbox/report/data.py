@@ -6,13 +6,13 @@ import pandas as pd
 
 from urnbox import plots
 from urnbox.findings.conclusions import Conclusions
-from urnbox.measuring import AGAINST
+from urnbox.output.words import percent
 from urnbox.reading.study import Study
 from urnbox.report.page import MOST_DRAWN, Block, bullets, of_first, paragraph, picture, table
 from urnbox.results.analysis import Analysis
 from urnbox.results.descriptives import EVERYONE, Descriptives
+from urnbox.results.measures import AGAINST
 from urnbox.results.notes import Kind, Topic
-from urnbox.words import percent
 
 
 def _tidy(frame: pd.DataFrame) -> pd.DataFrame:

@@ -13,13 +13,13 @@ from urnbox.findings.methods import (
     state_software,
     state_task,
 )
+from urnbox.output.words import counted, listed
 from urnbox.plots.sources import is_simulated
 from urnbox.report.page import MOST_DRAWN, Block, bullets, paragraph, picture, render, table
 from urnbox.report.sources import with_sources
 from urnbox.results.display import number
 from urnbox.results.likelihood_tables import LikelihoodTables
 from urnbox.results.record import versions
-from urnbox.words import counted, listed
 
 
 def _keys(result: LikelihoodTables) -> list[str]:

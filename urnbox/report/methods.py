@@ -13,19 +13,19 @@ from urnbox.findings.methods import (
     state_task,
 )
 from urnbox.findings.verdicts import MARGIN
+from urnbox.fitting.planning import JOINT
 from urnbox.inference.mcmc.blocked.sampler import CHAINS
 from urnbox.inference.mcmc.diagnostics import R_HAT_LIMIT
-from urnbox.measuring import JUMPED
 from urnbox.models.populations.atypical import ATYPICAL_SHARE
 from urnbox.models.populations.roles import Role
-from urnbox.planning import JOINT
+from urnbox.output.words import counted, listed, percent
 from urnbox.report.page import Block, paragraph, table
 from urnbox.report.sources import with_sources
 from urnbox.results.analysis import Analysis
 from urnbox.results.fit import Fit
+from urnbox.results.measures import JUMPED
 from urnbox.results.notes import Kind
 from urnbox.results.record import GIVEN, Record
-from urnbox.words import counted, listed, percent
 
 
 def _priors(analysis: Analysis) -> pd.DataFrame:

@@ -11,9 +11,9 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
+from urnbox.output.words import UNCONVERGED
 from urnbox.results.descriptives import EVERYONE
 from urnbox.results.display import readable
-from urnbox.words import UNCONVERGED
 
 type Block = dict[str, Any]
 """A ``kind``, which names a macro of the template, with what that macro shows."""

@@ -10,10 +10,11 @@ from typing import Any
 
 import pandas as pd
 
+from urnbox.arguments.options import named_numbers
 from urnbox.models.errors import UrnboxError
 from urnbox.models.tasks.task import Task
-from urnbox.options import named_numbers
-from urnbox.output import safe_name
+from urnbox.output.folders import safe_name
+from urnbox.output.words import counted, task_title
 from urnbox.results.at_bounds import in_words
 from urnbox.results.comparison import Comparison, splits_people
 from urnbox.results.descriptives import Descriptives
@@ -24,7 +25,6 @@ from urnbox.results.participant_table import participant_table
 from urnbox.results.parts import by_part
 from urnbox.results.predictive_checks import PredictiveCheck, predictive_check
 from urnbox.results.storage import write_index
-from urnbox.words import counted, task_title
 
 
 def _stack(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -9,8 +9,8 @@ from urnbox.inference.posterior.bounds import pressed
 from urnbox.inference.posterior.contrasts import Contrast, Predictors
 from urnbox.inference.posterior.quantities import flat
 from urnbox.models.model import Model
+from urnbox.output.words import AT_BOUND, counted
 from urnbox.results.notes import Kind, Note
-from urnbox.words import AT_BOUND, counted
 
 
 def with_bounds(summary: pd.DataFrame, model: Model, x: np.ndarray) -> pd.DataFrame:

@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from urnbox.arguments.inputs import tracks_inputs
+from urnbox.arguments.options import Folder
 from urnbox.inference.parallel import stream
 from urnbox.inference.scoring.comparison import classes_of, rank, same_likelihood
 from urnbox.inference.scoring.frequencies import select
 from urnbox.inference.scoring.scores import CRITERIA, LEAVING_PEOPLE_OUT, standard_error
-from urnbox.inputs import tracks_inputs
-from urnbox.measuring import check_split
 from urnbox.models.errors import UrnboxError
 from urnbox.models.populations.predictors import level_name
 from urnbox.models.populations.regression import varying_within
-from urnbox.options import Folder
+from urnbox.output.words import identical
 from urnbox.reading.study import Study
 from urnbox.results.display import Result
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import gather
-from urnbox.words import identical
+from urnbox.results.measures import check_split
 
 COLUMNS = [
     "condition",

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from urnbox.measuring import AGAINST, JUMPED, by_person, trial_measures
 from urnbox.models.populations.predictors import level_name, levels, with_baselines
 from urnbox.models.populations.regression import varying_within
 from urnbox.models.tasks import make_task
@@ -15,6 +14,7 @@ from urnbox.models.tasks.task import Task
 from urnbox.reading.study import Study, stack_trials
 from urnbox.results.display import number
 from urnbox.results.group_tests import MOST_LEVELS, Sample, mean_difference, odds_ratio
+from urnbox.results.measures import AGAINST, JUMPED, by_person, trial_measures
 
 EVERYONE = "all"
 MOST_VERSIONS = 12

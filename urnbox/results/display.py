@@ -11,10 +11,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from urnbox.arguments.inputs import current_inputs, inputs_in, made_from
+from urnbox.arguments.options import Folder
 from urnbox.inference.parallel import Tick, no_tick
-from urnbox.inputs import current_inputs, inputs_in, made_from
-from urnbox.options import Folder
-from urnbox.output import output_folder, write_table
+from urnbox.output.folders import output_folder, write_table
 
 
 def number(value: float) -> str:

@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from urnbox.arguments.options import named_numbers
 from urnbox.inference.posterior.effects import NATURAL, Effects, observed, predictors_of
 from urnbox.inference.posterior.quantities import describe
 from urnbox.inference.posterior.standardised import savage_dickey, score_correlations, standardised_effects
-from urnbox.measuring import trial_measures
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.parameters import Parameter
 from urnbox.models.populations.priors import Prior
 from urnbox.models.populations.regression import Regression
 from urnbox.models.populations.roles import Role
-from urnbox.options import named_numbers
 from urnbox.results.at_bounds import all_sides_at_bound
 from urnbox.results.display import number
+from urnbox.results.measures import trial_measures
 from urnbox.results.record import Record
 
 

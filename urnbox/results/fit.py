@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from urnbox.arguments.options import check_level, whole_number
+from urnbox.arguments.signatures import takes
 from urnbox.inference.mcmc.diagnostics import Diagnostics
 from urnbox.inference.mcmc.sampling import Posterior
 from urnbox.inference.parallel import stream
@@ -30,8 +32,7 @@ from urnbox.models.populations.roles import Role
 from urnbox.models.rules.rule import Rule
 from urnbox.models.tasks import make_task
 from urnbox.models.tasks.task import Task, TaskOptions
-from urnbox.options import check_level, whole_number
-from urnbox.output import digest
+from urnbox.output.folders import digest
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.study import Study
@@ -58,7 +59,6 @@ from urnbox.results.parts import by_part, with_parts
 from urnbox.results.record import GIVEN, Record
 from urnbox.results.saved_models import rebuilt
 from urnbox.results.storage import SavedFit, write_fit
-from urnbox.signatures import takes
 
 if TYPE_CHECKING:
     from arviz import ELPDData

@@ -8,11 +8,11 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
+from urnbox.arguments.options import Folder
+from urnbox.fitting.planning import rules_in
 from urnbox.models.errors import UrnboxError
 from urnbox.models.rules.rule import Rule
-from urnbox.options import Folder
-from urnbox.output import digest, fit_files
-from urnbox.planning import rules_in
+from urnbox.output.folders import digest, fit_files
 from urnbox.results.fit import Fit
 from urnbox.results.storage import read_fit, read_index
 

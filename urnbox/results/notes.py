@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
+from urnbox.output.words import AT_BOUND, UNCONVERGED, capital, counted, listed, percent
 from urnbox.results.display import number
-from urnbox.words import AT_BOUND, UNCONVERGED, capital, counted, listed, percent
 
 
 class Topic(Enum):

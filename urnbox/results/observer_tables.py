@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
+from urnbox.output.words import counted
 from urnbox.results.display import Result
-from urnbox.words import counted
 
 _ENDINGS = {
     "red": "she names red after {}",

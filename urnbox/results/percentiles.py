@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from urnbox.arguments.inputs import tracks_inputs
+from urnbox.arguments.options import SUMMARY_LEVEL, Folder, check_level
+from urnbox.arguments.signatures import takes
 from urnbox.inference.parallel import stream
 from urnbox.inference.posterior.new_people import POPULATIONS, score_person
 from urnbox.inference.posterior.quantities import describe, flat
-from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.new_trials import on_new_trials
 from urnbox.models.populations.regression import level_labels, varying_within
 from urnbox.models.rules.rule import Rule
-from urnbox.options import SUMMARY_LEVEL, Folder, check_level
+from urnbox.output.words import counted, listed, unconverged
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.sheet import listing
@@ -24,8 +26,6 @@ from urnbox.results.display import Result
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import gather
 from urnbox.results.new_trials import trials_for
-from urnbox.signatures import takes
-from urnbox.words import counted, listed, unconverged
 
 _LEAST_ESS = 200
 

@@ -7,6 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from urnbox.arguments.inputs import tracks_inputs
+from urnbox.arguments.options import Folder, ModelOptions, check_level, whole_number
+from urnbox.arguments.signatures import takes
+from urnbox.fitting.planning import ModelName, condition_of
 from urnbox.inference.parallel import stream
 from urnbox.inference.posterior.predictive import (
     Replayed,
@@ -17,22 +21,18 @@ from urnbox.inference.posterior.predictive import (
     unevenness,
 )
 from urnbox.inference.posterior.quantities import flat
-from urnbox.inputs import tracks_inputs
-from urnbox.measuring import check_split
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.populations.predictors import level_name
-from urnbox.options import Folder, ModelOptions, check_level, whole_number
-from urnbox.planning import ModelName, condition_of
+from urnbox.output.words import unconverged
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.study import has_responses
 from urnbox.results.descriptives import MOST_VERSIONS
 from urnbox.results.display import Result
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import as_fits
-from urnbox.signatures import takes
+from urnbox.results.measures import check_split
 from urnbox.simulating.designs import plan_design
-from urnbox.words import unconverged
 
 BADLY_FITTED = 0.05
 _KEYS = ["condition", "model", "group"]

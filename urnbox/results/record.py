@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+from urnbox.arguments.options import EFFECT_LEVEL
 from urnbox.models.populations.priors import Prior
-from urnbox.options import EFFECT_LEVEL
 from urnbox.results.notes import Kind, Note
 
 GIVEN = "given"

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from urnbox.arguments.inputs import tracks_inputs
+from urnbox.arguments.options import Folder
 from urnbox.inference.posterior.quantities import flat, reported
 from urnbox.inference.posterior.sensitivity import log_priors, total_log_likelihood
-from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
-from urnbox.options import Folder
+from urnbox.output.words import unconverged
 from urnbox.results.display import Result
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import as_fits
-from urnbox.words import unconverged
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -12,7 +12,7 @@ import xarray as xr
 
 from urnbox.inference.scoring.scores import BY_TRIAL
 from urnbox.models.errors import UrnboxError
-from urnbox.output import write_atomically
+from urnbox.output.folders import write_atomically
 from urnbox.results.migrations import migrated, table_of_columns
 from urnbox.results.notes import Kind, Note
 from urnbox.results.record import Record

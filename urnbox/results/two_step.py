@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from urnbox.inputs import tracks_inputs
+from urnbox.arguments.inputs import tracks_inputs
+from urnbox.arguments.options import EFFECT_LEVEL, Folder, check_level, pairs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.populations.formulas import Design, Formula, check_columns, parse_formula, query_numbers
 from urnbox.models.populations.predictors import with_baselines
 from urnbox.models.populations.regression import varying_within
-from urnbox.options import EFFECT_LEVEL, Folder, check_level, pairs
 from urnbox.results.display import Result
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import gather

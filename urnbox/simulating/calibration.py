@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from urnbox.fitting import take_sampler
+from urnbox.arguments.inputs import tracks_inputs
+from urnbox.arguments.options import Folder, ModelOptions, SamplingOptions, optional_count
+from urnbox.arguments.signatures import takes
+from urnbox.fitting.fits import take_sampler
+from urnbox.fitting.planning import ModelName
 from urnbox.inference.mcmc.sampling import Posterior
 from urnbox.inference.simulation.calibration import CalibrationExperiment, uniformity
 from urnbox.inference.simulation.scenarios import Scenario
-from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
-from urnbox.options import Folder, ModelOptions, SamplingOptions, optional_count
-from urnbox.planning import ModelName
 from urnbox.reading.options import ReadOptions
-from urnbox.signatures import takes
 from urnbox.simulating.designs import plan_design
 from urnbox.simulating.recovery import recover
 from urnbox.simulating.replicates import Replicated, design_notes, run_studies

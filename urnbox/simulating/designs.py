@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from urnbox.arguments.options import ModelOptions, optional_count, take
+from urnbox.fitting.planning import JOINT, ModelName, plan
 from urnbox.inference.parallel import stream
 from urnbox.inference.simulation.cohorts import cohort
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
-from urnbox.options import ModelOptions, optional_count, take
-from urnbox.planning import JOINT, ModelName, plan
 from urnbox.reading import read
 from urnbox.reading.options import MAX_TRIALS
 from urnbox.reading.study import Study

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from urnbox.fitting.planning import JOINT
 from urnbox.inference.simulation.truths import generating_population, settable
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.parameters import Parameter
 from urnbox.models.populations.roles import Role
-from urnbox.planning import JOINT
 from urnbox.reading.cells import to_number
 from urnbox.reading.reader import read_by_participant
 

@@ -9,7 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from urnbox.fitting import take_sampler
+from urnbox.arguments.inputs import tracks_inputs
+from urnbox.arguments.options import (
+    EFFECT_LEVEL,
+    Folder,
+    ModelOptions,
+    SamplingOptions,
+    check_level,
+    named_numbers,
+    pairs,
+    whole_numbers,
+)
+from urnbox.arguments.signatures import takes
+from urnbox.fitting.fits import take_sampler
+from urnbox.fitting.planning import ModelName
 from urnbox.inference.parallel import stream
 from urnbox.inference.simulation.power import (
     FIRST_REPLICATES,
@@ -20,26 +33,13 @@ from urnbox.inference.simulation.power import (
     with_predictor,
 )
 from urnbox.inference.simulation.scenarios import Scenario
-from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.parameters import Parameter
 from urnbox.models.populations.expansion import opted_out
 from urnbox.models.populations.roles import Role
 from urnbox.models.spec import Spec
-from urnbox.options import (
-    EFFECT_LEVEL,
-    Folder,
-    ModelOptions,
-    SamplingOptions,
-    check_level,
-    named_numbers,
-    pairs,
-    whole_numbers,
-)
-from urnbox.planning import ModelName
 from urnbox.reading.options import ReadOptions
-from urnbox.signatures import takes
 from urnbox.simulating.designs import Planned, plan_design
 from urnbox.simulating.recovery import recover
 from urnbox.simulating.replicates import Replicated, count_replicates, design_notes, run_studies

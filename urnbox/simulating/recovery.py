@@ -8,24 +8,24 @@ from typing import Any
 
 import pandas as pd
 
-from urnbox.fitting import take_sampler
+from urnbox.arguments.inputs import tracks_inputs
+from urnbox.arguments.options import Folder, ModelOptions, SamplingOptions, check_level, optional_count
+from urnbox.arguments.signatures import takes
+from urnbox.fitting.fits import take_sampler
+from urnbox.fitting.planning import ModelName
 from urnbox.inference.parallel import stream
 from urnbox.inference.scoring.comparison import classes_of, same_likelihood
 from urnbox.inference.scoring.scores import CRITERIA
 from urnbox.inference.simulation import recovery
 from urnbox.inference.simulation.scenarios import Scenario
-from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
-from urnbox.options import Folder, ModelOptions, SamplingOptions, check_level, optional_count
-from urnbox.planning import ModelName
+from urnbox.output.words import identical
 from urnbox.reading.options import ReadOptions
-from urnbox.signatures import takes
 from urnbox.simulating.designs import Planned, plan_design
 from urnbox.simulating.replicates import Replicated, count_replicates, design_notes, run_studies
 from urnbox.simulating.simulation import simulate
 from urnbox.simulating.true_values import true_values
-from urnbox.words import identical
 
 _METHODS = ("bayes", "mle")
 _LEADING = ["model", "method", "parameter", "correlation", "bias", "rmse", "coverage", "condition"]

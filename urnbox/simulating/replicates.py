@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from urnbox.arguments.options import MAX_REPLICATES, Folder, check_at_most, whole_number
 from urnbox.inference.simulation.replicates import Experiment, Replicates, run_replicates
-from urnbox.options import MAX_REPLICATES, Folder, check_at_most, whole_number
-from urnbox.output import check_folder
+from urnbox.output.folders import check_folder
 from urnbox.results.display import Result, progress_bar
 from urnbox.simulating.designs import Planned
 

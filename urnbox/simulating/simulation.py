@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from urnbox.arguments.inputs import tracks_inputs
+from urnbox.arguments.options import Folder, ModelOptions
+from urnbox.arguments.signatures import takes
+from urnbox.fitting.planning import ModelName
 from urnbox.inference.parallel import stream
 from urnbox.inference.simulation.scenarios import Scenario
-from urnbox.inputs import tracks_inputs
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.tasks import TASKS
 from urnbox.models.tasks.task import TRIAL
-from urnbox.options import Folder, ModelOptions
-from urnbox.output import check_folder
-from urnbox.planning import ModelName
+from urnbox.output.folders import check_folder
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.study import Study
 from urnbox.results.analysis import Analysis
 from urnbox.results.display import Result
 from urnbox.results.fit import Fit
-from urnbox.signatures import takes
 from urnbox.simulating.designs import Planned, plan_design, sized_trials
 from urnbox.simulating.given_values import read_parameters
 from urnbox.simulating.true_values import true_values

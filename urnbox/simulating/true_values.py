@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from urnbox.arguments.options import named_numbers
 from urnbox.inference.mcmc.samplers import Sampler
 from urnbox.inference.mcmc.sampling import Posterior
 from urnbox.inference.parallel import stream
@@ -19,7 +20,6 @@ from urnbox.models.populations.priors import Prior
 from urnbox.models.populations.roles import Role
 from urnbox.models.rules import RULES
 from urnbox.models.spec import Spec
-from urnbox.options import named_numbers
 from urnbox.reading.study import Study
 from urnbox.results.display import number
 from urnbox.results.fit import Fit

@@ -38,7 +38,7 @@ class Size(NamedTuple):
 
     @property
     def is_costly(self) -> bool:
-        """Whether likelihoods take most of the time, so that fixed nodes should last, and none should move."""
+        """Whether likelihoods take most of the time, so that nodes should last and stay fixed."""
         return self.entries > _COSTLY * self.participants
 
 

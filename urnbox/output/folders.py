@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 from filelock import FileLock
 
-from urnbox.inputs import current_inputs
+from urnbox.arguments.inputs import current_inputs
 from urnbox.models.errors import UrnboxError
 
 MANIFEST = ".urnbox.json"

@@ -31,5 +31,5 @@ def example(name: str) -> pd.DataFrame:
     """
     if name not in _FILES:
         raise UrnboxError(f"There is no example {name!r}. Choose from {', '.join(_FILES)}.")
-    table = pd.read_csv(Path(__file__).with_name("data") / _FILES[name])
+    table = pd.read_csv(Path(__file__).parents[1] / "data" / _FILES[name])
     return table.assign(simulated="example") if "participant" in table else table

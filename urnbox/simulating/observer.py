@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from urnbox.inputs import tracks_inputs
+from urnbox.arguments.inputs import tracks_inputs
+from urnbox.arguments.options import Folder, numbers
 from urnbox.models.errors import UrnboxError
 from urnbox.models.limits import MAX_BOXES
 from urnbox.models.rules.observer import loss_table
@@ -18,7 +19,6 @@ from urnbox.models.tasks.columns import PAYOFFS
 from urnbox.models.tasks.payoffs import ALWAYS, IF_CORRECT, PAYS_TO_ERR, WHICH_COST, pays_to_err, total_cost
 from urnbox.models.tasks.stopping import state_index
 from urnbox.models.tasks.task import TaskOptions
-from urnbox.options import Folder, numbers
 from urnbox.results.observer_tables import ObserverTables
 
 

@@ -8,6 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from urnbox.arguments.options import ModelOptions, named_numbers, numbers, pairs, take
+from urnbox.arguments.signatures import takes
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.populations.expansion import EVERY
@@ -19,11 +21,9 @@ from urnbox.models.rules.sequences import RIVALS
 from urnbox.models.rules.weighting import PAPER_PRIORS
 from urnbox.models.spec import Spec
 from urnbox.models.tasks.task import TaskOptions
-from urnbox.options import ModelOptions, named_numbers, numbers, pairs, take
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.study import Study
-from urnbox.signatures import takes
 
 JOINT = "joint"
 PAPER = "paper"

@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from urnbox.arguments.options import BAYESIAN_ONLY, ModelOptions, take
+from urnbox.arguments.signatures import takes
+from urnbox.fitting.planning import task_options
 from urnbox.models.errors import UrnboxError
 from urnbox.models.rules.observer import ideal_draws
 from urnbox.models.tasks import make_task
 from urnbox.models.tasks.columns import MEASURE
 from urnbox.models.tasks.stopping import StoppingTask
 from urnbox.models.tasks.task import Task
-from urnbox.options import BAYESIAN_ONLY, ModelOptions, take
-from urnbox.planning import task_options
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.study import stack_trials
-from urnbox.signatures import takes
 
 AGAINST, JUMPED = "against_evidence", "jumped_to_conclusions"
 JUMPING_DRAWS = 2

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 import tomli_w
 
-from urnbox.signatures import PLURALS
+from urnbox.arguments.signatures import PLURALS
 
 type Value = bool | int | float | str | Path | list[Value]
 

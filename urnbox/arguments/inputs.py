@@ -13,7 +13,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from urnbox.configs import Call
+from urnbox.arguments.configs import Call
 
 
 class Inputs(NamedTuple):

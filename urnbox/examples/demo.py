@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from urnbox.api import Analysis, analyze
-from urnbox.examples import example
-from urnbox.options import Folder, SamplingOptions
-from urnbox.output import check_folder, output_folder, write_table
-from urnbox.signatures import takes
+from urnbox.arguments.options import Folder, SamplingOptions
+from urnbox.arguments.signatures import takes
+from urnbox.examples.studies import example
+from urnbox.output.folders import check_folder, output_folder, write_table
 
 _STUDIES: dict[str, dict[str, Any]] = {
     "beads": {"models": "net_cost,costed_bayes", "formula": "~ group"},

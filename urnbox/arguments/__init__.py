@@ -1,0 +1,1 @@
+"""The arguments of the public functions: declared once, checked, and put on record."""

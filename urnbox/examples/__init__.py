@@ -1,0 +1,1 @@
+"""Simulated studies that ship with the package."""
