@@ -49,7 +49,7 @@ def _typed_as(annotation: Any) -> Any:
 def _for_cyclopts(command: str, option: Option) -> inspect.Parameter:
     name, default = name_in_command(command, option.parameter.name), option.parameter.default
     if name in _POSITIONAL:
-        described = Annotated[list[Path], Parameter(help=_POSITIONAL[name], group=_group("Arguments"))]
+        described = Annotated[list[Path], Parameter(help=_POSITIONAL[name], group=_group("Input"))]
         return inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY, annotation=described)
     kind = _typed_as(option.parameter.annotation)
     if name == "out":
