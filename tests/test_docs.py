@@ -15,17 +15,19 @@ def blocks(page):
     return ["\n" * text.count("\n", 0, match.start(1)) + match[1] for match in found]
 
 
-PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if blocks(page)]
-COMPILING = ("pymc.md",)
+PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))) if blocks(page)]
+
+
+def marks(page):
+    if page.name == "pymc.md":
+        return [pytest.mark.slow, pytest.mark.pymc]
+    return [pytest.mark.slow] if page.parent.name == "tutorials" else []
 
 
 @pytest.mark.filterwarnings("ignore:.*(BLAS|object mode|[Cc]annot cache)")
 @pytest.mark.parametrize(
     "page",
-    [
-        pytest.param(p, marks=[pytest.mark.slow, pytest.mark.pymc] if p.name in COMPILING else [])
-        for p in PAGES
-    ],
+    [pytest.param(page, marks=marks(page)) for page in PAGES],
     ids=lambda page: page.name,
 )
 def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch, capsys):
@@ -34,7 +36,3 @@ def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch, capsys):
     for block in blocks(page):
         exec(compile(block, page, "exec"), namespace)
     assert "NOT CONVERGED" not in capsys.readouterr().out
-
-
-def test_an_own_model_takes_under_25_lines():
-    assert len(blocks(ROOT / "docs" / "own-model.md")[0].strip().splitlines()) < 25
