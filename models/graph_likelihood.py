@@ -179,9 +179,10 @@ class Component:
         declared = self.likelihood.rule.loss_table
         holds = [pt.all(self.theta[name] >= 0) for name in declared.parameters] if declared else []
         graph = pm.modelcontext(None)
-        for name in self.task.tables if self.has_loss_table else ():
-            if (table := graph.named_vars.get(graph.name_for(name))) in graph.data_vars:
-                holds.append(pt.all(pt.eq(table, table.get_value())))
+        if self.has_loss_table:
+            for name in self.task.tables:
+                if (table := graph.named_vars.get(graph.name_for(name))) in graph.data_vars:
+                    holds.append(pt.all(pt.eq(table, table.get_value())))
         return pt.all(holds) if holds else pt.as_tensor(np.array(True))
 
     @functools.cached_property

@@ -112,12 +112,13 @@ def _check_graph_options(graphs: list[Any], options: ModelOptions, name: str | N
         raise UrnboxError("name= is for the fit of one PyMC model. Other models go by their rule's name.")
     if idata is not None and len(graphs) != 1:
         raise UrnboxError("idata= holds the draws of one PyMC model. Pass that model, and no other graph.")
-    for option, value in vars(options).items() if graphs else ():
-        if option != "joint" and value not in (None, (), getattr(ModelOptions(), option)):
-            raise UrnboxError(
-                f"{option}= cannot change a model that is built already. Pass it to urnbox.build, or write "
-                "it into your PyMC model."
-            )
+    if graphs:
+        for option, value in vars(options).items():
+            if option != "joint" and value not in (None, (), getattr(ModelOptions(), option)):
+                raise UrnboxError(
+                    f"{option}= cannot change a model that is built already. Pass it to urnbox.build, or "
+                    "write it into your PyMC model."
+                )
 
 
 @tracks_inputs

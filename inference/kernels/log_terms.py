@@ -36,10 +36,11 @@ def split(total: Expression, data: Collection[str]) -> tuple[Expression, dict[Ex
             (left, weights), (right, more) = map(visit, arguments)
             more = {n: apply(operation, weights.get(n, _ZERO), weight) for n, weight in more.items()}
             return apply(operation, left, right), weights | more
-        for factor, other in (arguments, arguments[::-1]) if operation == "mul" else ():
-            if all(s.operation in data for s in factor.symbols):
-                rest, weights = visit(other)
-                return factor * rest, _scaled(weights, factor)
+        if operation == "mul":
+            for factor, other in (arguments, arguments[::-1]):
+                if all(s.operation in data for s in factor.symbols):
+                    rest, weights = visit(other)
+                    return factor * rest, _scaled(weights, factor)
         return part, {}
 
     return visit(total)

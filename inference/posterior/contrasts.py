@@ -259,10 +259,11 @@ class Predictors:
                         f"The contrast {text!r} has a value at which {design.formula.text!r} is undefined."
                     )
         shared = self._at_shared_scores(contrast)
-        for column in self.moderators(contrast.columns) if shared else ():
-            if not self.has_levels(column) and column in dict(contrast.at):
-                low, high = self._shared_range(column, contrast)
-                shared = shared if low <= dict(contrast.at)[column] <= high else None
+        if shared:
+            for column in self.moderators(contrast.columns):
+                if not self.has_levels(column) and column in dict(contrast.at):
+                    low, high = self._shared_range(column, contrast)
+                    shared = shared if low <= dict(contrast.at)[column] <= high else None
         if shared is None:
             raise UrnboxError(
                 f"The contrast {text!r} compares groups at a score that one of them does not have. Name a "

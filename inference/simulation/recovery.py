@@ -86,11 +86,12 @@ class RecoveryExperiment:
             parts.append(_likelihood_estimates(model, self.level, seed).assign(method="mle"))
         parts = [study.true_values().merge(part, on=["parameter", "participant"]) for part in parts]
         others = [Model(spec, model.task.name, model.table) for spec in self.rivals]
-        for rival in [model, *others] if others else []:
-            fit = posterior if posterior and rival is model else self.sampler(rival, rng)
-            row = {"method": self.criterion, "parameter": rival.name, "participant": ""}
-            score = {"estimate": _elpd(rival, fit, self.criterion, seed), "converged": fit.converged}
-            parts.append(pd.DataFrame([row | score]))
+        if others:
+            for rival in [model, *others]:
+                fit = posterior if posterior and rival is model else self.sampler(rival, rng)
+                row = {"method": self.criterion, "parameter": rival.name, "participant": ""}
+                score = {"estimate": _elpd(rival, fit, self.criterion, seed), "converged": fit.converged}
+                parts.append(pd.DataFrame([row | score]))
         columns = ["method", "parameter", "participant", "true", "estimate", "lower", "upper", "converged"]
         return pd.concat(parts, ignore_index=True).reindex(columns=[*columns, "variable"])
 

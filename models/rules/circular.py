@@ -1,7 +1,6 @@
 """Circular inference, in which the prior and the evidence are counted again (Jardri et al. 2017)."""
 
-from typing import Any
-
+from urnbox.models.expressions import Expression
 from urnbox.models.functions import log, sigmoid
 from urnbox.models.parameters import Parameter
 from urnbox.models.rules.rule import Rule, rule
@@ -11,7 +10,7 @@ W_PRIOR = Parameter((0.5, 1), "Normal(1.5, 1.5)", "the trust in the prior")
 W_EVIDENCE = Parameter((0.5, 1), "Normal(1.5, 1.5)", "the trust in the evidence")
 
 
-def saturate(log_odds: Any, trust: Any) -> Any:
+def saturate(log_odds: Expression, trust: Expression) -> Expression:
     """F(L, w): the log-odds that a message conveys, if it is passed on rightly with probability w."""
     yes, no = sigmoid(log_odds) + 1e-300, sigmoid(-log_odds) + 1e-300
     return log((trust * yes + (1 - trust) * no) / (trust * no + (1 - trust) * yes))
@@ -34,7 +33,9 @@ def _fix_under_even_priors(rule: Rule, task: Task) -> Rule:
     special_cases=("bayes", "base_rate_neglect"),
     adapt=_fix_under_even_priors,
 )
-def saturating(w_prior: Any, w_evidence: Any, prior_log_odds: Any, evidence: Any) -> Any:
+def saturating(
+    w_prior: Expression, w_evidence: Expression, prior_log_odds: Expression, evidence: Expression
+) -> Expression:
     """L = F(P, w_prior) + F(S, w_evidence), with P the prior's log-odds, S the evidence, and
     F(x, w) = log[(w·exp x + 1 − w)/((1 − w)·exp x + w)].
     """
@@ -52,8 +53,13 @@ def saturating(w_prior: Any, w_evidence: Any, prior_log_odds: Any, evidence: Any
     adapt=_fix_under_even_priors,
 )
 def circular(
-    w_prior: Any, w_evidence: Any, a_prior: Any, a_evidence: Any, prior_log_odds: Any, evidence: Any
-) -> Any:
+    w_prior: Expression,
+    w_evidence: Expression,
+    a_prior: Expression,
+    a_evidence: Expression,
+    prior_log_odds: Expression,
+    evidence: Expression,
+) -> Expression:
     """``saturating``, with F(a_prior·P, w_prior) + F(a_evidence·S, w_evidence) added to both P and S."""
     echo = saturate(a_prior * prior_log_odds, w_prior) + saturate(a_evidence * evidence, w_evidence)
     return saturating.function(w_prior, w_evidence, prior_log_odds + echo, evidence + echo)

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
+from urnbox.models.expressions import Expression
 from urnbox.models.parameters import Parameter
 from urnbox.models.rules.geometry import FIRST, ONE, SECOND, THIRD, LinearPieces, logistic_regression
 from urnbox.models.rules.rule import Rule, rule
@@ -54,6 +54,12 @@ def _pieces(task: Task, fixed: Mapping[str, float]) -> LinearPieces:
     adapt=_merge_under_one_prior,
     geometry=_pieces,
 )
-def grether(prior_weight: Any, evidence_weight: Any, bias: Any, prior_log_odds: Any, evidence: Any) -> Any:
+def grether(
+    prior_weight: Expression,
+    evidence_weight: Expression,
+    bias: Expression,
+    prior_log_odds: Expression,
+    evidence: Expression,
+) -> Expression:
     """logit P(H1) = prior_weight·logit(prior) + evidence_weight·evidence + bias."""
     return prior_weight * prior_log_odds + evidence_weight * evidence + bias

@@ -1,7 +1,6 @@
 """Stopping rules that do not look ahead: what an ideal-observer account has to beat."""
 
-from typing import Any
-
+from urnbox.models.expressions import Expression
 from urnbox.models.functions import log, maximum, sigmoid, softplus, where
 from urnbox.models.parameters import Parameter
 from urnbox.models.rules.rule import Latent, Logits, Memory, Rule, rule
@@ -13,7 +12,7 @@ BOUND = Parameter((0.5, 1), "Normal(0.5, 1.5)", "the certainty needed to stop")
 SHARPNESS = Parameter("log", "Normal(2.5, 1)", "how strictly the bound is kept")
 
 
-def stop_then_name(stop: Any, eta: Any, loss_blue: Any, loss_red: Any) -> Logits:
+def stop_then_name(stop: Expression, eta: Expression, loss_blue: Expression, loss_red: Expression) -> Logits:
     """Stop with the log-odds ``stop``, and then name a colour by softmax over the two losses."""
     red_over_blue = eta * (loss_blue - loss_red)
     blue = -softplus(red_over_blue)
@@ -33,7 +32,13 @@ def random() -> Logits:
     description="tends to stop once the leading colour's probability passes a bound",
 )
 def threshold(
-    bound: Any, sharpness: Any, eta: Any, p_blue: Any, p_red: Any, loss_blue: Any, loss_red: Any
+    bound: Expression,
+    sharpness: Expression,
+    eta: Expression,
+    p_blue: Expression,
+    p_red: Expression,
+    loss_blue: Expression,
+    loss_red: Expression,
 ) -> Logits:
     """P(stop) = logistic(sharpness·(the leading colour's probability − bound))."""
     return stop_then_name(sharpness * (maximum(p_blue, p_red) - bound), eta, loss_blue, loss_red)
@@ -57,15 +62,15 @@ def threshold(
     special_cases=("threshold",),
 )
 def leaky_threshold(
-    bound: Any,
-    sharpness: Any,
-    eta: Any,
-    belief: Any,
-    p_blue: Any,
-    p_red: Any,
-    loss_if_right: Any,
-    loss_if_wrong: Any,
-    red_bonus: Any,
+    bound: Expression,
+    sharpness: Expression,
+    eta: Expression,
+    belief: Expression,
+    p_blue: Expression,
+    p_red: Expression,
+    loss_if_right: Expression,
+    loss_if_wrong: Expression,
+    red_bonus: Expression,
 ) -> Logits:
     """``threshold`` on log-odds that shrink by ``leak``, and then move as far as the ideal observer's do.
 
@@ -87,7 +92,14 @@ def _bound_size_by_the_board(sample: Rule, task: Task) -> Rule:
     description="tends to stop after a fixed number of draws",
     adapt=_bound_size_by_the_board,
 )
-def fixed_sample(size: Any, sharpness: Any, eta: Any, n_drawn: Any, loss_blue: Any, loss_red: Any) -> Logits:
+def fixed_sample(
+    size: Expression,
+    sharpness: Expression,
+    eta: Expression,
+    n_drawn: Expression,
+    loss_blue: Expression,
+    loss_red: Expression,
+) -> Logits:
     """P(stop) = logistic(sharpness·(the number drawn − size))."""
     return stop_then_name(sharpness * (n_drawn - size), eta, loss_blue, loss_red)
 
@@ -109,16 +121,16 @@ def fixed_sample(size: Any, sharpness: Any, eta: Any, n_drawn: Any, loss_blue: A
     description="tends to stop once one colour's lead passes a bound that falls with the number of draws",
 )
 def collapsing(
-    lead_weight: Any,
-    count_weight: Any,
-    caution: Any,
-    eta: Any,
-    n_red: Any,
-    n_blue: Any,
-    n_drawn: Any,
-    max_draws: Any,
-    loss_blue: Any,
-    loss_red: Any,
+    lead_weight: Expression,
+    count_weight: Expression,
+    caution: Expression,
+    eta: Expression,
+    n_red: Expression,
+    n_blue: Expression,
+    n_drawn: Expression,
+    max_draws: Expression,
+    loss_blue: Expression,
+    loss_red: Expression,
 ) -> Logits:
     """logit P(stop) = lead_weight·|red − blue| + count_weight·log((1 + i)/(1 + N/2)) − caution.
 

@@ -5,8 +5,8 @@ takes the least loss. Noise then makes further draws worth less, and so shortens
 """
 
 from dataclasses import replace
-from typing import Any
 
+from urnbox.models.expressions import Expression
 from urnbox.models.functions import log, maximum, minimum, sigmoid, where
 from urnbox.models.parameters import Parameter
 from urnbox.models.responses.choices import LAPSE
@@ -29,14 +29,14 @@ _POSITIVE_ETA = replace(ETA, any_sign_in_mle=False)
     adapt=fix_beta_if_never_stopped,
 )
 def costed_bayes(
-    cost: Any,
-    beta: Any,
-    eta: Any,
-    loss_blue: Any,
-    loss_red: Any,
-    hazard: Any,
-    can_draw: Any,
-    expected_value: Any,
+    cost: Expression,
+    beta: Expression,
+    eta: Expression,
+    loss_blue: Expression,
+    loss_red: Expression,
+    hazard: Expression,
+    can_draw: Expression,
+    expected_value: Expression,
 ) -> Logits:
     """P(action) ∝ exp(−η·loss), where a draw loses (1 − h)·(cost + the mean loss after it) + h·β."""
     loss_drawing = loss_of_drawing(cost, beta, hazard, expected_value)
@@ -57,20 +57,20 @@ def costed_bayes(
     adapt=fix_beta_if_never_stopped,
 )
 def impatience(
-    scale: Any,
-    slope: Any,
-    patience: Any,
-    beta: Any,
-    eta: Any,
-    lapse: Any,
-    n_drawn: Any,
-    p_theta_red: Any,
-    loss_if_right: Any,
-    loss_if_wrong: Any,
-    red_bonus: Any,
-    hazard: Any,
-    can_draw: Any,
-    expected_value: Any,
+    scale: Expression,
+    slope: Expression,
+    patience: Expression,
+    beta: Expression,
+    eta: Expression,
+    lapse: Expression,
+    n_drawn: Expression,
+    p_theta_red: Expression,
+    loss_if_right: Expression,
+    loss_if_wrong: Expression,
+    red_bonus: Expression,
+    hazard: Expression,
+    can_draw: Expression,
+    expected_value: Expression,
 ) -> Logits:
     """``costed_bayes`` with the cost scale·logistic(slope·(i − patience)), and a lapse that she foresees.
 

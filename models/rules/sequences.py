@@ -1,7 +1,6 @@
 """Beliefs that are updated bead by bead, for probability reports along a sequence."""
 
-from typing import Any
-
+from urnbox.models.expressions import Expression
 from urnbox.models.functions import exp, sigmoid, where
 from urnbox.models.parameters import Parameter
 from urnbox.models.rules.rule import Latent, Memory, rule
@@ -24,11 +23,13 @@ Noise in a report is no part of her belief. If that is so, the first kind takes 
 """
 
 
-def _at_the_prior(prior_log_odds: Any) -> Any:
+def _at_the_prior(prior_log_odds: Expression) -> Expression:
     return prior_log_odds
 
 
-def _weigh(prior_weight: Any, evidence_weight: Any, belief: Any, newest_evidence: Any) -> Any:
+def _weigh(
+    prior_weight: Expression, evidence_weight: Expression, belief: Expression, newest_evidence: Expression
+) -> Expression:
     return prior_weight * belief + evidence_weight * newest_evidence
 
 
@@ -40,19 +41,19 @@ def _weigh(prior_weight: Any, evidence_weight: Any, belief: Any, newest_evidence
     "(Baker et al. 2019; Ashinoff et al. 2022)",
     special_cases=("bayes",),
 )
-def weighted_bayes(belief: Any) -> Any:
+def weighted_bayes(belief: Expression) -> Expression:
     """L ← prior_weight·L + evidence_weight·e."""
     return belief
 
 
 def _weigh_from_her_report(
-    prior_weight: Any,
-    evidence_weight: Any,
-    belief: Any,
-    newest_evidence: Any,
-    has_previous: Any,
-    previous_log_odds: Any,
-) -> Any:
+    prior_weight: Expression,
+    evidence_weight: Expression,
+    belief: Expression,
+    newest_evidence: Expression,
+    has_previous: Expression,
+    previous_log_odds: Expression,
+) -> Expression:
     anchor = where(has_previous, previous_log_odds, belief)
     return _weigh(prior_weight, evidence_weight, anchor, newest_evidence)
 
@@ -63,28 +64,32 @@ def _weigh_from_her_report(
     belief=Memory(_at_the_prior, _weigh_from_her_report),
     description="weights the participant's own previous report and the newest bead (after Grether 1980)",
 )
-def anchored(belief: Any) -> Any:
+def anchored(belief: Expression) -> Expression:
     """L ← prior_weight·logit(her previous report) + evidence_weight·e. L stands in for a missing report."""
     return belief
 
 
 def _weigh_by_colour(
-    prior_weight: Any, evidence_weight: Any, asymmetry: Any, belief: Any, newest_evidence: Any
-) -> Any:
+    prior_weight: Expression,
+    evidence_weight: Expression,
+    asymmetry: Expression,
+    belief: Expression,
+    newest_evidence: Expression,
+) -> Expression:
     return (
         _weigh(prior_weight, evidence_weight, belief, newest_evidence) + asymmetry * abs(newest_evidence) / 2
     )
 
 
 def _weigh_by_colour_from_her_report(
-    prior_weight: Any,
-    evidence_weight: Any,
-    asymmetry: Any,
-    belief: Any,
-    newest_evidence: Any,
-    has_previous: Any,
-    previous_log_odds: Any,
-) -> Any:
+    prior_weight: Expression,
+    evidence_weight: Expression,
+    asymmetry: Expression,
+    belief: Expression,
+    newest_evidence: Expression,
+    has_previous: Expression,
+    previous_log_odds: Expression,
+) -> Expression:
     anchor = where(has_previous, previous_log_odds, belief)
     return _weigh_by_colour(prior_weight, evidence_weight, asymmetry, anchor, newest_evidence)
 
@@ -98,7 +103,7 @@ def _weigh_by_colour_from_her_report(
     "news apart (Möbius et al. 2022)",
     special_cases=("anchored",),
 )
-def asymmetric(belief: Any) -> Any:
+def asymmetric(belief: Expression) -> Expression:
     """``anchored``, with evidence_weight + asymmetry/2 for a red bead and − asymmetry/2 for a blue one."""
     return belief
 
@@ -111,14 +116,18 @@ def asymmetric(belief: Any) -> Any:
     description="updates as weighted_bayes does, and weights good and bad news apart",
     special_cases=("bayes", "weighted_bayes"),
 )
-def asymmetric_bayes(belief: Any) -> Any:
+def asymmetric_bayes(belief: Expression) -> Expression:
     """``weighted_bayes``, with evidence_weight + asymmetry/2 for a red bead and − asymmetry/2 for a blue."""
     return belief
 
 
 def _weigh_by_agreement(
-    prior_weight: Any, evidence_weight: Any, disconfirming_weight: Any, belief: Any, newest_evidence: Any
-) -> Any:
+    prior_weight: Expression,
+    evidence_weight: Expression,
+    disconfirming_weight: Expression,
+    belief: Expression,
+    newest_evidence: Expression,
+) -> Expression:
     further = where(belief * newest_evidence < 0, disconfirming_weight, 1)
     return _weigh(prior_weight, evidence_weight * further, belief, newest_evidence)
 
@@ -133,17 +142,21 @@ def _weigh_by_agreement(
     description="updates as weighted_bayes does, with a further weight on beads that oppose the belief",
     special_cases=("bayes", "weighted_bayes"),
 )
-def disconfirming(belief: Any) -> Any:
+def disconfirming(belief: Expression) -> Expression:
     """``weighted_bayes``, with e multiplied by disconfirming_weight where its sign opposes that of L."""
     return belief
 
 
-def _next_variance(omega: Any, variance: Any, belief: Any, newest: Any) -> Any:
+def _next_variance(
+    omega: Expression, variance: Expression, belief: Expression, newest: Expression
+) -> Expression:
     expected = sigmoid(belief)
     return where(abs(newest), 1 / (1 / (variance + exp(omega)) + expected * (1 - expected)), variance)
 
 
-def _next_belief(omega: Any, variance: Any, belief: Any, newest: Any) -> Any:
+def _next_belief(
+    omega: Expression, variance: Expression, belief: Expression, newest: Expression
+) -> Expression:
     prediction_error = abs(newest) * ((1 + newest) / 2 - sigmoid(belief))
     return belief + _next_variance(omega, variance, belief, newest) * prediction_error
 
@@ -158,7 +171,7 @@ def _next_belief(omega: Any, variance: Any, belief: Any, newest: Any) -> Any:
     p_next_red=Latent(lambda belief: sigmoid(belief)),
     description="tracks the beads' colour with a two-level hierarchical Gaussian filter (Adams et al. 2018)",
 )
-def hgf(belief: Any) -> Any:
+def hgf(belief: Expression) -> Expression:
     """With m = logistic(L) and b = 1 for red: 1/v ← 1/(v + exp ω) + m(1 − m), then L ← L + v·(b − m).
 
     The filter with a coupling κ, and L = κμ, gives the same beliefs as this one with ω + 2·log κ and κ² times

@@ -1,8 +1,8 @@
 """A noisy ideal observer: P(action) ∝ exp(−η·loss) (Skogvang 2021), and three extensions of it."""
 
 from dataclasses import replace
-from typing import Any
 
+from urnbox.models.expressions import Expression
 from urnbox.models.functions import minimum
 from urnbox.models.parameters import Parameter
 from urnbox.models.rules.observer import least_loss, loss_of_drawing
@@ -38,14 +38,14 @@ def fix_beta_if_never_stopped(observer: Rule, task: Task) -> Rule:
     ),
 )
 def softmax(
-    alpha: Any,
-    beta: Any,
-    eta: Any,
-    loss_blue: Any,
-    loss_red: Any,
-    hazard: Any,
-    can_draw: Any,
-    expected_value: Any,
+    alpha: Expression,
+    beta: Expression,
+    eta: Expression,
+    loss_blue: Expression,
+    loss_red: Expression,
+    hazard: Expression,
+    can_draw: Expression,
+    expected_value: Expression,
 ) -> Logits:
     """P(action) ∝ exp(−η·loss), where a draw loses (1 − h)·(α + the expected least loss after it) + h·β."""
     loss_drawing = loss_of_drawing(alpha, beta, hazard, expected_value)
@@ -64,14 +64,14 @@ def softmax(
     geometry=net_cost_pieces,
 )
 def net_cost(
-    cost: Any,
-    beta: Any,
-    eta: Any,
-    loss_blue: Any,
-    loss_red: Any,
-    hazard: Any,
-    can_draw: Any,
-    expected_value: Any,
+    cost: Expression,
+    beta: Expression,
+    eta: Expression,
+    loss_blue: Expression,
+    loss_red: Expression,
+    hazard: Expression,
+    can_draw: Expression,
+    expected_value: Expression,
 ) -> Logits:
     """``softmax``, with a ``cost`` of either sign in place of α."""
     return softmax.function(cost, beta, eta, loss_blue, loss_red, hazard, can_draw, expected_value)
@@ -93,17 +93,17 @@ def net_cost(
     adapt=fix_beta_if_never_stopped,
 )
 def rising_cost(
-    cost: Any,
-    beta: Any,
-    eta: Any,
-    rise: Any,
-    n_drawn: Any,
-    max_draws: Any,
-    loss_blue: Any,
-    loss_red: Any,
-    hazard: Any,
-    can_draw: Any,
-    expected_value: Any,
+    cost: Expression,
+    beta: Expression,
+    eta: Expression,
+    rise: Expression,
+    n_drawn: Expression,
+    max_draws: Expression,
+    loss_blue: Expression,
+    loss_red: Expression,
+    hazard: Expression,
+    can_draw: Expression,
+    expected_value: Expression,
 ) -> Logits:
     """``net_cost``, with a draw costing cost + rise·i/N. Both may have either sign."""
     now = cost + rise * (n_drawn / max_draws)
@@ -124,18 +124,18 @@ def rising_cost(
     adapt=fix_beta_if_never_stopped,
 )
 def urgency(
-    alpha: Any,
-    beta: Any,
-    eta: Any,
-    rise: Any,
-    bias: Any,
-    n_drawn: Any,
-    max_draws: Any,
-    loss_blue: Any,
-    loss_red: Any,
-    hazard: Any,
-    can_draw: Any,
-    expected_value: Any,
+    alpha: Expression,
+    beta: Expression,
+    eta: Expression,
+    rise: Expression,
+    bias: Expression,
+    n_drawn: Expression,
+    max_draws: Expression,
+    loss_blue: Expression,
+    loss_red: Expression,
+    hazard: Expression,
+    can_draw: Expression,
+    expected_value: Expression,
 ) -> Logits:
     """``softmax``, with a draw costing α + rise·i/N, and ``bias`` added to the logit of drawing."""
     cost = alpha + rise * (n_drawn / max_draws)

@@ -6,10 +6,10 @@ each side of γ = 1, so the moves keep the intercept: two slide along a branch, 
 
 import math
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
+from urnbox.models.expressions import Expression
 from urnbox.models.functions import exp, log, logit, where
 from urnbox.models.parameters import Parameter
 from urnbox.models.populations.families import CROSSOVERS, SLOPES
@@ -28,19 +28,19 @@ PAPER_PRIORS = {
 """Those of Boos et al. (2016), with a bound on sigma_gamma that keeps the posterior proper."""
 
 
-def _keep_intercept(log_gamma: Any, logit_p0: Any, step: Any) -> tuple[Any, ...]:
+def _keep_intercept(log_gamma: Expression, logit_p0: Expression, step: Expression) -> tuple[Expression, ...]:
     """Step in log γ."""
     ratio = (1 - exp(log_gamma)) / (1 - exp(log_gamma + step))
     return log_gamma + step, logit_p0 * ratio, log(abs(ratio))
 
 
-def _rescale(log_gamma: Any, logit_p0: Any, step: Any) -> tuple[Any, ...]:
+def _rescale(log_gamma: Expression, logit_p0: Expression, step: Expression) -> tuple[Expression, ...]:
     """Step in log |1 − γ|."""
     gamma = 1 - (1 - exp(log_gamma)) * exp(step)
     return log(abs(gamma)), logit_p0 / exp(step), where(gamma > 0, log_gamma - log(abs(gamma)), -math.inf)
 
 
-def _reflect(log_gamma: Any, logit_p0: Any, step: Any) -> tuple[Any, ...]:
+def _reflect(log_gamma: Expression, logit_p0: Expression, step: Expression) -> tuple[Expression, ...]:
     """Jump from γ to 2 − γ."""
     gamma = 2 - exp(log_gamma)
     return log(abs(gamma)), -logit_p0, where(gamma > 0, log_gamma - log(abs(gamma)), -math.inf)
@@ -74,6 +74,6 @@ def _pieces(task: Task, fixed: Mapping[str, float]) -> LinearPieces:
     ),
     geometry=_pieces,
 )
-def weighting(gamma: Any, p0: Any, log_odds: Any) -> Any:
+def weighting(gamma: Expression, p0: Expression, log_odds: Expression) -> Expression:
     """logit P(H1) = γ·x + (1 − γ)·logit p0, where x is the posterior log-odds."""
     return gamma * log_odds + (1 - gamma) * logit(p0)

@@ -162,15 +162,16 @@ class Questions:
         compared = [
             c for c in self.contrasts if not c.is_interaction and c.columns <= set(self.predictors.groupings)
         ]
-        for contrast in compared if self._is_atypical.any() else []:
-            people = (np.unique(self._person[self.predictors.rows(at)]) for _, at in contrast.corners())
-            first, second = (np.isin(own, self._person[self._is_atypical]) for own in people)
-            estimate = _of_counts(first, second) if first.size and second.size else None
-            if estimate and estimate.sign(SHARE_OF_ATYPICAL * (1 - level) / len(compared)):
-                found = self._evidence(
-                    contrast, estimate, "atypical", "the share of atypical people", Family.ATYPICAL
-                )
-                yield replace(found, subject=replace(found.subject, adjusted_for=()))
+        if self._is_atypical.any():
+            for contrast in compared:
+                people = (np.unique(self._person[self.predictors.rows(at)]) for _, at in contrast.corners())
+                first, second = (np.isin(own, self._person[self._is_atypical]) for own in people)
+                estimate = _of_counts(first, second) if first.size and second.size else None
+                if estimate and estimate.sign(SHARE_OF_ATYPICAL * (1 - level) / len(compared)):
+                    found = self._evidence(
+                        contrast, estimate, "atypical", "the share of atypical people", Family.ATYPICAL
+                    )
+                    yield replace(found, subject=replace(found.subject, adjusted_for=()))
 
     def in_behaviour(self, words: Words, level: float) -> Iterator[Evidence]:
         """Regress each person's mean of the task's measures on the predictors."""

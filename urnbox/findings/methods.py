@@ -43,13 +43,16 @@ def state_task(tasks: Sequence[Task]) -> Iterator[str]:
 def state_sample(trials: pd.DataFrame, flow: pd.DataFrame, simulated: bool) -> Iterator[str]:
     """Count the people and trials that were read, left out and analysed."""
     steps = flow.to_dict("records")
-    for step in steps[:-1] if len(steps) > 2 else []:
-        size = counted(step["trials"], "trial")
-        if step["step"] == "read":
-            yield f"The data held {size} of {counted(step['participants'], 'participant')}."
-        else:
-            people = f"{counted(step['participants'], 'participant')} and " if step["participants"] else ""
-            yield f"We left out {people}{size} ({step['reason']})."
+    if len(steps) > 2:
+        for step in steps[:-1]:
+            size = counted(step["trials"], "trial")
+            if step["step"] == "read":
+                yield f"The data held {size} of {counted(step['participants'], 'participant')}."
+            else:
+                people = (
+                    f"{counted(step['participants'], 'participant')} and " if step["participants"] else ""
+                )
+                yield f"We left out {people}{size} ({step['reason']})."
     each = trials.groupby("participant").size()
     span = f"{each.min():,} to {each.max():,}" if each.max() > each.min() else f"{each.min():,}"
     who = counted(len(each), "simulated participant" if simulated else "participant")

@@ -28,8 +28,9 @@ def _draw(plot: Any, source: Any, parameters: Sequence[str] | None, size: Any, *
             hyperparameters = hyperparameters[~hyperparameters.isin(fit.model.population.having(*hidden))]
         parameters = list((hyperparameters if len(hyperparameters) else summary["variable"]).unique())
     names = [parameters] if isinstance(parameters, str) else list(parameters)
-    for name in set(names) - set(draws):
-        raise UrnboxError(f"{fit.name} has no parameter {name!r}. Choose from {', '.join(map(str, draws))}.")
+    if unknown := [name for name in names if name not in draws]:
+        known = ", ".join(map(str, draws))
+        raise UrnboxError(f"{fit.name} has no parameter {unknown[0]!r}. Choose from {known}.")
     draws = draws[names]
     for dim in {"participant", "cell"} & set(draws.dims):
         r_hat = people(fit)["r_hat"].to_numpy().reshape(-1, draws.sizes[dim]).max(axis=0)

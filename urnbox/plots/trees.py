@@ -53,11 +53,14 @@ def probability_tree(observer: ObserverTables) -> Figure:
     shades = LinearSegmentedColormap.from_list("blue to red", [BLUE, "#F2F2F2", RED])
     x, y, chance = states["opened"], _lead(states), states["p_red"]
     nodes = ax.scatter(x, y, node**2, chance, cmap=shades, vmin=0, vmax=1, linewidths=0)
-    for i, lead, p in zip(x, y, chance, strict=True) if small else ():
-        # Rounding must not turn a near certainty into a certainty.
-        text = f"{p:g}" if p in (0, 1) else ">.99" if p >= 0.995 else "<.01" if p < 0.005 else f"{p:.2f}"[1:]
-        colour = "white" if p < 0.12 else "black"
-        ax.text(i, lead, text, ha="center", va="center", fontsize=FONT - 1, color=colour)
+    if small:
+        for i, lead, p in zip(x, y, chance, strict=True):
+            # Rounding must not turn a near certainty into a certainty.
+            text = (
+                f"{p:g}" if p in (0, 1) else ">.99" if p >= 0.995 else "<.01" if p < 0.005 else f"{p:.2f}"[1:]
+            )
+            colour = "white" if p < 0.12 else "black"
+            ax.text(i, lead, text, ha="center", va="center", fontsize=FONT - 1, color=colour)
     _colour_bar(figure, ax, nodes)
     return figure
 

@@ -165,10 +165,11 @@ def rewards_by_colour(trials: Trials) -> None:
     sheet, table = trials.sheet, trials.table
     rewards = table.reindex(columns=REWARDS)
     stated, mean = rewards.notna().any(axis=1), rewards.mean(axis=1)
-    for name in REWARDS if stated.any() else ():
-        sheet.require(name, " (rewards by colour need reward_red and reward_blue)")
-        sheet.flag(stated & sheet.blank(name), name, "Give both reward_red and reward_blue, or neither.")
-        sheet.flag(rewards[name] <= table["reward_error"], name, _MUST_PAY_MORE)
+    if stated.any():
+        for name in REWARDS:
+            sheet.require(name, " (rewards by colour need reward_red and reward_blue)")
+            sheet.flag(stated & sheet.blank(name), name, "Give both reward_red and reward_blue, or neither.")
+            sheet.flag(rewards[name] <= table["reward_error"], name, _MUST_PAY_MORE)
     problem = "reward_red and reward_blue replace this. Empty it, or give their mean."
     sheet.flag((table["reward_correct"] - mean).abs() > 1e-9, "reward_correct", problem)
     if stated.any():
@@ -180,11 +181,12 @@ def payoffs(trials: Trials) -> None:
     rewards_by_colour(trials)
     sheet, table, free = trials.sheet, trials.table, trials.sheet.number("n_shown")
     stated = table[PAYOFFS].notna().any(axis=1)
-    for name in PAYOFFS if stated.any() else ():
-        sheet.require(name, " (payoffs need reward_correct, reward_error and cost_per_draw)")
-        sheet.flag(
-            stated & sheet.blank(name), name, "Give all three payoffs in a row, or none. 0 is a value."
-        )
+    if stated.any():
+        for name in PAYOFFS:
+            sheet.require(name, " (payoffs need reward_correct, reward_error and cost_per_draw)")
+            sheet.flag(
+                stated & sheet.blank(name), name, "Give all three payoffs in a row, or none. 0 is a value."
+            )
     win, error, cost = (table[name] for name in PAYOFFS)
     sheet.flag(win <= error, "reward_correct", _MUST_PAY_MORE)
     growth = sheet.number("cost_growth").fillna(0)

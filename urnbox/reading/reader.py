@@ -176,15 +176,16 @@ class _Reading:
             early = [self.selection.preview(sheet) for sheet in sheets]
             refuse_shared_ids(early, self.items)
             name_sessions(sheets, early, self.items)
-        for sheet in sheets if self.is_complete or len(sheets) == 1 else ():
-            with self._recorded(sheet.source, sheet.places["file"].unique()):
-                names, options = self._way_to_read(sheet.places["file"][0])
-                for role, other in self.side_tables.items():
-                    if names is self.names or role != "design":
-                        join(sheet, other, role)
-                picked = self.selection.pick_rows(sheet, identify(sheet, options))
-                self.selection.find_excluded(picked)
-                chosen.append((picked, options))
+        if self.is_complete or len(sheets) == 1:
+            for sheet in sheets:
+                with self._recorded(sheet.source, sheet.places["file"].unique()):
+                    names, options = self._way_to_read(sheet.places["file"][0])
+                    for role, other in self.side_tables.items():
+                        if names is self.names or role != "design":
+                            join(sheet, other, role)
+                    picked = self.selection.pick_rows(sheet, identify(sheet, options))
+                    self.selection.find_excluded(picked)
+                    chosen.append((picked, options))
         for sheet, options in chosen:
             with self._recorded(sheet.source):
                 sheet = self.selection.drop_excluded(sheet, identify(sheet, options))

@@ -85,17 +85,19 @@ def compare_sequences(trials: Trials) -> None:
     for _, seen in sequences.groupby([sheet.text(name) for name in ("condition", "session", "trial")]):
         usual = _usual(Counter(seen), may_stop)
         odd = seen[[not usual.startswith(text) for text in seen]]
-        for row, text in odd.items() if len(odd) <= max(1, _FEW * len(seen)) else ():
-            cuts = [k for k in range(1, len(text)) if usual.startswith(text[:k])]
-            if any(text[k:] == usual for k in cuts) and not may_stop and len(seen) > 3:
-                problem = (
-                    f"This trial shows {text}, where the others show {usual}, as after a restart or a paste. "
-                    "Delete the extra rows. If it is right, number each row's draw in a column 'draws'."
-                )
-                sheet.flag(sheet.cells.index == row, "trial", problem)
-            elif len(seen) > 3 or any(usual.startswith(text[k:]) for k in cuts):
-                place = f"{sheet.text('participant')[row]}'s trial {sheet.text('trial')[row]}"
-                named.append(f"{place} ({text}, not {usual})")
+        if len(odd) <= max(1, _FEW * len(seen)):
+            for row, text in odd.items():
+                cuts = [k for k in range(1, len(text)) if usual.startswith(text[:k])]
+                if any(text[k:] == usual for k in cuts) and not may_stop and len(seen) > 3:
+                    problem = (
+                        f"This trial shows {text}, where the others show {usual}, as after a restart or a "
+                        "paste. Delete the extra rows. If it is right, number each row's draw in a column "
+                        "'draws'."
+                    )
+                    sheet.flag(sheet.cells.index == row, "trial", problem)
+                elif len(seen) > 3 or any(usual.startswith(text[k:]) for k in cuts):
+                    place = f"{sheet.text('participant')[row]}'s trial {sheet.text('trial')[row]}"
+                    named.append(f"{place} ({text}, not {usual})")
     if named:
         sheet.note(f"some trials differ from everyone else's, as after a restart: {listing(named, 5)}.")
 

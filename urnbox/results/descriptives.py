@@ -199,13 +199,19 @@ class Descriptives:
     def differences(self) -> pd.DataFrame:
         """Every pair of groups in each measure: as they are, and with other predictors held equal."""
         rows = []
-        for measure in self.measures if self.group else []:
-            for sample in self._samples(measure):
-                adjusted = sample.adjusted_differences(self.level)
-                for baseline, group in sample.pairs:
-                    labels = {"group": group, "baseline": baseline, "measure": measure, "level": self.level}
-                    plain = mean_difference(sample.groups[group], sample.groups[baseline], self.level)
-                    rows.append(sample.where | labels | plain | adjusted.get((baseline, group), {}))
+        if self.group:
+            for measure in self.measures:
+                for sample in self._samples(measure):
+                    adjusted = sample.adjusted_differences(self.level)
+                    for baseline, group in sample.pairs:
+                        labels = {
+                            "group": group,
+                            "baseline": baseline,
+                            "measure": measure,
+                            "level": self.level,
+                        }
+                        plain = mean_difference(sample.groups[group], sample.groups[baseline], self.level)
+                        rows.append(sample.where | labels | plain | adjusted.get((baseline, group), {}))
         numbers = ["first", "second", "difference", "lower", "upper", "p_value", "hedges_g", "level"]
         columns = [*_WHERE, "group", "baseline", "measure", *numbers]
         return pd.DataFrame(rows).reindex(columns=[*columns, *self._adjusted("difference")])
@@ -214,16 +220,19 @@ class Descriptives:
     def jumping(self) -> pd.DataFrame:
         """How many jumped to conclusions, and each group's odds of that against each earlier group's."""
         rows = []
-        for sample in self._samples(JUMPED) if JUMPED in self.people else []:
-            adjusted = sample.adjusted_odds_ratios(self.level)
-            for baseline, group in [(None, next(iter(sample.groups))), *sample.pairs]:
-                values = sample.groups[group]
-                row = {"participants": values.size, "jumped": int(values.sum()), "rate": values.mean()}
-                if baseline is not None:
-                    pair = values, sample.groups[baseline]
-                    row |= {"baseline": baseline, "level": self.level} | adjusted.get((baseline, group), {})
-                    row |= odds_ratio([int(v.sum()) for v in pair], [v.size for v in pair], self.level)
-                rows.append(sample.where | {"group": group} | row)
+        if JUMPED in self.people:
+            for sample in self._samples(JUMPED):
+                adjusted = sample.adjusted_odds_ratios(self.level)
+                for baseline, group in [(None, next(iter(sample.groups))), *sample.pairs]:
+                    values = sample.groups[group]
+                    row = {"participants": values.size, "jumped": int(values.sum()), "rate": values.mean()}
+                    if baseline is not None:
+                        pair = values, sample.groups[baseline]
+                        row |= {"baseline": baseline, "level": self.level} | adjusted.get(
+                            (baseline, group), {}
+                        )
+                        row |= odds_ratio([int(v.sum()) for v in pair], [v.size for v in pair], self.level)
+                    rows.append(sample.where | {"group": group} | row)
         numbers = ["participants", "jumped", "rate", "baseline", "odds_ratio", "lower", "upper", "p_value"]
         return pd.DataFrame(
             rows, columns=[*_WHERE, "group", *numbers, "level", *self._adjusted("odds_ratio")]
@@ -271,10 +280,17 @@ class Descriptives:
         for name in (name for name in self._splits if name in covariates):
             for visit, trials in self.trials.groupby(name):
                 absent = pd.Series(~self.groups.index.isin(trials["participant"]), self.groups.index)
-                for group, own in absent.groupby(self.groups) if absent.any() else []:
-                    rows.append(
-                        (f"{name}={level_name(visit)}", group, own.sum(), own.size, ", ".join(own.index[own]))
-                    )
+                if absent.any():
+                    for group, own in absent.groupby(self.groups):
+                        rows.append(
+                            (
+                                f"{name}={level_name(visit)}",
+                                group,
+                                own.sum(),
+                                own.size,
+                                ", ".join(own.index[own]),
+                            )
+                        )
         return pd.DataFrame(rows, columns=["visit", "group", "participants", "of", "ids"])
 
     @cached_property

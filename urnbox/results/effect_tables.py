@@ -141,8 +141,9 @@ def check_contrasts(models: Sequence[Model], names: Sequence[str], rope: Any) ->
     widths, with_formulas = named_numbers(rope, "--rope"), [model for model in models if model.formulas]
     if names and not with_formulas:
         raise UrnboxError("Contrasts need a formula. Pass one, like --formula 'alpha ~ group'.")
-    for model in with_formulas if names else ():
-        predictors_of(model).chosen(names)
+    if names:
+        for model in with_formulas:
+            predictors_of(model).chosen(names)
     known = [name for model in with_formulas for name in model.formulas]
     known += [str(name) for model in models if widths for name in trial_measures(model.task)]
     for name, width in widths.items():

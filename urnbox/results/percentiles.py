@@ -47,7 +47,9 @@ class Percentiles(Result):
         return {"percentiles.csv": self.table}
 
     def shown(self) -> dict[str, pd.DataFrame]:
-        hidden = ["mean", "sd", "ess", *["model"] * (self.table["model"].nunique() == 1)]
+        hidden = ["mean", "sd", "ess"]
+        if self.table["model"].nunique() == 1:
+            hidden.append("model")
         return {f"Medians, percentiles and their {self.level:.0%} intervals": self.table.drop(columns=hidden)}
 
     def remarks(self) -> list[str]:

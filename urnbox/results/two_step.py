@@ -77,9 +77,9 @@ def _means(fits: list[Fit], formula: Formula) -> pd.DataFrame:
     check_columns(formula, pd.concat([fit.table for fit in fits], ignore_index=True))
     parts = []
     for fit in fits:
-        for name in varying_within(fit.table, formula.columns):
+        if within := varying_within(fit.table, formula.columns):
             raise UrnboxError(
-                f"{name!r} varies within a participant in condition {fit.condition}, where she has one "
+                f"{within[0]!r} varies within a participant in condition {fit.condition}, where she has one "
                 "estimate. Make its levels separate conditions, or fit a model with a formula."
             )
         columns = list(dict.fromkeys(["condition", "participant", *formula.columns]))
@@ -146,7 +146,8 @@ def two_step(
         raise UrnboxError("The two-step analysis needs a formula, like 'gamma ~ condition'.")
     gathered, tables, means, notes = gather(fits), [], [], []
     parsed, baselines = list(map(parse_formula, formulas)), pairs(baseline, "baseline", "group=controls")
-    for name in baselines.keys() - {name for formula in parsed for name in formula.columns}:
+    if unused := baselines.keys() - {name for formula in parsed for name in formula.columns}:
+        name = min(unused)
         raise UrnboxError(f"Cannot set a baseline for {name!r}, which no formula has as a predictor.")
     query_numbers(formulas, pd.concat([fit.table for fit in gathered]), baselines)
     for formula in parsed:

@@ -87,7 +87,8 @@ def individual_values(table: pd.DataFrame, condition: str, model: Model) -> pd.D
     for p in stated:
         text = table[p.name.lower()].fillna("")
         numbers = to_number(text)
-        for row in table.index[numbers.isna()][:1]:
+        if numbers.isna().any():
+            row = numbers.isna().idxmax()
             raise UrnboxError(
                 f"--parameters has {text[row]!r} in column {p.name} for participant "
                 f"{table['participant'][row]!r}. Give a number."

@@ -28,7 +28,9 @@ class Observer(ObserverTables):
     def write_more(self, folder: Path) -> None:
         from urnbox.plots import trees
 
-        drawn = [trees.probability_tree, trees.decision_tree, *[trees.observer_path] * bool(self.outcome)]
+        drawn = [trees.probability_tree, trees.decision_tree]
+        if self.outcome:
+            drawn.append(trees.observer_path)
         for draw in drawn:
             draw(self).savefig(folder / f"{draw.__name__}.png", dpi=200)
 

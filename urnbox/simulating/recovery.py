@@ -234,7 +234,8 @@ def recover(
     )
     links = {(name, m.name): {p.name: p.link for p in m.rule.free} for name, m in planned.models}
     notes = identities + [own.note for own in sources] + design_notes(planned)
-    notes += [f"The best model is the one with the highest {criterion}."] * bool(rivalled)
+    if rivalled:
+        notes.append(f"The best model is the one with the highest {criterion}.")
     return Recovery(
         table[[*_LEADING, *table.columns.drop(_LEADING)]],
         done.status,

@@ -159,7 +159,10 @@ def true_values(
             if truths.people is not None and set(given) - free:
                 raise UrnboxError(f"{bound.name} has no population to change. Set its parameters themselves.")
         parts = [f"{name} = {value:g}" for name, value in given.items()]
-        parts += ["the table of parameters"] * (parameters is not None) + [origin] * bool(origin)
+        if parameters is not None:
+            parts.append("the table of parameters")
+        if origin:
+            parts.append(origin)
         note = f"True values of {model.name} in condition {condition}: {'; '.join(parts)}."
         truths = replace(truths, given=given, individual=individual)
         result.append(Sourced(truths, note if free else "", converged))

@@ -52,9 +52,8 @@ class Schedule(NamedTuple):
     tries: int = 0  # over the fixed nodes
 
     def moves(self, declared: int) -> np.ndarray:
-        moves = [JUMP, SWAP, WALK, *range(DECLARED, DECLARED + declared)] * self.turns + [
-            CARRYING
-        ] * self.carries
+        moves = [JUMP, SWAP, WALK, *range(DECLARED, DECLARED + declared)] * self.turns
+        moves += [CARRYING] * self.carries
         if any(self.moving):
             moves.append(WITH_NODES)
         return np.array(moves + ([LAY_NODES, *[OVER_NODES, RECORD] * self.tries] if self.tries else [RECORD]))

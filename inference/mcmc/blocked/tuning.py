@@ -48,8 +48,11 @@ def learn(sampler: BlockedSampler, draws: Draws, settled: bool = True) -> Tuning
     straight = np.arcsinh((flat(draws.hyperparameters) - shift) / scale)
     tuning = tuning._replace(of_hyperparameters=proposals.fit_whole_and_parts(straight.T[None], 3))
     # Until the participants have been carried, that move starts from the other's mass matrix.
-    for move in HAMILTONIAN_MOVES if schedule.tries else ():
-        metric[move] = proposals.fit_metric(trace[:, move if schedule.carries else OVER_NODES], shift, scale)
+    if schedule.tries:
+        for move in HAMILTONIAN_MOVES:
+            metric[move] = proposals.fit_metric(
+                trace[:, move if schedule.carries else OVER_NODES], shift, scale
+            )
     return tuning._replace(straightening=np.array([shift, scale]), metric=metric)
 
 
