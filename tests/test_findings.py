@@ -99,7 +99,7 @@ def test_findings_have_wider_intervals_than_the_tables():
     assert ((both["lower_x"] < both["lower_y"]) & (both["upper_x"] > both["upper_y"])).all()
 
 
-@pytest.mark.parametrize("apart", [0, 100])
+@pytest.mark.parametrize("apart", [0, 12])
 def test_each_group_has_its_slope_and_groups_are_compared_only_at_scores_that_both_have(apart):
     score, patient = np.tile(np.linspace(0, 10, 10), 2), np.repeat([0, 1], 10)
     table = urn_study(np.exp(0.2 * (score - 5) * patient - 0.4), 120)

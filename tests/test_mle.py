@@ -133,8 +133,16 @@ def test_a_fixed_cut_off_bounds_p0_by_the_samples_on_either_side():
     assert fit.loc["p0", ["range_lower", "range_upper"]].tolist() == pytest.approx([3 / 17, 6 / 13])
 
 
-@pytest.mark.parametrize("lapse", ["", "+lapse"])
-@pytest.mark.parametrize("name", [*URN_RULES, *STOPPING_RULES])
+@pytest.mark.parametrize(
+    ("name", "lapse"),
+    [
+        *((name, "") for name in (*URN_RULES, *STOPPING_RULES)),
+        *(
+            pytest.param(name, "+lapse", marks=[] if name in ("weighting", "softmax") else pytest.mark.slow)
+            for name in (*URN_RULES, *STOPPING_RULES)
+        ),
+    ],
+)
 def test_every_built_in_rule(name, lapse):
     data = few("urn" if RULES[name].kind == "belief" else "box", 2)
     for pooling in ("unpooled", "pooled"):

@@ -1,9 +1,10 @@
 """The ideal observer of a stopping task: expected losses by backward induction (Skogvang 2021)."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from urnbox.models.expressions import Expression
 from urnbox.models.functions import exp, log_softmax, maximum, minimum, where
 from urnbox.models.responses.choices import NEVER
 from urnbox.models.tasks.stopping import StoppingTask, expected_value, state_index
@@ -15,30 +16,22 @@ _LARGEST_LOGIT = 200.0
 """Beyond this a choice is certain to 86 digits. The limit keeps weights, and their gradients, finite."""
 
 
-def loss_of_drawing(
-    cost: Expression, beta: Expression, hazard: Expression, expected_value: Expression
-) -> Expression:
+def loss_of_drawing(cost: Any, beta: Any, hazard: Any, expected_value: Any) -> Any:
     """With the chance ``hazard`` the task stops her, at the cost β. Otherwise she pays and goes on."""
     return (1 - hazard) * expected_value + ((1 - hazard) * cost + hazard * beta)
 
 
-def least_loss(loss_deciding: Expression, loss_drawing: Expression, can_draw: Expression) -> Expression:
+def least_loss(loss_deciding: Any, loss_drawing: Any, can_draw: Any) -> Any:
     """V, the value of a state to someone who takes the best action on offer."""
     return where(can_draw, minimum(loss_drawing, loss_deciding), loss_deciding)
 
 
-def relative_weight(eta: Expression, extra_loss: Expression) -> Expression:
+def relative_weight(eta: Any, extra_loss: Any) -> Any:
     """The softmax weight of an action that loses this much more than another, whose weight is 1."""
     return exp(minimum(maximum(-eta * extra_loss, -_LARGEST_LOGIT), _LARGEST_LOGIT))
 
 
-def noisy_value(
-    eta: Expression,
-    loss_blue: Expression,
-    loss_red: Expression,
-    loss_drawing: Expression,
-    can_draw: Expression,
-) -> Expression:
+def noisy_value(eta: Any, loss_blue: Any, loss_red: Any, loss_drawing: Any, can_draw: Any) -> Any:
     """V, the mean loss of someone who takes each action on offer with a chance ∝ exp(−η·loss), for η ≥ 0.
 
     Losses are measured from the better colour's, which leaves two exponentials in each state.

@@ -69,7 +69,7 @@ def options_of(source: Any) -> dict[str, Option]:
     if hasattr(source, "options"):
         return source.options
     described, options = _described(source), {}
-    group = source.__doc__.partition(".")[0] if is_dataclass(source) else ""
+    group = (source.__doc__ or "").partition(".")[0] if is_dataclass(source) else ""
     lists = {f.name for f in fields(source) if f.default is MISSING} if is_dataclass(source) else set()
     for name, p in inspect.signature(source, annotation_format=Format.FORWARDREF).parameters.items():
         if p.kind != p.VAR_KEYWORD:

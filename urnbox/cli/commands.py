@@ -106,6 +106,6 @@ def _command(name: str) -> Callable[..., int]:
 
 
 def __getattr__(name: str) -> Callable[..., int]:
-    if name not in urnbox.__all__:
+    if name not in dir(urnbox):
         raise AttributeError(name)
     return _command(name)
