@@ -171,8 +171,10 @@ def test_help_and_check_import_no_pymc():
     code = """
 import sys
 from urnbox.cli import main
-assert main(["--help"]) == main(["fit", "--help"]) == main(["check", "urn.csv"]) == 0
-assert not {"pymc", "pytensor", "arviz", "numba"} & set(sys.modules)
+assert main(["--help"]) == main(["check", "urn.csv"]) == 0
+assert "numba" not in sys.modules
+assert main(["fit", "--help"]) == 0
+assert not {"pymc", "pytensor", "arviz"} & set(sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -64,7 +64,7 @@ def test_a_new_person_against_quadrature(reference):
     effects = posterior["effect_log_gamma"].to_numpy().reshape(-1, 3)
     wide = Prior.parse(reference.record.priors["atypical_log_gamma"])
     ages = reference.table.drop_duplicates("participant")["age"]
-    grid = np.linspace(-5, 3, 801)
+    grid = np.linspace(-9, 3, 1201)
     for name, own in trials.groupby("participant"):
         mean = effects @ [1, own["arm"].iloc[0] == "patient", (own["age"].iloc[0] - ages.mean()) / ages.std()]
         signs = 2 * own["choice"].to_numpy() - 1

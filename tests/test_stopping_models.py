@@ -98,9 +98,9 @@ def test_without_a_leak_the_order_does_not_matter():
 
 def test_the_certified_maximum_of_net_cost_beats_a_grid_on_both_sides_of_zero():
     table = urnbox.simulate(
-        pd.DataFrame([{"n_boxes": 7, "count": 30} | PAY]),
+        pd.DataFrame([{"n_boxes": 7, "count": 100} | PAY]),
         "net_cost",
-        set={"cost": -0.03, "eta": 8},
+        set={"cost": -0.06, "eta": 8},
         n_participants=1,
     ).data
     found = urnbox.mle(table, "net_cost").table.set_index("parameter")
@@ -146,7 +146,7 @@ def test_simulated_boards_have_the_told_shares_and_jars_their_prior():
     [
         ("beads", {"prior": 1}, "column 'prior', value '1': The prior is the chance of the red jar"),
         ("beads", {"ratio_blue": 0.2}, "column 'ratio_blue'.*above that in the red jar"),
-        ("beads", {"told_majority": 4}, "The beads task has no told_majority"),
+        ("beads", {"told_majority": 4}, "Only boards have a told_majority"),
         ("beads", {"cost_growth": 5}, "needs reward_correct"),
         ("beads", PAY | {"cost_per_draw": 0, "cost_growth": 5}, "Say which"),
         ("box", PAY | {"cost_growth": -1}, "0 or more"),

@@ -76,7 +76,7 @@ def traces(fit: Any, parameters: Sequence[str] | None = None, **options: Any) ->
 
 def ranks(fit: Any, parameters: Sequence[str] | None = None, **options: Any) -> Figure:
     """Draw how each chain's ranks depart from uniform, with ``arviz.plot_rank``. See ``traces``."""
-    return _draw(az.plot_rank, fit, parameters, _in_rows, **{"col_wrap": 3, "thin": True} | options)
+    return _draw(az.plot_rank, fit, parameters, _in_rows, **{"col_wrap": 3} | options)
 
 
 def pairs(fit: Any, parameters: Sequence[str] | None = None, **options: Any) -> Figure:

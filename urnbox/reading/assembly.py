@@ -29,7 +29,7 @@ def assemble(parts: list[Trials], notes: list[str], options: ReadOptions) -> Stu
         part.sheet.cells.drop(columns=own, errors="ignore") for part, own in zip(parts, spent, strict=True)
     ]
     # Files of one layout were checked together, whatever came between them.
-    order = np.lexsort([fate["row"] if task == BOTH else fate.index, fate["file"]])
+    order = np.lexsort([fate["position"] if task == BOTH else fate.index, fate["file"]])
     trials, others, fate = (
         table.take(order).reset_index(drop=True)
         for table in (trials, pd.concat(others, ignore_index=True), fate.astype({"count": "int64"}))

@@ -91,7 +91,8 @@ class Sheet:
     pass finds all problems, and none twice.
 
     Files of one layout share a sheet. ``places`` has each row's ``file`` (a position among all the files),
-    ``source`` (that file's name) and ``row``. ``typed``, ``categories`` and ``codes`` are as in a `Grid`,
+    ``source`` (that file's name), ``row`` and ``position``. ``typed``,
+    ``categories`` and ``codes`` are as in a `Grid`,
     by name. ``joined`` says which side table gave a column.
     """
 

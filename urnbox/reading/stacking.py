@@ -60,6 +60,7 @@ def stack(files: list[File], names: Names, findings: Findings) -> Sheet:
     places = pd.DataFrame([(file.position, file.name) for file in files], columns=["file", "source"])
     places = places.astype({"source": object}).take(np.repeat(places.index, sizes)).reset_index(drop=True)
     places["row"] = np.concatenate([file.grid.body.index for file in files])
+    places["position"] = np.arange(len(places))  # A DataFrame's rows go by its index, in any order.
     shared = {name: text for name, text in first.headers.items() if all(name in f.headers for f in files)}
     keep = (body != "").any(axis=1) & ~_is_layout(body, shared)
     if not keep.any():
