@@ -5,16 +5,27 @@ from pathlib import Path
 from typing import Any
 
 from docutils import nodes
+from docutils.utils.math.latex2mathml import tex2mathml
 from sphinx import addnodes
 from sphinx.application import Sphinx
+from sphinx.writers.html5 import HTML5Translator
 
 project, author, release = "urnbox", "The urnbox developers", installed_version("urnbox")
 copyright = f"2027, {author}"
 
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "cyclopts.sphinx_ext"]
 root_doc = "docs/index"
-include_patterns = ["*.md", "docs/**.md", "notebooks/*.ipynb", "results/README.md"]
+include_patterns = [
+    "README.md",
+    "CHANGELOG.md",
+    "CONTRIBUTING.md",
+    "docs/**.md",
+    "notebooks/*.ipynb",
+    "results/README.md",
+]
+exclude_patterns = [".*", "build", "site"]
 html_theme, html_title = "furo", f"urnbox {release}"
+html_math_renderer = "mathml"
 
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 4
@@ -33,6 +44,13 @@ def _unlink_folders(app: Sphinx, doctree: nodes.document) -> None:
             link.replace_self(link.children)
 
 
+def _write_mathml(page: HTML5Translator, node: nodes.Element) -> None:
+    """Browsers draw MathML themselves, so equations need no script and no network."""
+    page.body.append(tex2mathml(node.astext(), as_block=isinstance(node, nodes.math_block)))
+    raise nodes.SkipNode
+
+
 def setup(app: Sphinx) -> dict[str, Any]:
     app.connect("doctree-read", _unlink_folders)
+    app.add_html_math_renderer("mathml", (_write_mathml, None), (_write_mathml, None))
     return {"parallel_read_safe": True}

@@ -106,7 +106,8 @@ def _typical(model: Model, stated: set[str]) -> tuple[Truths, str]:
     shown = [
         f"{e.name} = {number(round(values[e.name], 6) + 0.0)}"
         for e in settable(generating_population(model))
-        if not {e.name, e.variable, e.parameter} & stated and e.role not in (Role.EFFECT, Role.CORRELATION)
+        if not {e.name, e.variable, e.parameter} & stated
+        and e.role not in (Role.EFFECT, Role.CORRELATION, Role.SD_RATIO)
     ]
     return truths, f"a typical population ({', '.join(shown)})" if shown else ""
 
