@@ -33,6 +33,10 @@ def test_an_old_fit_opens_whole(path):
         stored = wide.query("parameter.str.startswith('effect_')")
         at_their_level = fit.summarise(fit.record.level if "_1_" in path.stem else 0.95).loc[stored.index]
         np.testing.assert_allclose(fit.effects[["mean", "lower"]], at_their_level[["mean", "lower"]])
+        if "_3_" in path.stem:
+            assert fit.record.formulas == ["cost ~ group", "eta ~ group"]
+        else:
+            assert fit.record.formulas in (["alpha ~ group + condition"], ["alpha ~ group"])
         assert bool(fit.model.formulas["eta"].columns) == ("_3_" in path.stem)
     assert any(name.startswith("atypical_") for name in fit.model.priors) == ("_3_" in path.stem)
     assert all(str(note) for note in fit.record.notes)
