@@ -12,7 +12,7 @@ from urnbox.models.parameters import Parameter
 from urnbox.models.responses.choices import LAPSE
 from urnbox.models.rules.observer import loss_of_drawing, noisy_value, relative_weight
 from urnbox.models.rules.rule import Logits, rule
-from urnbox.models.rules.softmax import BETA, COST, ETA, fix_beta_if_never_stopped
+from urnbox.models.rules.softmax import BETA, COST, ETA, fix_beta_if_never_stopped, keeping_products
 from urnbox.models.tasks.stopping import naming_losses
 
 _POSITIVE_ETA = replace(ETA, any_sign_in_mle=False)
@@ -26,6 +26,7 @@ _POSITIVE_ETA = replace(ETA, any_sign_in_mle=False)
     "stopped, who chooses by a softmax of her expected losses with inverse temperature eta, and expects her "
     "later choices to be as noisy (Moutoussis et al. 2011)",
     special_cases=("random",),
+    moves=keeping_products("cost"),
     adapt=fix_beta_if_never_stopped,
 )
 def costed_bayes(

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from urnbox.models.expressions import Expression
-from urnbox.models.functions import minimum
+from urnbox.models.functions import exp, minimum
 from urnbox.models.parameters import Parameter
 from urnbox.models.rules.observer import least_loss, loss_of_drawing
 from urnbox.models.rules.policies import loss_coefficients, net_cost_pieces, softmax_pieces
-from urnbox.models.rules.rule import Logits, LossTable, Rule, rule
+from urnbox.models.rules.rule import Logits, LossTable, Move, Rule, rule
 from urnbox.models.tasks.task import Task
 
 ALPHA = Parameter("log", "Normal(-4, 1.5)", "the cost of a draw", quantity="cost")
@@ -16,6 +16,16 @@ COST = Parameter(
 )
 BETA = Parameter("log", "Normal(-1, 1.5)", "the cost of being stopped")
 ETA = Parameter("log", "Normal(3, 1.5)", "the consistency of choices", any_sign_in_mle=True)
+
+
+def _trade_costs_for_eta(*values: Expression) -> tuple[Expression, ...]:
+    log_eta, *costs, step = values
+    return log_eta + step, *(cost * exp(-step) for cost in costs), -len(costs) * step
+
+
+def keeping_products(*costs: str) -> tuple[Move]:
+    """Someone who draws on when she is sure shows only η·cost. For a cost of either sign, that ridge bends."""
+    return (Move("keep_products", ("eta", *costs), _trade_costs_for_eta),)
 
 
 def fix_beta_if_never_stopped(observer: Rule, task: Task) -> Rule:
@@ -60,6 +70,7 @@ def softmax(
     description="is the noisy ideal observer (Skogvang 2021) with a cost for a draw that may be negative, so "
     "that a draw can be its own reward",
     special_cases=("random",),
+    moves=keeping_products("cost"),
     adapt=fix_beta_if_never_stopped,
     geometry=net_cost_pieces,
 )
@@ -90,6 +101,7 @@ def net_cost(
     description="is the noisy ideal observer (Skogvang 2021) with a cost for a draw that changes steadily "
     "as she draws, and may be negative",
     special_cases=("random", "net_cost"),
+    moves=keeping_products("cost", "rise"),
     adapt=fix_beta_if_never_stopped,
 )
 def rising_cost(
