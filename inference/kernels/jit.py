@@ -28,16 +28,15 @@ from numba.core.compiler import CompileResult
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from urnbox.inference.kernels import lanes, pipeline
+from urnbox.inference.kernels import lanes, pipeline, references
 from urnbox.inference.kernels.arrays import numba_types, signature_of
+from urnbox.inference.kernels.references import passed_as
 
 CACHE = Path(os.environ.get("URNBOX_CACHE") or platformdirs.user_cache_dir("urnbox"))
 
 _numba: Any = numba  # Its type stubs leave out options that are used here.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
-_TOOLS = (
-    Path(__file__).read_bytes() + Path(lanes.__file__).read_bytes() + Path(pipeline.__file__).read_bytes()
-)
+_TOOLS = b"".join(Path(file).read_bytes() for file in (__file__, lanes.__file__, pipeline.__file__, references.__file__))
 _lock = threading.RLock()
 _fingerprints: dict[str, str] = {}
 
@@ -169,12 +168,14 @@ inline = _compiler(_nrt=False, forceinline=True)
 """Compile a scalar function into its callers, so that their loops can use vector instructions."""
 
 
+def _for_call(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(map(passed_as, arguments))
+
+
 @functools.cache
-def _callback(function: Callable[..., Any], signature: Any) -> Any:
+def _callback(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     cache, options = _cache_for(function), _OPTIONS | {"_nrt": False}
-    callback: Any = CFunc(
-        function, (signature.args, signature.return_type), {}, options, pipeline.OPTIMISED_ONCE
-    )
+    callback: Any = CFunc(function, (_for_call(arguments), types.void), {}, options, pipeline.OPTIMISED_ONCE)
     callback._cache = cache
     callback.compile()
     return callback
@@ -183,7 +184,7 @@ def _callback(function: Callable[..., Any], signature: Any) -> Any:
 def address(function: Callable[..., Any], *annotations: Any) -> int:
     """Compile a function that returns nothing, and give its address in this process, for ``call``."""
     with _lock:
-        return int(_callback(function, types.void(*numba_types(*annotations))).address)
+        return int(_callback(function, numba_types(*annotations)).address)
 
 
 def compile_as_annotated(function: Any) -> int:
@@ -197,7 +198,7 @@ def compile_as_annotated(function: Any) -> int:
                 function.compile(signature_of(function.py_func))
                 function.disable_compile()
             return 0
-        return int(_callback(function, types.void(*signature_of(function))).address)
+        return int(_callback(function, signature_of(function)).address)
 
 
 def awaits_caching(function: Any) -> bool:
@@ -206,7 +207,7 @@ def awaits_caching(function: Any) -> bool:
     cache, arguments = _cache_for(source), signature_of(source)
     if not isinstance(cache, _CompiledCode):
         return False
-    signature = types.void(*arguments) if source is function else arguments
+    signature = types.void(*_for_call(arguments)) if source is function else arguments
     path = cache._path(signature, cpu_target.target_context.codegen())
     return not path.exists() and _store(path.with_name("writable"), b"")
 

@@ -115,7 +115,7 @@ def _converge(sampler: BlockedSampler, goal: Goal, sweeps: int, budget: int) -> 
             # The chains have met a corner that warm-up missed, so these draws become warm-up too.
             if not review(sampler, draws, length):
                 settle(sampler, WEIGHING_WINDOW, sampler.sweeps + length)
-            draws, thin, sweeps, dropped = sampler.run(0), 1, 2 * length, dropped + length
+            draws, thin, sweeps, dropped = sampler.run(0), 1, length, dropped + length
         else:
             sweeps = math.ceil(length * (np.clip(growth, *_GROWTH_LIMITS) - 1))
 

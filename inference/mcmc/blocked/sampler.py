@@ -14,16 +14,16 @@ from urnbox.inference.mcmc.blocked.hamiltonian import MOST_STEPS, hamiltonian_mo
 from urnbox.inference.mcmc.blocked.proposals import Gaussians, as_guides, lattice
 from urnbox.inference.mcmc.blocked.state import (
     DECLARED,
-    Chain,
     Draws,
     Dynamics,
+    Group,
     Guides,
     Plan,
     likelihood_slopes,
-    make_ensemble,
+    make_chain,
     make_point,
-    make_scratch,
     make_target,
+    target_of_some,
 )
 from urnbox.inference.mcmc.blocked.sweep import advance
 from urnbox.inference.parallel import Tick, no_tick, thread_map
@@ -41,6 +41,9 @@ class Tuning(NamedTuple):
     """What warm-up learns. ``Plan`` describes the arrays."""
 
     turns: int  # of each move of the participants, in a sweep
+    slowest: np.ndarray  # the rising positions of those who get further turns
+    further_turns: int
+    lags: np.ndarray  # by participant: how many times slower she has been than the population and most people
     moves_population: bool
     guides: Sequence[Gaussians]  # her core, her tail, her posterior in a wide population, and that population
     quadratic: np.ndarray
@@ -92,8 +95,8 @@ class BlockedSampler:
         self.has_nodes = self._move is nodes.move_over_nodes
         compile_aside(advance, *([self._move] if self._move else []))
         self.target = make_target(model, _declared_moves(model), self.has_nodes)
+        self.kinds_of_move = DECLARED + len(self.target.declared)
         self.steps = np.full((CHAINS, 1), _FIRST_STEP)
-        self._spaces = [(make_ensemble(self.target), make_scratch(model, self.target)) for _ in range(CHAINS)]
 
     def start(self, hyperparameters: np.ndarray, random_effects: np.ndarray) -> None:
         """Both have the chain on their first axis."""
@@ -105,7 +108,7 @@ class BlockedSampler:
         wait_for(move or advance)
         compile_as_annotated(advance)
         self.plan = Plan(
-            np.tile(np.arange(DECLARED + len(self.target.declared)), tuning.turns),
+            self._moves(tuning.turns),
             compile_as_annotated(move) if move else 0,
             padded(tuning.quadratic),
             tuning.dynamics,
@@ -114,8 +117,27 @@ class BlockedSampler:
             as_guides(tuning.of_hyperparameters),
         )
         self.chains = [
-            Chain(now, make_point(*now[:2]), step, Guides._make(map(padded, guides)), *spaces)
-            for now, step, spaces in zip(self.points, self.steps, self._spaces, strict=True)
+            make_chain(self.model, self.target, now, step, guides)
+            for now, step in zip(self.points, self.steps, strict=True)
+        ]
+        self._slowest = self._groups_of(tuning.slowest, tuning.further_turns, guides)
+
+    def _moves(self, turns: int) -> np.ndarray:
+        return np.tile(np.arange(self.kinds_of_move), turns)
+
+    def _groups_of(self, who: np.ndarray, turns: int, guides: Guides) -> list[Group]:
+        """Give some participants a place of their own in each chain."""
+        if not who.size:
+            return [Group(who, self.target, self.plan, chain) for chain in self.chains]
+        target = target_of_some(self.model, self.target, who)
+        plan = self.plan._replace(
+            participant_moves=self._moves(turns), quadratic=padded(self.plan.quadratic[..., who])
+        )
+        theirs = Guides._make(part[..., who] for part in guides)
+        points = [make_point(now.hyperparameters, now.random_effects[:, who]) for now in self.points]
+        return [
+            Group(who, target, plan, make_chain(self.model, target, now, step, theirs))
+            for now, step in zip(points, self.steps, strict=True)
         ]
 
     def slopes(self, random_effects: np.ndarray) -> np.ndarray:
@@ -125,15 +147,21 @@ class BlockedSampler:
         return values[..., : self.people]
 
     @property
-    def cost(self) -> float:
-        """A sweep's rough work, in entries of the likelihood. Budgets use it, as seconds vary."""
-        entries, likelihoods = self.target.entries, float(self.plan.participant_moves.size)
+    def likelihoods(self) -> float:
+        """A sweep's rough work, in moves of everyone, without the further turns of the slowest."""
+        count = float(self.plan.participant_moves.size)
         if self.tuning.moves_population:
             steps = min(self.plan.dynamics.duration / np.median(self.steps), MOST_STEPS)
-            likelihoods += _LIKELIHOODS_OF_NODES if self.has_nodes else 2 * (1 + steps)
+            count += _LIKELIHOODS_OF_NODES if self.has_nodes else 2 * (1 + steps)
+        return count
+
+    @property
+    def cost(self) -> float:
+        """The same in entries of the likelihood. Budgets use it, as seconds vary."""
+        entries = self.target.entries
         states = entries.tables.shape[2] * entries.block_cell.size
         each = entries.step.size + states // _STATES_PER_ENTRY + 3 * self.people * self.effects + 100
-        return likelihoods * each
+        return self.likelihoods * each
 
     def run(self, count: int, thin: int = 1, gain: float = 0.0) -> Draws:
         """Advance every chain, and give ``count`` draws of each. Steps adapt unless ``gain`` is zero."""
@@ -143,7 +171,8 @@ class BlockedSampler:
 
             def work(c: int, start: int = start) -> None:
                 own = Draws._make(part[c, start : start + stride] for part in draws)
-                advance(self.target, self.plan, self.chains[c], thin, gain, own, self.rngs[c])
+                everyone = Group(np.arange(self.people), self.target, self.plan, self.chains[c])
+                advance(everyone, self._slowest[c], thin, gain, own, self.rngs[c])
 
             thread_map(work, range(CHAINS))
             self.sweeps += min(stride, count - start) * thin

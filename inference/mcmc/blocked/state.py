@@ -134,6 +134,15 @@ class Chain(NamedTuple):
     scratch: Scratch
 
 
+class Group(NamedTuple):
+    """All that one chain needs to move some participants, as if there were no others."""
+
+    who: Indices  # their positions among everyone
+    target: Target
+    plan: Plan
+    chain: Chain
+
+
 class Draws(NamedTuple):
     """The first three fields of ``Point``, on leading axes of draws or of chains and draws."""
 
@@ -157,11 +166,26 @@ def make_target(model: Model, declared: np.ndarray, has_nodes: bool) -> Target:
     )
 
 
+def target_of_some(model: Model, target: Target, who: np.ndarray) -> Target:
+    """Keep the participants at some rising positions."""
+    cells = np.flatnonzero(np.isin(target.participant_of_cell, who))
+    rows = np.isin(model.trials.cell, cells)
+    trials = model.trials.select(rows, np.searchsorted(cells, model.trials.cell[rows]))
+    return target._replace(
+        entries=lay_out_observed(model, trials).entries,
+        density=target.density._replace(
+            weights=padded(target.density.weights[:, who]), present=padded(np.ones(who.size))
+        ),
+        participant_of_cell=np.searchsorted(who, target.participant_of_cell[cells]),
+        loading=np.ascontiguousarray(target.loading[:, cells]),
+    )
+
+
 def make_scratch(model: Model, target: Target) -> Scratch:
     effects, cells = target.loading.shape
     width, parameters = target.density.present.size, target.rule.fixed_values.size
     return Scratch(
-        work=workspace(model, target.entries, for_slopes=True),
+        work=workspace(model, target.entries, for_slopes=bool(target.rule_slopes)),
         at=new_location(model.population, target.density),
         unconstrained=aligned_zeros(target.rule.free.size, cells * LANES),
         theta=np.zeros((cells, parameters)),
@@ -177,10 +201,18 @@ def make_scratch(model: Model, target: Target) -> Scratch:
 
 
 def make_ensemble(target: Target) -> Ensemble:
-    (effects, cells), width = target.loading.shape, target.density.present.size
+    """It is empty unless the population moves over nodes."""
+    effects, cells = target.loading.shape if target.rule_in_lanes else (0, 0)
+    width = target.density.present.size if target.rule_in_lanes else 0
     theta = cells, target.rule.fixed_values.size * LANES
     shapes = (2, effects, width), (NODES, effects, width), theta, (width * LANES,), (2, NODES, width)
     return Ensemble._make(aligned_zeros(*shape) for shape in shapes)
+
+
+def make_chain(model: Model, target: Target, now: Point, step: np.ndarray, guides: Guides) -> Chain:
+    """The chain writes to ``now`` and ``step``, and to a copy of the guides."""
+    own = Guides._make(padded(part, repeat=True) for part in guides)
+    return Chain(now, make_point(*now[:2]), step, own, make_ensemble(target), make_scratch(model, target))
 
 
 def make_point(hyperparameters: np.ndarray, random_effects: np.ndarray) -> Point:

@@ -2,32 +2,50 @@
 
 import numpy as np
 
-from urnbox.inference.kernels.jit import call, kernel
+from urnbox.inference.kernels.jit import call, inner, kernel, subroutine
 from urnbox.inference.kernels.population_density import locate, log_density
+from urnbox.inference.kernels.references import reference
 from urnbox.inference.mcmc.blocked.guides import follow_all
 from urnbox.inference.mcmc.blocked.participant_moves import move_participants
-from urnbox.inference.mcmc.blocked.state import Chain, Draws, Plan, Target, copy, update_likelihood
+from urnbox.inference.mcmc.blocked.state import Draws, Group, Point, copy, update_likelihood
+
+
+@subroutine
+def _take_turns(group: Group, hyperparameters: np.ndarray, rng: np.random.Generator) -> None:
+    density, now, scratch = group.target.density, group.chain.now, group.chain.scratch
+    locate(density, hyperparameters, scratch.at)
+    log_density(density, scratch.at, now.random_effects, now.log_density, scratch.vectors[0])
+    follow_all(group.plan, group.chain)
+    for kind in group.plan.participant_moves:
+        move_participants(group.target, group.chain, kind, rng)
+
+
+@inner
+def _copy_person(source: Point, i: int, destination: Point, j: int) -> None:
+    destination.log_likelihood[j] = source.log_likelihood[i]
+    for d in range(len(source.random_effects)):
+        destination.random_effects[d, j] = source.random_effects[d, i]
 
 
 @kernel
-def advance(
-    target: Target, plan: Plan, chain: Chain, thin: int, gain: float, draws: Draws, rng: np.random.Generator
-) -> None:
+def advance(everyone: Group, slowest: Group, thin: int, gain: float, draws: Draws, rng: np.random.Generator) -> None:
     """Fill the arrays of draws, with ``thin`` sweeps for each. The step size adapts unless ``gain`` is zero.
 
-    A sweep moves the participants, and then the population. That move is called by its address, so that only
-    the kind that a model needs is compiled.
+    A sweep moves the slowest participants, then all of them, and then the population. That move is called by
+    its address, so that only the kind that a model needs is compiled.
     """
-    now, scratch = chain.now, chain.scratch
-    update_likelihood(target, now, scratch)
+    whole, few, now = reference(everyone), reference(slowest), everyone.chain.now
+    update_likelihood(whole.target, now, whole.chain.scratch)
     for sweep in range(thin * len(draws.random_effects)):
-        locate(target.density, now.hyperparameters, scratch.at)
-        log_density(target.density, scratch.at, now.random_effects, now.log_density, scratch.vectors[0])
-        follow_all(plan, chain)
-        for kind in plan.participant_moves:
-            move_participants(target, chain, kind, rng)
-        if plan.population_move:
-            call(plan.population_move, (target, plan, chain, gain, rng))
+        if few.who.size:
+            for k in range(few.who.size):
+                _copy_person(now, few.who[k], few.chain.now, k)
+            _take_turns(few, now.hyperparameters, rng)
+            for k in range(few.who.size):
+                _copy_person(few.chain.now, k, now, few.who[k])
+        _take_turns(whole, now.hyperparameters, rng)
+        if whole.plan.population_move:
+            call(whole.plan.population_move, (whole.target, whole.plan, whole.chain, gain, rng))
         copy(now.hyperparameters, draws.hyperparameters[sweep // thin])
         copy(now.random_effects, draws.random_effects[sweep // thin])
         copy(now.gradient, draws.gradient[sweep // thin])

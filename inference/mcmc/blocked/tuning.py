@@ -1,7 +1,10 @@
 """Warm the chains up, and learn from their draws. What is learnt is pooled over chains."""
 
+import math
+
 import numpy as np
 
+from urnbox.inference.kernels.lanes import LANES
 from urnbox.inference.mcmc.blocked import proposals
 from urnbox.inference.mcmc.blocked.dynamics import first_dynamics, fit_dynamics
 from urnbox.inference.mcmc.blocked.modes import lie_apart, log_masses
@@ -18,7 +21,8 @@ WEIGHING_WINDOW = 160  # The sweeps that a chain needs for the mass of its mode 
 _NEGLIGIBLE = 3.5  # In log mass: 3% of the main mode.
 _LONG_WINDOW = 100  # The sweeps after which chains that lie apart are not merely slow.
 _MOST_TURNS = 12
-_SLOWEST_SHARE = 0.01  # This quantile of the effects' ESS stands for that of the participants.
+_SLOWEST_SHARE = 1 / 16  # Of the participants, rounded up to whole lanes.
+_WORK_FOR_SLOWEST = 0.5  # At most, as a share of the rest of a sweep.
 _MOST_FOR_GUIDES = 150  # Draws, for each effect of a participant.
 
 
@@ -52,23 +56,36 @@ def learn(sampler: BlockedSampler, draws: Draws) -> Tuning:
     return tuning._replace(straightening=straightening, of_hyperparameters=guides)
 
 
-def _least_ess(draws: np.ndarray, share: float) -> float:
-    """Give a low quantile of the bulk and tail ESS of some draws by chain."""
+def _ess(draws: np.ndarray) -> np.ndarray:
+    """Give the lower of the bulk and tail ESS, from draws by chain."""
     _, bulk, tail = diagnose(draws.reshape(*draws.shape[:2], -1))
-    return float(np.quantile(np.minimum(bulk, tail), share)) if bulk.size else np.inf
+    return np.minimum(bulk, tail).reshape(draws.shape[2:])
+
+
+def _favour_the_slowest(sampler: BlockedSampler, tuning: Tuning, lags: np.ndarray) -> Tuning:
+    """Give further turns to those who have ever lagged most, as people with a second mode or a ridge do.
+
+    They are so few that many turns cost little. ``lags`` is as in ``Tuning``, for the last window.
+    """
+    lags, count = np.maximum(tuning.lags, lags), LANES * math.ceil(_SLOWEST_SHARE * sampler.people / LANES)
+    affordable = _WORK_FOR_SLOWEST * sampler.likelihoods / sampler.kinds_of_move * sampler.people / count
+    turns = int(min(2 * tuning.turns * (lags.max() - 1), affordable))
+    slowest = np.sort(np.argsort(-lags)[: count if turns > 0 and sampler.people >= 2 * count else 0])
+    return tuning._replace(slowest=slowest, further_turns=turns, lags=lags)
 
 
 def _retune(sampler: BlockedSampler, draws: Draws, sweeps: int) -> bool:
     """Learn from the last ``sweeps``, and tell whether those were enough. People who lag get more turns."""
-    tuning = learn(sampler, draws)
-    population = _least_ess(draws.hyperparameters, 0)
-    people = _least_ess(draws.random_effects, _SLOWEST_SHARE)
+    population = _ess(draws.hyperparameters).min(initial=np.inf)
+    people = _ess(draws.random_effects).min(axis=0)
+    tuning = _favour_the_slowest(sampler, learn(sampler, draws), min(population, np.median(people)) / people)
+    others = np.delete(people, tuning.slowest).min()
     if tuning.moves_population:
-        turns = round(tuning.turns * (population / people) ** 0.5)
+        turns = round(tuning.turns * (population / others) ** 0.5)
         tuning = tuning._replace(turns=int(np.clip(turns, _least_turns(sampler), _MOST_TURNS)))
     sampler.adopt(tuning)
-    sampler.sweeps_per_draw = CHAINS * sweeps / min(population, people)
-    return min(population, people) >= _ENOUGH_TO_TUNE
+    sampler.sweeps_per_draw = CHAINS * sweeps / min(population, others)
+    return min(population, others) >= _ENOUGH_TO_TUNE
 
 
 def _least_turns(sampler: BlockedSampler) -> int:
@@ -119,6 +136,9 @@ def _first_tuning(sampler: BlockedSampler, wide: np.ndarray, drawn: np.ndarray) 
     sds = np.flatnonzero([h.link.name == "log" for h in hyperparameters])
     return Tuning(
         turns=_least_turns(sampler) ** 2,
+        slowest=np.arange(0),
+        further_turns=0,
+        lags=np.zeros(people),
         moves_population=False,
         guides=(proposals.fit_gaussians(drawn.T),) * 4,
         quadratic=np.zeros((effects, effects + 1, people)),
