@@ -45,6 +45,10 @@ def _with_sds_as_logs() -> AbstractContextManager[Any]:
     return patch.object(tuning, "first_dynamics", first)
 
 
+def _with_fixed_turns() -> AbstractContextManager[Any]:
+    return patch.object(tuning, "_turns_for_all", lambda own, _: tuning._least_turns(own))
+
+
 def _unbent(draws: np.ndarray) -> np.ndarray:
     return np.array([draws.mean(axis=0), 100 * draws.std(axis=0) + 1e-9])
 
@@ -55,7 +59,8 @@ VARIANTS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     "no SWAP": lambda: _without_moves(lambda kind: kind == state.SWAP),
     "no WALK": lambda: _without_moves(lambda kind: kind == state.WALK),
     "no declared moves": lambda: _without_moves(lambda kind: kind >= state.DECLARED),
-    "no further turns": lambda: patch.object(tuning, "_MOST_TURNS", 1),
+    "no turns for the slowest": lambda: patch.object(tuning, "_WORK_FOR_SLOWEST", 0),
+    "fixed turns for all": _with_fixed_turns,
     "nodes, not trajectories": lambda: patch.object(
         sampler, "_population_move", lambda _: nodes.move_over_nodes
     ),

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import itertools
+import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +17,7 @@ from threadpoolctl import ThreadpoolController
 type Tick = Callable[[int, int], None]
 """Told how many pieces of work are done, and how many are planned so far."""
 
+_CORES_FOR_A_JOB = 4  # A fit has so many chains.
 _available = functools.cache(joblib.cpu_count)
 _worker = threading.local()
 _libraries = ThreadpoolController()
@@ -47,16 +49,23 @@ def one_core() -> Iterator[None]:
         _worker.busy = previous
 
 
-def _stop_when(event: threading.Event) -> None:
-    """Make this thread's maps raise ``KeyboardInterrupt`` once ``event`` is set."""
-    _worker.stop = event
+def _enlist(stop: threading.Event, helpers: ThreadPoolExecutor | None) -> None:
+    """Make this thread's maps run on the ``helpers``, and end once ``stop`` is set."""
+    _worker.stop, _worker.helpers = stop, helpers
+
+
+def _heed_stop() -> None:
+    if hasattr(_worker, "stop") and _worker.stop.is_set():
+        raise KeyboardInterrupt
 
 
 @contextmanager
-def thread_pool() -> Iterator[ThreadPoolExecutor]:
-    """Give a thread for each core. After Ctrl-C they are told to stop, and are not waited for."""
+def thread_pool(
+    size: int | None = None, helpers: ThreadPoolExecutor | None = None
+) -> Iterator[ThreadPoolExecutor]:
+    """Give threads, by default one for each core. After Ctrl-C they are told to stop, and not waited for."""
     stop, interrupted = threading.Event(), False
-    pool = ThreadPoolExecutor(core_count(), "urnbox", _stop_when, (stop,))
+    pool = ThreadPoolExecutor(size or core_count(), "urnbox", _enlist, (stop, helpers))
     try:
         yield pool
     except KeyboardInterrupt:
@@ -72,15 +81,29 @@ def thread_map[T, R](function: Callable[[T], R], items: Iterable[T], tick: Tick 
     items, done = list(items), itertools.count(1)
 
     def work(item: T) -> R:
-        if hasattr(_worker, "stop") and _worker.stop.is_set():
-            raise KeyboardInterrupt
+        _heed_stop()
         with one_core():
             result = function(item)
         tick(next(done), len(items))
         return result
 
+    _heed_stop()
     if getattr(_worker, "busy", False):
         return list(map(work, items))
+    if helpers := getattr(_worker, "helpers", None):
+        return list(helpers.map(work, items))
     # BLAS threads would fight these for the cores, and their number changes the rounding of sums.
     with _libraries.limit(limits=1), thread_pool() as pool:
         return list(pool.map(work, items))
+
+
+def side_by_side[T, R](function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Map a few long jobs at a time. Their own maps share the cores, so each fills the others' pauses."""
+    with _libraries.limit(limits=1):
+        if core_count() == 1 or getattr(_worker, "busy", False):
+            return list(map(function, items))
+        with (
+            thread_pool() as helpers,
+            thread_pool(1 + math.ceil(core_count() / _CORES_FOR_A_JOB), helpers) as jobs,
+        ):
+            return list(jobs.map(function, items))

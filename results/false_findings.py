@@ -1,15 +1,13 @@
 """Rebuild results/trust/false_findings.csv: how often ``analyze`` finds what is not there, and what is.
 
-    python results/false_findings.py [--studies 40] [--kinds clean_cost unequal] [--earlier PYTHON]
+    python results/false_findings.py [--studies 40] [--kinds clean_cost unequal]
 
 All is simulated, by untidy_studies.py. An interrupted run resumes from the findings in the folder ``--work``.
 """
 
 import argparse
 import hashlib
-import subprocess
 import sys
-import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -31,14 +29,6 @@ CLEAN = ("clean_cost", "clean_noise", "clean_reports")
 MEASURES = ("draws_to_decision", "distance_from_bayes", "updating", "atypical")
 SIGNS = {"higher": 1, "lower": -1}
 
-# Release 0.3.0 called a difference where the leading model's own 95% interval excluded zero.
-EARLIER = """
-import sys, urnbox
-models, formula, seed = sys.argv[1:]
-analysis = urnbox.analyze("trials.csv", models, formula=formula, seed=int(seed), progress=False)
-analysis.leading()[0].effects.query("term != 'Intercept'").to_csv("effects.csv")
-"""
-
 
 def simulated(kind: str, effect: bool, seed: int) -> Study:
     return KINDS[kind](np.random.default_rng([zlib.crc32(kind.encode()), effect, seed]), effect)
@@ -50,12 +40,11 @@ def findings_of(study: Study, seed: int) -> pd.DataFrame:
     ).findings
 
 
-def earlier_effects(study: Study, seed: int, python: Path) -> pd.DataFrame:
-    with tempfile.TemporaryDirectory() as folder:
-        study.trials.to_csv(Path(folder, "trials.csv"), index=False)
-        command = [python.absolute(), "-c", EARLIER, study.models, study.formula, str(seed)]
-        subprocess.run(command, cwd=folder, check=True)
-        return pd.read_csv(Path(folder, "effects.csv"))
+def plain_effects(study: Study, seed: int) -> pd.DataFrame:
+    """Analyse as release 0.3.0 did: one Gaussian population, and the leading model's single 95% intervals."""
+    options: dict[str, Any] = {"formula": study.formula, "population": "normal", "progress": False}
+    analysis = urnbox.analyze(study.trials, study.models, seed=seed, **options)
+    return analysis.leading()[0].effects.query("term != 'Intercept'")
 
 
 def kept(path: Path, compute: Callable[[], pd.DataFrame]) -> pd.DataFrame:
@@ -109,7 +98,7 @@ def score(study: Study, effect: bool, findings: pd.DataFrame) -> Iterator[dict[s
         }
 
 
-def earlier_found(study: Study, effects: pd.DataFrame) -> float:
+def found_plainly(study: Study, effects: pd.DataFrame) -> float:
     own = effects[effects["parameter"].isin(study.parameters)]
     return float(((own["lower"] > 0) if study.sign > 0 else (own["upper"] < 0)).any())
 
@@ -130,9 +119,6 @@ def main() -> None:
     parser.add_argument(
         "--kinds", nargs="+", choices=list(KINDS), default=list(KINDS), help="by default, all"
     )
-    parser.add_argument(
-        "--earlier", type=Path, help="a Python with urnbox 0.3.0, for its power in clean samples"
-    )
     parser.add_argument("--work", type=Path, help="by default, a folder of the cache for this very code")
     parser.add_argument("--out", type=Path, default=OUT)
     given = parser.parse_args()
@@ -144,12 +130,12 @@ def main() -> None:
         for kind, effect in ((kind, effect) for kind in given.kinds for effect in (False, True)):
             study, name = simulated(kind, effect, seed), f"{kind}_{int(effect)}_{seed}.csv"
             findings = kept(work / name, partial(findings_of, study, seed))
-            earlier = np.nan
-            if given.earlier and effect and kind in CLEAN:
-                effects = kept(work / "earlier" / name, partial(earlier_effects, study, seed, given.earlier))
-                earlier = earlier_found(study, effects)
+            plain = np.nan
+            if effect and kind in CLEAN:
+                effects = kept(work / "plain" / name, partial(plain_effects, study, seed))
+                plain = found_plainly(study, effects)
             labels = {"kind": kind, "effect": effect}
-            rows += [labels | row | {"found_by_0_3_0": earlier} for row in score(study, effect, findings)]
+            rows += [labels | row | {"found_as_in_0_3_0": plain} for row in score(study, effect, findings)]
         print(f"{seed + 1} of {given.studies} studies of each kind", file=sys.stderr, flush=True)
     table = tabulate(pd.DataFrame(rows))
     given.out.parent.mkdir(parents=True, exist_ok=True)

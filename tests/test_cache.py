@@ -18,7 +18,7 @@ from urnbox.inference.kernels.likelihood import fill_theta
 from urnbox.inference.mcmc.blocked.sweep import advance
 
 SOURCE = "from urnbox.inference.kernels.jit import jit\n"
-SOURCE += "@jit\ndef double(x):\n    return 2 * x\ndef idle(x):\n    pass\n"
+SOURCE += "@jit\ndef double(x):\n    return 2 * x\ndef idle(x: int):\n    pass\n"
 
 
 @pytest.fixture
@@ -27,14 +27,14 @@ def session(tmp_path, monkeypatch):
     monkeypatch.setattr(jit, "CACHE", tmp_path / "cache")
 
     def run():
-        written = []
-        module = jit.generated_module("doubling", lambda: written.append(1) or SOURCE)
+        written = jit.stored_source("urnbox.doubling") is None
+        module = jit.generated_module("urnbox.doubling", SOURCE)
         del sys.modules[module.__name__]
         with monkeypatch.context() as patch:
             patch.setitem(sys.modules, module.__name__, module)
             assert (module.double(2), module.double(0.25)) == (4, 0.5)
-            assert jit.address(module.idle, int)
-        return len(written), module.double.stats.cache_misses.total()
+            assert jit.address(module.idle)
+        return written, module.double.stats.cache_misses.total()
 
     return run
 
@@ -80,7 +80,7 @@ def test_a_second_process_fills_the_cache(tmp_path, monkeypatch):
     monkeypatch.setattr(jit, "CACHE", tmp_path)
     monkeypatch.setenv("URNBOX_CORES", "2")
     assert jit.awaits_caching(fill_theta)
-    compile_aside(fill_theta)
+    compile_aside([fill_theta])
     wait_for(fill_theta)
     assert not jit.awaits_caching(fill_theta)
 
@@ -90,7 +90,7 @@ def test_the_second_process_ends_with_a_first_that_is_terminated(tmp_path):
     program = (
         "import time; from urnbox.inference.kernels import aside;"
         "from urnbox.inference.mcmc.blocked.sweep import advance;"
-        "aside.compile_aside(advance); print(aside._processes[advance].pid, flush=True); time.sleep(60)"
+        "aside.compile_aside([advance]); print(aside._processes[advance].pid, flush=True); time.sleep(60)"
     )
     environment = os.environ | {"URNBOX_CACHE": str(tmp_path), "URNBOX_CORES": "2"}
     with subprocess.Popen([sys.executable, "-c", program], env=environment, stdout=subprocess.PIPE) as first:

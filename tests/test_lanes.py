@@ -10,9 +10,9 @@ from test_likelihood import CASES, mixed_trials
 import urnbox
 from urnbox.inference.kernels import vector_math
 from urnbox.inference.kernels.entries import lay_out_observed
-from urnbox.inference.kernels.jit import call
+from urnbox.inference.kernels.jit import address, call
 from urnbox.inference.kernels.lanes import LANES, in_lanes, lane_sum
-from urnbox.inference.kernels.likelihood import compiled_in_lanes, log_likelihood, workspace
+from urnbox.inference.kernels.likelihood import log_likelihood, printed, workspace
 from urnbox.math import equal, log1p, maximum, minimum, softplus, sqrt, tanh, where
 
 
@@ -26,7 +26,7 @@ def assert_lanes_agree(model, spread=1):
     entries, cells = lay_out_observed(model, model.trials).entries, len(model.cells)
     theta = np.stack([model.theta(draw) for draw in x], axis=-1).reshape(cells, -1)
     work, total = workspace(model, entries), np.ones(cells * LANES)
-    by_cell_in_lanes(compiled_in_lanes(model), theta, entries, work, np.arange(cells), total)
+    by_cell_in_lanes(address(printed(model).by_cell_in_lanes), theta, entries, work, np.arange(cells), total)
     alone = [np.bincount(model.cell, by_trial) for by_trial in log_likelihood(model, x)]
     assert np.isfinite(alone).all()
     np.testing.assert_allclose(total.reshape(cells, LANES).T, alone, rtol=1e-11, atol=1e-12)

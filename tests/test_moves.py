@@ -14,7 +14,7 @@ from urnbox.inference.mcmc.blocked import sampler as blocked
 from urnbox.inference.mcmc.blocked import tuning
 from urnbox.inference.mcmc.blocked.hamiltonian import hamiltonian_move
 from urnbox.inference.mcmc.blocked.nodes import move_over_nodes
-from urnbox.inference.mcmc.blocked.state import JUMP, SWAP, WALK
+from urnbox.inference.mcmc.blocked.state import DECLARED, JUMP, SWAP, WALK
 from urnbox.inference.mcmc.diagnostics import diagnose
 
 STUDY = urn_study([0.3, 0.8, 1, 1.5, 3], 20, p0=0.5)
@@ -38,7 +38,7 @@ def tuned(model, move=None):
 
 
 def without_participant_moves(sampler):
-    sampler.adopt(sampler.tuning._replace(turns=0))
+    sampler.adopt(sampler.tuning._replace(turns=0, slowest=np.arange(0)))
     return sampler
 
 
@@ -145,6 +145,31 @@ def test_each_move_of_a_participant_keeps_her_posterior(kind):
     usual = sampler.run(8000)
     sampler.plan = sampler.plan._replace(participant_moves=np.array([kind] * 3))
     assert_alike(sampler.run(20_000), usual)
+
+
+def test_further_turns_keep_the_posterior_of_those_who_get_them(with_formula):
+    """Only those turns move the people, who have several cells each and are not the first."""
+    sampler, who = tuned(with_formula), np.array([1, 3, 4])
+    last = sampler.run(1)
+    sampler.start(last.hyperparameters[[0] * 4, 0], last.random_effects[:, 0])
+    sampler.adopt(sampler.tuning._replace(moves_population=False, turns=5))
+    usual = sampler.run(6000).random_effects[..., who]
+    sampler.adopt(sampler.tuning._replace(turns=0, slowest=who, further_turns=5))
+    draws = sampler.run(6000).random_effects
+    assert not np.ptp(np.delete(draws, who, axis=3), axis=1).any()
+    (mean, error), (expected, its_error) = (
+        means_and_errors(np.tanh(x / 4).reshape(4, 6000, -1)) for x in (draws[..., who], usual)
+    )
+    assert (abs(mean - expected) < 4.5 * np.hypot(error, its_error)).all()
+
+
+@pytest.mark.parametrize("rule", ["net_cost", pytest.param("rising_cost", marks=pytest.mark.slow)])
+def test_the_move_along_constant_products_keeps_her_posterior(rule):
+    sampler = tuned(urnbox.build(stopping_study(people=2, trials=3, limited=0), f"{rule}:unpooled"))
+    sampler.plan = sampler.plan._replace(participant_moves=np.array([JUMP, SWAP, WALK] * 2))
+    usual = sampler.run(10_000)
+    sampler.plan = sampler.plan._replace(participant_moves=np.array([JUMP, WALK] + [DECLARED] * 10))
+    assert_alike(sampler.run(10_000), usual)
 
 
 def test_no_proposal_reaches_where_the_density_has_lost_its_digits():

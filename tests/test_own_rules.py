@@ -254,7 +254,8 @@ def test_a_rule_that_reads_the_trials_number_has_a_graph():
 
 
 def test_a_probit_rule_keeps_its_digits_in_the_kernels_and_in_the_graph():
-    from urnbox.inference.kernels.likelihood import compiled_in_lanes, log_likelihood
+    from urnbox.inference.kernels.jit import address
+    from urnbox.inference.kernels.likelihood import log_likelihood, printed
     from urnbox.math import lgamma, logit, normal_cdf
 
     @urnbox.rule(slope=urnbox.Parameter("log"))
@@ -272,7 +273,7 @@ def test_a_probit_rule_keeps_its_digits_in_the_kernels_and_in_the_graph():
         np.testing.assert_allclose(found, exact, rtol=1e-10, atol=1e-12)
     logp = model.graph.compile_logp([model.graph["outcome"]], sum=False, mode="FAST_COMPILE")
     np.testing.assert_allclose(logp({"log_slope": 3.0})[0], exact, rtol=1e-10, atol=1e-12)
-    assert compiled_in_lanes(model)
+    assert address(printed(model).by_cell_in_lanes)
 
 
 @pytest.mark.parametrize("function", [stats.norm.cdf, special.ndtr, special.gammaln])

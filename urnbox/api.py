@@ -22,9 +22,8 @@ from urnbox.arguments.options import (
 )
 from urnbox.arguments.signatures import takes
 from urnbox.findings.conclusions import Conclusions, as_bullet
-from urnbox.fitting.fits import Settings, fit_model, take_sampler
+from urnbox.fitting.fits import Settings, fit_models, take_sampler
 from urnbox.fitting.planning import ModelName, each_model, missing_rivals, plan, rules_in
-from urnbox.inference.mcmc.samplers import kernels_serve
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.populations.predictors import with_baselines
@@ -203,9 +202,10 @@ def analyze(
     if out is not None:
         check_folder(out, ["summary.csv", "comparison.csv", "report.html"])
     settings = Settings(study, sampler, level, effect_level, seed, progress, by)
+    is_compared = len({model.name for _, model in planned + rivals}) + len(graphs) > 1
+    served = fit_models(planned + rivals, settings, scored=out is not None or is_compared)
     fits = [
-        fit_model(condition, model, settings) if kernels_serve(model) else _fit_graph(model, settings)
-        for condition, model in planned + rivals
+        served[model] if model in served else _fit_graph(model, settings) for _, model in planned + rivals
     ]
     fits += [_fit_graph(graph, settings, name, idata) for graph in graphs]
     result = Analysis(fits, by, contrast, rope, baselines, [model.name for _, model in rivals])

@@ -23,19 +23,16 @@ _PLAIN = {
 }
 
 
-def numba_types(*annotations: Any) -> tuple[Any, ...]:
-    """Translate annotations: those above, numbers, a random generator, and named tuples of them."""
-    return tuple(
-        _PLAIN[kind]
-        if kind in _PLAIN
-        else types.BaseTuple.from_types(signature_of(kind), kind)
-        if isinstance(kind, type)
-        else kind.__metadata__[0]
-        for kind in annotations
-    )
+def _numba_type(annotation: Any) -> Any:
+    """Translate one of the annotations above, a number, a random generator, or a named tuple of them."""
+    if annotation in _PLAIN:
+        return _PLAIN[annotation]
+    if isinstance(annotation, type):
+        return types.BaseTuple.from_types(signature_of(annotation), annotation)
+    return annotation.__metadata__[0]
 
 
 def signature_of(annotated: Any) -> tuple[Any, ...]:
     """Give the types of a function's arguments, or of a named tuple's fields."""
     hints = get_type_hints(annotated, include_extras=True)
-    return numba_types(*(kind for name, kind in hints.items() if name != "return"))
+    return tuple(_numba_type(kind) for name, kind in hints.items() if name != "return")

@@ -4,10 +4,12 @@ That process only fills the cache. If it fails, each function is compiled at its
 """
 
 import os
+import pkgutil
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 
 from urnbox.inference.kernels import jit
 from urnbox.inference.parallel import core_count
@@ -15,11 +17,11 @@ from urnbox.inference.parallel import core_count
 # The pipe closes when the first process ends, however it ends, and then so does this one. It skips tearing
 # LLVM down, which would keep the first process waiting.
 _PROGRAM = """
-import os, pkgutil, sys, threading
+import os, sys, threading
 threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
-from urnbox.inference.kernels.jit import compile_as_annotated
+from urnbox.inference.kernels.aside import compile_named
 for name in sys.argv[1:]:
-    compile_as_annotated(pkgutil.resolve_name(name))
+    compile_named(*name.split(":"))
 os._exit(0)
 """
 
@@ -27,10 +29,20 @@ _lock = threading.Lock()
 _processes: dict[Callable[..., None], subprocess.Popen[bytes] | None] = {}
 
 
-def compile_aside(*functions: Callable[..., None]) -> None:
-    """Start compiling those kernels, or functions to be called by address, that the cache lacks."""
+def compile_named(module: str, function: str) -> None:
+    source = jit.stored_source(module)
+    found = jit.generated_module(module, source) if source else pkgutil.resolve_name(module)
+    jit.compile_as_annotated(getattr(found, function))
+
+
+def compile_aside(first: Sequence[Callable[..., None]], later: Sequence[Callable[..., None]] = ()) -> None:
+    """Start compiling those kernels, or functions to be called by address, that the cache lacks.
+
+    Those for ``later`` are in the order of need. The second process takes them from the end, and this one
+    from the start, so that they meet in the middle.
+    """
     with _lock:
-        new = [function for function in functions if function not in _processes]
+        new = [f for f in dict.fromkeys([*first, *reversed(dict.fromkeys(later))]) if f not in _processes]
         _processes.update(dict.fromkeys(new))
         if core_count() > 1 and (wanted := list(filter(jit.awaits_caching, new))):
             process = subprocess.Popen(
@@ -46,9 +58,5 @@ def compile_aside(*functions: Callable[..., None]) -> None:
 def wait_for(function: Callable[..., None]) -> None:
     """Return once no other process is compiling this function."""
     process = _processes.get(function)
-    while process is not None and jit.awaits_caching(function):
-        try:
-            process.wait(timeout=0.1)
-        except subprocess.TimeoutExpired:
-            continue
-        return
+    while process is not None and process.poll() is None and jit.awaits_caching(function):
+        time.sleep(0.1)

@@ -4,7 +4,6 @@ import contextlib
 import functools
 from typing import Any
 
-from urnbox.inference.kernels.arrays import Matrix, Vector
 from urnbox.inference.kernels.jit import address
 from urnbox.inference.kernels.printing import NotCompilable, Printer, load
 from urnbox.models.expressions import Expression, as_expression, parts_of, symbol
@@ -14,17 +13,17 @@ from urnbox.models.populations.priors import Prior
 from urnbox.models.rules.rule import Move
 
 _DENSITY = """
-def density(values, arguments, total):
+def density(values: Vector, arguments: Vector, total: Vector):
     {constants}
     for i in range(values.size):
         {by_value}
 """
 _MOMENTS = """
-def moments(arguments, out):
+def moments(arguments: Vector, out: Vector):
     {lines}
 """
 _MOVE = """
-def propose(values, step, log_jacobian):
+def propose(values: Matrix, step: Vector, log_jacobian: Vector):
     for i in range(step.size):
         {lines}
 """
@@ -46,7 +45,7 @@ def _density_address(log_density: Expression, count: int) -> int:
     printer.define(VALUE, "values[i]")
     printer.lines.append(f"total[i] += {printer(log_density)}")
     module = load(_DENSITY.format(constants=constants, by_value=printer.flush(2)))
-    return address(module.density, Vector, Vector, Vector)
+    return address(module.density)
 
 
 def density_address(prior: Prior) -> int:
@@ -62,7 +61,7 @@ def _moments_address(moments: Any, count: int) -> int:
     printer = _with_arguments(count)
     for k, moment in enumerate(moments(*argument_symbols(count))):
         printer.assign(f"out[{k}]", as_expression(moment))
-    return address(load(_MOMENTS.format(lines=printer.flush(1))).moments, Vector, Vector)
+    return address(load(_MOMENTS.format(lines=printer.flush(1))).moments)
 
 
 def moments_address(family: Family) -> int:
@@ -79,4 +78,4 @@ def move_address(move: Move) -> int:
         printer.define(argument, place)
     for place, result in zip([*places, "log_jacobian[i]"], move.propose(*arguments), strict=True):
         printer.assign(place, as_expression(result))
-    return address(load(_MOVE.format(lines=printer.flush(2))).propose, Matrix, Vector, Vector)
+    return address(load(_MOVE.format(lines=printer.flush(2))).propose)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from urnbox.inference.kernels.arrays import Cube, Flags, Indices, Matrix
+from urnbox.inference.kernels.arrays import Cube, Flags, Indices, Matrix, Vector
 from urnbox.inference.kernels.lanes import LANES
 from urnbox.inference.kernels.likelihood_source import DATA, write_source
 from urnbox.models.equations import Equations
@@ -29,6 +29,15 @@ class Entries(NamedTuple):
     step: Indices  # by entry
     after_blue: Indices  # by entry: the state that a blue draw leads to. A red one leads to the next
     inputs: Matrix  # row × entry, padded to whole lanes
+
+
+class Work(NamedTuple):
+    """Scratch space, one for each thread."""
+
+    given: Vector  # one backward induction's parameters and inputs, in lanes
+    value: Vector  # its value of each state, in lanes
+    rows: Matrix  # row × entry: what each entry takes from its block
+    out: Matrix  # (the log-likelihood, then each prediction or each derivative) × entry
 
 
 class Layout(NamedTuple):

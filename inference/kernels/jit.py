@@ -29,14 +29,15 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from urnbox.inference.kernels import lanes, pipeline, references
-from urnbox.inference.kernels.arrays import numba_types, signature_of
-from urnbox.inference.kernels.references import passed_as
+from urnbox.inference.kernels.arrays import signature_of
 
 CACHE = Path(os.environ.get("URNBOX_CACHE") or platformdirs.user_cache_dir("urnbox"))
 
 _numba: Any = numba  # Its type stubs leave out options that are used here.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
-_TOOLS = b"".join(Path(file).read_bytes() for file in (__file__, lanes.__file__, pipeline.__file__, references.__file__))
+_TOOLS = b"".join(
+    Path(file).read_bytes() for file in (__file__, lanes.__file__, pipeline.__file__, references.__file__)
+)
 _lock = threading.RLock()
 _fingerprints: dict[str, str] = {}
 
@@ -71,21 +72,25 @@ def _store(path: Path, content: bytes) -> bool:
     return True
 
 
-def generated_module(name: str, write_source: Callable[[], str]) -> ModuleType:
-    """Import generated source as ``urnbox.<name>``, calling ``write_source`` unless the cache holds it.
+def _source_file(name: str) -> Path:
+    return CACHE / "generated" / f"{name.removeprefix('urnbox.')}.py"
 
-    ``name`` must be an identifier that changes whenever the source would, so end it with a hash.
-    """
-    module, path = ModuleType(f"urnbox.{name}"), CACHE / "generated" / f"{name}.py"
+
+def stored_source(name: str) -> str | None:
+    """Give the source of a module that ``generated_module`` has imported, in this process or another."""
+    source = _fetch(_source_file(name))
+    return None if source is None else source.decode()
+
+
+def generated_module(name: str, source: str) -> ModuleType:
+    """Import generated source. Its ``name`` starts with ``urnbox.``, and ends with a hash of the source."""
+    module, path, text = ModuleType(name), _source_file(name), source.encode()
     with _lock:
-        if module.__name__ not in sys.modules:
-            source, origin = _fetch(path), str(path)
-            if source is None:
-                source = write_source().encode()
-                origin = origin if _store(path, source) else f"<{name}>"
-            exec(compile(_seal(source) + source, origin, "exec"), vars(module))
-            sys.modules[module.__name__] = module
-        return sys.modules[module.__name__]
+        if name not in sys.modules:
+            origin = str(path) if _fetch(path) == text or _store(path, text) else f"<{name}>"
+            exec(compile(_seal(text) + text, origin, "exec"), vars(module))
+            sys.modules[name] = module
+        return sys.modules[name]
 
 
 class _CompiledCode(NullCache):
@@ -151,15 +156,21 @@ def _compiler(**extra: Any) -> Callable[[Callable[..., Any]], Any]:
 jit = _compiler(_nrt=True)
 """Compile a function that may allocate arrays."""
 
-summing = _compiler(_nrt=True, fastmath={"contract", "reassoc"})
-"""As ``jit``, and sums may be reordered, which lets them use vector instructions."""
-
 kernel = _compiler(_nrt=False, pipeline_class=pipeline.OPTIMISED_ONCE)
 """Compile a function that allocates nothing, which spares it the cost of counting references."""
 
 inner = _compiler(_nrt=False, forceinline=True, no_cpython_wrapper=True, pipeline_class=pipeline.INLINED)
 """As ``kernel``, for a function that only compiled code calls. It is compiled into its callers, because
 passing tuples of arrays costs more than a small study's arithmetic."""
+
+summing = _compiler(
+    _nrt=False,
+    forceinline=True,
+    no_cpython_wrapper=True,
+    pipeline_class=pipeline.INLINED,
+    fastmath={"contract", "reassoc"},
+)
+"""As ``inner``, and sums may be reordered, which lets them use vector instructions."""
 
 subroutine = _compiler(_nrt=False, forceinline=False, no_cpython_wrapper=True, pipeline_class=pipeline.CALLED)
 """As ``inner``, for a function with long loops and many callers, whose copies would be slow to compile."""
@@ -168,46 +179,46 @@ inline = _compiler(_nrt=False, forceinline=True)
 """Compile a scalar function into its callers, so that their loops can use vector instructions."""
 
 
-def _for_call(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(map(passed_as, arguments))
+def _of_callback(function: Callable[..., Any]) -> Any:
+    return types.void(*map(references.passed_as, signature_of(function)))
 
 
 @functools.cache
-def _callback(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    cache, options = _cache_for(function), _OPTIONS | {"_nrt": False}
-    callback: Any = CFunc(function, (_for_call(arguments), types.void), {}, options, pipeline.OPTIMISED_ONCE)
-    callback._cache = cache
+def _callback(function: Callable[..., Any]) -> Any:
+    options, arguments = _OPTIONS | {"_nrt": False}, _of_callback(function).args
+    callback: Any = CFunc(function, (arguments, types.void), {}, options, pipeline.OPTIMISED_ONCE)
+    callback._cache = _cache_for(function)
     callback.compile()
     return callback
 
 
-def address(function: Callable[..., Any], *annotations: Any) -> int:
-    """Compile a function that returns nothing, and give its address in this process, for ``call``."""
-    with _lock:
-        return int(_callback(function, numba_types(*annotations)).address)
+def address(function: Callable[..., None]) -> int:
+    """Compile a plain function for the types in its annotations, and give its address, for ``call``."""
+    compile_as_annotated(function)
+    return int(_callback(function).address)
 
 
-def compile_as_annotated(function: Any) -> int:
-    """Compile a function for the types in its annotations. Give its address, or 0 for a kernel.
+@functools.cache
+def compile_as_annotated(function: Any) -> None:
+    """Compile a plain function or a kernel for the types in its annotations.
 
-    The kernel then refuses other types, which it would pass on unchecked to what it calls by address.
+    A kernel then refuses other types, which it would pass on unchecked to what it calls by address.
     """
     with _lock:
-        if hasattr(function, "py_func"):
-            if not function.signatures:
-                function.compile(signature_of(function.py_func))
-                function.disable_compile()
-            return 0
-        return int(_callback(function, signature_of(function)).address)
+        if not hasattr(function, "py_func"):
+            _callback(function)
+        elif not function.signatures:
+            function.compile(signature_of(function.py_func))
+            function.disable_compile()
 
 
 def awaits_caching(function: Any) -> bool:
     """Tell whether the cache lacks the code of ``compile_as_annotated``, and could keep it."""
     source = getattr(function, "py_func", function)
-    cache, arguments = _cache_for(source), signature_of(source)
+    cache = _cache_for(source)
     if not isinstance(cache, _CompiledCode):
         return False
-    signature = types.void(*_for_call(arguments)) if source is function else arguments
+    signature = _of_callback(source) if source is function else signature_of(source)
     path = cache._path(signature, cpu_target.target_context.codegen())
     return not path.exists() and _store(path.with_name("writable"), b"")
 

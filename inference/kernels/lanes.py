@@ -1,7 +1,7 @@
 """A number type for numba that holds several values side by side, in vector registers.
 
 Code that is written for plain numbers also compiles for lanes, if it never branches on one. So the same rule
-gives one likelihood, or eight for about the price of two.
+gives one likelihood, or eight at once.
 """
 
 import math

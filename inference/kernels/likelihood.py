@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Mapping
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from urnbox.inference.kernels.arrays import Indices, Matrix, Vector
-from urnbox.inference.kernels.entries import Entries, Layout, lay_out, lay_out_observed
-from urnbox.inference.kernels.jit import address, call, kernel, subroutine
+from urnbox.inference.kernels.entries import Entries, Layout, Work, lay_out, lay_out_observed
+from urnbox.inference.kernels.jit import address, call, kernel, subroutine, summing
 from urnbox.inference.kernels.lanes import LANES, aligned_zeros
 from urnbox.inference.kernels.likelihood_source import Source, write_source
 from urnbox.inference.kernels.printing import load
@@ -29,43 +30,30 @@ class Compiled(NamedTuple):
     upper: Vector
 
 
-class Work(NamedTuple):
-    """Scratch space, one for each thread."""
-
-    given: Vector  # one backward induction's parameters and inputs, in lanes
-    value: Vector  # its value of each state, in lanes
-    rows: Matrix  # row × entry: what each entry takes from its block
-    out: Matrix  # (the log-likelihood, then each prediction or each derivative) × entry
-
-
-def compiled(model: Likelihood) -> Compiled:
-    rule, module = model.rule, load(write_source(model.equations).code)
-    links = [IDENTITY if p.stays_unconstrained else p.link for p in rule.free]
-    return Compiled(
-        address(module.by_entry, Matrix, Entries, Work),
-        rule.fixed_values,
-        np.flatnonzero([p.fixed is None for p in rule.parameters]),
-        np.array([link.lower for link in links], dtype=float),
-        np.array([link.upper for link in links], dtype=float),
-    )
-
-
-def compiled_in_lanes(model: Model) -> int:
-    """Give the address of ``by_cell`` for ``LANES`` values of each parameter, side by side on the last axes.
-
-    Its arguments are ``(theta, entries, work, place, total)``.
-    """
-    module = load(write_source(model.equations).code)
-    return address(module.by_cell_in_lanes, Matrix, Entries, Work, Indices, Vector)
+def printed(model: Likelihood) -> ModuleType:
+    """Give the module of ``by_entry`` and ``by_cell_in_lanes``, which ``likelihood_source.py`` describes."""
+    return load(write_source(model.equations).code)
 
 
 def _differentiating(model: Likelihood) -> Source:
     return write_source(model.equations, tuple(p.name for p in model.rule.free))
 
 
-def compiled_slopes(model: Model) -> int:
-    """Give the address of the ``by_entry`` that ``slopes_by_cell`` needs."""
-    return address(load(_differentiating(model).code).by_entry, Matrix, Entries, Work)
+def printed_slopes(model: Model) -> ModuleType:
+    """Give the module of the ``by_entry`` that ``slopes_by_cell`` needs."""
+    return load(_differentiating(model).code)
+
+
+def compiled(model: Likelihood) -> Compiled:
+    rule = model.rule
+    links = [IDENTITY if p.stays_unconstrained else p.link for p in rule.free]
+    return Compiled(
+        address(printed(model).by_entry),
+        rule.fixed_values,
+        np.flatnonzero([p.fixed is None for p in rule.parameters]),
+        np.array([link.lower for link in links], dtype=float),
+        np.array([link.upper for link in links], dtype=float),
+    )
 
 
 def workspace(model: Likelihood, entries: Entries, for_slopes: bool = False) -> Work:
@@ -89,18 +77,23 @@ def fill_theta(rule: Compiled, unconstrained: Matrix, theta: Matrix) -> None:
             theta[c, own] = constrain(unconstrained[k, c], lower, upper)
 
 
-@kernel
+@summing
+def _sum_of_block(values: np.ndarray, entries: Entries, b: int) -> float:
+    total = 0.0
+    for e in range(np.uint64(entries.block_start[b]), np.uint64(entries.block_start[b + 1])):
+        total += values[e]
+    return total
+
+
+@subroutine
 def by_cell(
     rule: Compiled, entries: Entries, theta: np.ndarray, work: Work, place: np.ndarray, total: np.ndarray
 ) -> None:
     """Sum each cell's log-likelihood into its ``place`` in ``total``, given ``theta`` as cell × parameter."""
     call(rule.by_entry, (theta, entries, work))
     total[:] = 0.0
-    for b in range(entries.block_cell.size):
-        subtotal = 0.0
-        for e in range(np.uint64(entries.block_start[b]), np.uint64(entries.block_start[b + 1])):
-            subtotal += work.out[0, e]
-        total[place[entries.block_cell[b]]] += subtotal
+    for b, cell in enumerate(entries.block_cell):
+        total[place[cell]] += _sum_of_block(work.out[0], entries, b)
 
 
 @subroutine
@@ -109,17 +102,13 @@ def slopes_by_cell(
 ) -> None:
     """Write each cell's log-likelihood, and then its derivatives by the free parameters on their link scales.
 
-    ``total`` has a row for each of those. ``by_entry`` is from ``compiled_slopes``.
+    ``total`` has a row for each of those. ``by_entry`` is the address of that of ``printed_slopes``.
     """
     call(by_entry, (theta, entries, work))
     total[:] = 0.0
     for k in range(len(total)):
-        own = work.out[k]
         for b, cell in enumerate(entries.block_cell):
-            subtotal = 0.0
-            for e in range(np.uint64(entries.block_start[b]), np.uint64(entries.block_start[b + 1])):
-                subtotal += own[e]
-            total[k, cell] += subtotal
+            total[k, cell] += _sum_of_block(work.out[k], entries, b)
     for k, p in enumerate(rule.free):
         for c in range(len(theta)):
             slope = total[1 + k, c] * link_slope(theta[c, p], rule.lower[k], rule.upper[k])

@@ -21,6 +21,8 @@ from urnbox.models.tasks.task import COUNT, OBSERVED, STATE, STEP, TRIAL
 
 DATA = (TRIAL, COUNT, STATE, STEP, OBSERVED)
 
+_IMPORTS = "from urnbox.inference.kernels.entries import Entries, Work"
+
 _INDUCTION = """
 VALUES = {values}
 
@@ -71,8 +73,8 @@ def look_ahead(theta, entries, work):
             given, value = in_lanes(work.given), in_lanes(work.value)
             backward_induction(given, entries, setting, value)
         for lane in range(count):
-            for e in range(np.uint64(entries.block_start[b + lane]), np.uint64(entries.block_start[b + lane +
-            1])):
+            start, end = entries.block_start[b + lane], entries.block_start[b + lane + 1]
+            for e in range(np.uint64(start), np.uint64(end)):
                 place = np.uint64(entries.after_blue[e] * VALUES) * stride + np.uint64(lane)
                 for k in range(np.uint64(2 * VALUES)):
                     work.rows[k, e] = work.value[place + k * stride]
@@ -80,7 +82,7 @@ def look_ahead(theta, entries, work):
 """
 
 _BY_ENTRY = """
-def by_entry(theta, entries, work):
+def by_entry(theta: Matrix, entries: Entries, work: Work):
     {look_ahead}
     for b in range(entries.block_cell.size):
         own = theta[entries.block_cell[b]]
@@ -93,7 +95,7 @@ def by_entry(theta, entries, work):
 """
 
 _IN_LANES = """
-def by_cell_in_lanes(theta, entries, work, place, total):
+def by_cell_in_lanes(theta: Matrix, entries: Entries, work: Work, place: Indices, total: Vector):
     given, value, inputs = in_lanes(work.given), in_lanes(work.value), entries.inputs
     total[:] = 0.0
     for b, cell in enumerate(entries.block_cell):
@@ -235,4 +237,4 @@ def write_source(equations: Equations, by: tuple[str, ...] = ()) -> Source:
     by_entry, rows = _by_entry(program, inputs)
     code = [_induction(program, tables, block_inputs), by_entry, "" if by else _in_lanes(program, inputs)]
     shape = len(program.values), rows, len(program.results)
-    return Source("\n".join(code), inputs, tables, block_inputs, shape)
+    return Source("\n".join([_IMPORTS, *code]), inputs, tables, block_inputs, shape)

@@ -14,6 +14,7 @@ from math import inf, nan
 
 import numpy as np
 
+from urnbox.inference.kernels.arrays import Indices, Matrix, Vector
 from urnbox.inference.kernels.jit import inner
 from urnbox.inference.kernels.lanes import LANES, in_lanes, where
 from urnbox.inference.kernels.vector_math import erfcx, exp, log, log1p, log_ndtr, sigmoid, times_power
@@ -114,5 +115,5 @@ class Printer:
 @functools.cache
 def load(source: str) -> ModuleType:
     """Import printed source."""
-    name = f"printed_{hashlib.sha256((_HEADER + source).encode()).hexdigest()[:20]}"
-    return generated_module(name, lambda: _HEADER + source)
+    name = f"urnbox.printed_{hashlib.sha256((_HEADER + source).encode()).hexdigest()[:20]}"
+    return generated_module(name, _HEADER + source)

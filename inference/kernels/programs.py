@@ -1,5 +1,6 @@
 """What a compiled likelihood computes at each entry: the response's predictions, or derivatives."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -46,8 +47,10 @@ def differentiating(equations: Equations, names: Sequence[str]) -> Program:
     pairs = [(m, p) for m in plain.start for p in of_memories] + [(v, p) for v in AFTER for p in of_value]
     by = {(s, p): symbol(s.operation, f"{s.name} by {p.name}") for s, p in pairs}
 
+    slopes_of = functools.cache(functools.partial(gradient, symbols=[*parameters, *plain.start, *AFTER]))
+
     def derivative(total: Expression, parameter: Expression) -> Expression:
-        slopes = gradient(total, [*parameters, *plain.start, *AFTER])
+        slopes = slopes_of(total)
         indirect = [slope * by[s, parameter] for s, slope in slopes.items() if (s, parameter) in by]
         return sum(indirect, slopes.get(parameter, as_expression(0)))
 

@@ -1,4 +1,4 @@
-"""Pass named tuples by reference in compiled code.
+"""Pass nested named tuples by reference in compiled code.
 
 numba passes a tuple as all of its parts, and each array as about ten numbers. For the sampler's state that is
 hundreds of arguments in every call, which are slow to compile and to copy.
@@ -13,7 +13,7 @@ from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, mod
 
 
 class Reference(types.Type):
-    """The address of a named tuple. It has that tuple's fields, and those that are tuples are references."""
+    """The address of a named tuple. It has that tuple's fields, each as it would be ``passed_as``."""
 
     def __init__(self, fields: Any) -> None:
         self.fields = fields
@@ -21,9 +21,9 @@ class Reference(types.Type):
 
 
 def passed_as(kind: Any) -> Any:
-    """A tuple of arrays alone goes by value, so that loops over them can keep their addresses in registers."""
-    is_nested = isinstance(kind, types.BaseNamedTuple) and any(isinstance(part, types.BaseNamedTuple) for part in kind)
-    return Reference(kind) if is_nested else kind
+    """A tuple of arrays alone goes by value, so that loops can keep those arrays' addresses in registers."""
+    parts: Any = kind if isinstance(kind, types.BaseNamedTuple) else ()
+    return Reference(kind) if any(isinstance(part, types.BaseNamedTuple) for part in parts) else kind
 
 
 @register_model(Reference)
@@ -36,7 +36,7 @@ class _Model(models.PrimitiveModel):
 class _Fields(AttributeTemplate):
     key = Reference
 
-    def generic_resolve(self, kind: Reference, name: str) -> Any:
+    def generic_resolve(self, kind: Reference, name: str) -> Any:  # type: ignore[override]
         return passed_as(kind.fields[kind.fields.fields.index(name)])
 
 

@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from urnbox.inference.kernels.arrays import Cube, Indices, Matrix, Vector
 from urnbox.inference.mle.axes import Axis
 from urnbox.models.model import Model
 from urnbox.models.responses.response import Predict
@@ -17,10 +18,10 @@ ATTAINED, AT_INFINITY, NEVER_ERRS = 0, 1, 2
 class Maxima(NamedTuple):
     """The supremum of the likelihood in each cell."""
 
-    loglik: np.ndarray
-    kind: np.ndarray  # ATTAINED, AT_INFINITY or NEVER_ERRS
-    ends: np.ndarray  # cell × free parameter × (least, greatest) maximising value, as the rule takes it
-    at: np.ndarray  # cell × one maximiser, in the search's own terms
+    loglik: Vector
+    kind: Indices  # ATTAINED, AT_INFINITY or NEVER_ERRS
+    ends: Cube  # cell × free parameter × (least, greatest) maximising value, as the rule takes it
+    at: Matrix  # cell × one maximiser, in the search's own terms
 
 
 class Maximiser(ABC):

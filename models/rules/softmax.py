@@ -24,7 +24,7 @@ def _trade_costs_for_eta(*values: Expression) -> tuple[Expression, ...]:
 
 
 def keeping_products(*costs: str) -> tuple[Move]:
-    """Someone who draws on when she is sure shows only η·cost. For a cost of either sign, that ridge bends."""
+    """Follow the curve of constant η·cost, which is all that drawing on after being sure can show."""
     return (Move("keep_products", ("eta", *costs), _trade_costs_for_eta),)
 
 

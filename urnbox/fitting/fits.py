@@ -9,19 +9,20 @@ import pandas as pd
 
 from urnbox.arguments.options import SamplingOptions, take
 from urnbox.fitting.planning import JOINT
+from urnbox.inference.ahead import compile_ahead
 from urnbox.inference.mcmc.nuts import Trace
-from urnbox.inference.mcmc.samplers import Sampler
+from urnbox.inference.mcmc.samplers import Sampler, kernels_serve
 from urnbox.inference.mcmc.sampling import Posterior
-from urnbox.inference.parallel import stream
+from urnbox.inference.parallel import side_by_side, stream
 from urnbox.inference.posterior.quantities import flat, prior_draws, reported, summarise
 from urnbox.inference.posterior.sensitivity import conflicts
 from urnbox.models.likelihood import Likelihood
 from urnbox.models.model import Model
 from urnbox.models.tasks.task import TRIAL
+from urnbox.output.progress import progress_bar
 from urnbox.reading.study import SIMULATED, Study
 from urnbox.results.arviz_groups import by_chain, fitted_tree
 from urnbox.results.at_bounds import with_bounds
-from urnbox.results.display import progress_bar
 from urnbox.results.fit import Fit
 from urnbox.results.notes import Kind, Note
 from urnbox.results.record import Record, versions
@@ -170,3 +171,17 @@ def fit_model(condition: str, model: Model, settings: Settings) -> Fit:
     with progress_bar(title, settings.progress if model.rule.free else False) as tick:
         posterior = settings.sampler(model, rng, tick)
     return as_fit(condition, model, posterior, settings)
+
+
+def fit_models(planned: Sequence[tuple[str, Model]], settings: Settings, scored: bool) -> dict[Model, Fit]:
+    """Fit those of the conditions' models that the kernels serve, side by side."""
+    compile_ahead([model for _, model in planned])
+
+    def finish(job: tuple[str, Model]) -> Fit:
+        fit = fit_model(*job, settings)
+        if scored:
+            fit.scores(settings.progress and fit.record.iterations > 0)
+        return fit
+
+    served = [(condition, model) for condition, model in planned if kernels_serve(model)]
+    return {fit.model: fit for fit in side_by_side(finish, served)}

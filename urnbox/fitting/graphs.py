@@ -23,8 +23,8 @@ from urnbox.models.graph_edits import is_as_built
 from urnbox.models.graph_outcome import LEFT_OUT, outcomes_in
 from urnbox.models.model import Model
 from urnbox.models.populations.population import Variables
+from urnbox.output.progress import progress_bar
 from urnbox.results.arviz_groups import by_chain, fitted_tree
-from urnbox.results.display import progress_bar
 from urnbox.results.fit import Fit
 from urnbox.results.notes import Kind
 from urnbox.results.record import GIVEN

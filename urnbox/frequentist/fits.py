@@ -17,10 +17,10 @@ from urnbox.inference.mle.estimates import STATUSES, Estimates, Values, maximise
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.output.folders import check_folder
+from urnbox.output.progress import progress_bar
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.sources import Source
-from urnbox.results.display import progress_bar
 from urnbox.results.likelihood_tables import LikelihoodTables
 from urnbox.results.parts import with_parts
 

@@ -19,11 +19,12 @@ from urnbox.inference.mle.estimates import Estimates, maximise
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.output.folders import check_folder
+from urnbox.output.progress import progress_bar
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.sources import Source
 from urnbox.reading.study import Study
-from urnbox.results.display import Result, progress_bar
+from urnbox.results.display import Result
 
 _FILE = "likelihood_ratio.csv"
 _TIE = 1e-6

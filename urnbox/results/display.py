@@ -1,9 +1,7 @@
 """Show results as text and in notebooks, and write their tables."""
 
-import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from html import escape
 from pathlib import Path
 from typing import Self
@@ -13,7 +11,6 @@ import pandas as pd
 
 from urnbox.arguments.inputs import current_inputs, inputs_in, made_from
 from urnbox.arguments.options import Folder
-from urnbox.inference.parallel import Tick, no_tick
 from urnbox.output.folders import output_folder, write_table
 
 
@@ -96,37 +93,3 @@ class Result(ABC):
         # The classes keep Jupyter from typesetting users' text that holds dollar signs.
         body = f"<p><strong>{escape(self.headline)}</strong></p>{tables}<ul>{remarks}</ul>"
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
-
-
-@contextmanager
-def progress_bar(title: str, progress: bool | None) -> Iterator[Tick]:
-    """Give a function of (done, planned) that shows progress on standard error.
-
-    ``None`` shows a bar in a terminal or notebook. ``True`` also prints a line where no bar can be shown.
-    """
-    from numba.core import event
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-
-    console = Console(stderr=True)
-    if progress is False or not (console.is_terminal or console.is_jupyter):
-        if progress:
-            print(f"{title} ...", file=sys.stderr)
-        yield no_tick
-        return
-    label = TextColumn("{task.description}", markup=False)
-    with Progress(
-        label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), console=console, transient=True
-    ) as bar:
-        task = bar.add_task(title, total=None)
-
-        class Compiling(event.Listener):
-            def on_start(self, _: object) -> None:
-                bar.update(task, description=f"{title} (compiling, on first use only)")
-
-            on_end = on_start
-
-        with event.install_listener("numba:compile", Compiling()):
-            yield lambda done, planned: bar.update(
-                task, completed=done, total=max(done, planned), description=title
-            )

@@ -33,6 +33,7 @@ from urnbox.models.rules.rule import Rule
 from urnbox.models.tasks import make_task
 from urnbox.models.tasks.task import Task, TaskOptions
 from urnbox.output.folders import digest
+from urnbox.output.progress import progress_bar
 from urnbox.reading import read
 from urnbox.reading.options import ReadOptions
 from urnbox.reading.study import Study
@@ -44,7 +45,7 @@ from urnbox.results.arviz_groups import (
     without_sampler_variables,
 )
 from urnbox.results.at_bounds import bound_notes, in_words, with_bounds
-from urnbox.results.display import Result, progress_bar
+from urnbox.results.display import Result
 from urnbox.results.effect_tables import (
     check_contrasts,
     contrasts_table,

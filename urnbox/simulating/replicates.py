@@ -10,7 +10,8 @@ import pandas as pd
 from urnbox.arguments.options import MAX_REPLICATES, Folder, check_at_most, whole_number
 from urnbox.inference.simulation.replicates import Experiment, Replicates, run_replicates
 from urnbox.output.folders import check_folder
-from urnbox.results.display import Result, progress_bar
+from urnbox.output.progress import progress_bar
+from urnbox.results.display import Result
 from urnbox.simulating.designs import Planned
 
 CHECKPOINTS = ".replicates"

@@ -7,7 +7,7 @@ import numpy as np
 
 from urnbox.inference.kernels.aside import compile_aside, wait_for
 from urnbox.inference.kernels.elementwise import move_address
-from urnbox.inference.kernels.jit import compile_as_annotated
+from urnbox.inference.kernels.jit import address, compile_as_annotated
 from urnbox.inference.kernels.lanes import padded
 from urnbox.inference.mcmc.blocked import nodes
 from urnbox.inference.mcmc.blocked.hamiltonian import MOST_STEPS, hamiltonian_move
@@ -72,6 +72,12 @@ def _population_move(model: Model) -> Callable[..., None] | None:
     return hamiltonian_move if isinstance(model.population, Gaussian) else nodes.move_over_nodes
 
 
+def loops_for(model: Model) -> list[Callable[..., None]]:
+    """Give the sampler's compiled functions that a model needs, apart from its own equations."""
+    move = _population_move(model)
+    return [advance, move] if move else [advance]
+
+
 class BlockedSampler:
     """The chains of one model. ``start`` places them, and ``adopt`` gives them a tuning.
 
@@ -93,7 +99,7 @@ class BlockedSampler:
         self.people, self.effects = model.population.n_participants, len(model.population.effects)
         self._move = _population_move(model)
         self.has_nodes = self._move is nodes.move_over_nodes
-        compile_aside(advance, *([self._move] if self._move else []))
+        compile_aside(loops_for(model))
         self.target = make_target(model, _declared_moves(model), self.has_nodes)
         self.kinds_of_move = DECLARED + len(self.target.declared)
         self.steps = np.full((CHAINS, 1), _FIRST_STEP)
@@ -109,7 +115,7 @@ class BlockedSampler:
         compile_as_annotated(advance)
         self.plan = Plan(
             self._moves(tuning.turns),
-            compile_as_annotated(move) if move else 0,
+            address(move) if move else 0,
             padded(tuning.quadratic),
             tuning.dynamics,
             np.ascontiguousarray(np.concatenate([lattice(self.effects, count) for count in nodes.COUNTS])),
@@ -157,11 +163,12 @@ class BlockedSampler:
 
     @property
     def cost(self) -> float:
-        """The same in entries of the likelihood. Budgets use it, as seconds vary."""
+        """A sweep's whole work, in entries of the likelihood. Budgets use it, as seconds vary."""
         entries = self.target.entries
         states = entries.tables.shape[2] * entries.block_cell.size
         each = entries.step.size + states // _STATES_PER_ENTRY + 3 * self.people * self.effects + 100
-        return self.likelihoods * each
+        further = self._slowest[0].plan.participant_moves.size * self.tuning.slowest.size / self.people
+        return (self.likelihoods + further) * each
 
     def run(self, count: int, thin: int = 1, gain: float = 0.0) -> Draws:
         """Advance every chain, and give ``count`` draws of each. Steps adapt unless ``gain`` is zero."""

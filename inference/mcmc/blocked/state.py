@@ -8,17 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from urnbox.inference.kernels.arrays import Cube, Cubes, IndexMatrix, Indices, Matrix, Vector
-from urnbox.inference.kernels.entries import Entries, lay_out_observed
-from urnbox.inference.kernels.jit import inner, kernel, subroutine
+from urnbox.inference.kernels.entries import Entries, Work, lay_out_observed
+from urnbox.inference.kernels.jit import address, inner, kernel, subroutine
 from urnbox.inference.kernels.lanes import LANES, aligned_zeros, padded
 from urnbox.inference.kernels.likelihood import (
     Compiled,
-    Work,
     by_cell,
     compiled,
-    compiled_in_lanes,
-    compiled_slopes,
     fill_theta,
+    printed,
+    printed_slopes,
     slopes_by_cell,
     workspace,
 )
@@ -155,8 +154,8 @@ def make_target(model: Model, declared: np.ndarray, has_nodes: bool) -> Target:
     population = model.population
     return Target(
         compiled(model),
-        compiled_in_lanes(model) if has_nodes else 0,
-        compiled_slopes(model) if population.hyperparameters else 0,
+        address(printed(model).by_cell_in_lanes) if has_nodes else 0,
+        address(printed_slopes(model).by_entry) if population.hyperparameters else 0,
         lay_out_observed(model, model.trials).entries,
         compiled_density(population),
         declared,

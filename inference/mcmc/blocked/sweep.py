@@ -28,7 +28,9 @@ def _copy_person(source: Point, i: int, destination: Point, j: int) -> None:
 
 
 @kernel
-def advance(everyone: Group, slowest: Group, thin: int, gain: float, draws: Draws, rng: np.random.Generator) -> None:
+def advance(
+    everyone: Group, slowest: Group, thin: int, gain: float, draws: Draws, rng: np.random.Generator
+) -> None:
     """Fill the arrays of draws, with ``thin`` sweeps for each. The step size adapts unless ``gain`` is zero.
 
     A sweep moves the slowest participants, then all of them, and then the population. That move is called by

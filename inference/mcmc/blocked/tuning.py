@@ -74,6 +74,11 @@ def _favour_the_slowest(sampler: BlockedSampler, tuning: Tuning, lags: np.ndarra
     return tuning._replace(slowest=slowest, further_turns=turns, lags=lags)
 
 
+def _turns_for_all(sampler: BlockedSampler, lag: float) -> int:
+    """Go half of the way, on a log scale, to the turns at which people would keep up with the population."""
+    return int(np.clip(round(sampler.tuning.turns * lag**0.5), _least_turns(sampler), _MOST_TURNS))
+
+
 def _retune(sampler: BlockedSampler, draws: Draws, sweeps: int) -> bool:
     """Learn from the last ``sweeps``, and tell whether those were enough. People who lag get more turns."""
     population = _ess(draws.hyperparameters).min(initial=np.inf)
@@ -81,8 +86,7 @@ def _retune(sampler: BlockedSampler, draws: Draws, sweeps: int) -> bool:
     tuning = _favour_the_slowest(sampler, learn(sampler, draws), min(population, np.median(people)) / people)
     others = np.delete(people, tuning.slowest).min()
     if tuning.moves_population:
-        turns = round(tuning.turns * (population / others) ** 0.5)
-        tuning = tuning._replace(turns=int(np.clip(turns, _least_turns(sampler), _MOST_TURNS)))
+        tuning = tuning._replace(turns=_turns_for_all(sampler, population / others))
     sampler.adopt(tuning)
     sampler.sweeps_per_draw = CHAINS * sweeps / min(population, others)
     return min(population, others) >= _ENOUGH_TO_TUNE

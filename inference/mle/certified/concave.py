@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from urnbox.inference.kernels.jit import inline, inner, jit
+from urnbox.inference.kernels import arrays
+from urnbox.inference.kernels.jit import inline, inner
 from urnbox.inference.mle.certified.cones import Plane, clip, copy_rows, side
 from urnbox.inference.mle.certified.projection import Symmetric, Vector, dot, plus, project, row
 
@@ -27,19 +28,18 @@ class Workspace(NamedTuple):
     Functions take the number of entries in use as ``m``, and that of a cone's generators as ``n``.
     """
 
-    state: np.ndarray  # by entry: its row of the cones' slopes
-    taken: np.ndarray  # entry × action: how often
-    offered: np.ndarray  # by entry: the number of actions
-    slope: np.ndarray  # entry × action × φ
-    alive: np.ndarray  # entry × action: on offer, and not ruled out at infinity
-    residual: np.ndarray  # entry × action: observed less expected counts
-    escape: np.ndarray  # the corners of the directions that lead to infinity
-    polygon: np.ndarray
-    spare: np.ndarray
-    weight: np.ndarray
+    state: arrays.Indices  # by entry: its row of the cones' slopes
+    taken: arrays.Matrix  # entry × action: how often
+    offered: arrays.Indices  # by entry: the number of actions
+    slope: arrays.Cube  # entry × action × φ
+    alive: arrays.FlagMatrix  # entry × action: on offer, and not ruled out at infinity
+    residual: arrays.Matrix  # entry × action: observed less expected counts
+    escape: arrays.Matrix  # the corners of the directions that lead to infinity
+    polygon: arrays.Matrix
+    spare: arrays.Matrix
+    weight: arrays.Vector
 
 
-@jit
 def new_workspace(entries: int, generators: int) -> Workspace:
     width = generators + 32
     return Workspace(

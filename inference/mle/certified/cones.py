@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from urnbox.inference.kernels import arrays
 from urnbox.inference.kernels.jit import inline, inner, jit
 from urnbox.models.rules.geometry import NOISE, ROUNDING, LinearPieces
 
@@ -18,11 +19,11 @@ type Plane = tuple[float, float, float, float]
 class Cones(NamedTuple):
     """Each parameter, as the rule takes it, is a ratio of two linear forms in z."""
 
-    slopes: np.ndarray  # (setting, state) × action 1 or 2 × φ × piece: logits less that of action 0
-    ratios: np.ndarray  # parameter × (numerator, denominator) × z
-    generators: np.ndarray  # cone × generator × z; the first is the apex, or zero if there is none
-    size: np.ndarray  # by cone: the number of its generators, or 0 if it is empty
-    piece: np.ndarray  # by cone
+    slopes: arrays.Cubes  # (setting, state) × action 1 or 2 × φ × piece: logits less that of action 0
+    ratios: arrays.Cube  # parameter × (numerator, denominator) × z
+    generators: arrays.Cube  # cone × generator × z; the first is the apex, or zero if there is none
+    size: arrays.Indices  # by cone: the number of its generators, or 0 if it is empty
+    piece: arrays.Indices  # by cone
 
 
 def pyramids(pieces: LinearPieces) -> Cones:

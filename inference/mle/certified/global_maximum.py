@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from urnbox.inference.kernels.jit import inner, jit
+from urnbox.inference.kernels import arrays
+from urnbox.inference.kernels.jit import inner, jit, kernel
 from urnbox.inference.mle.certified.concave import Workspace, climb, enter, new_workspace
 from urnbox.inference.mle.certified.cones import Cones
 from urnbox.inference.mle.certified.maximisers import level_set, never_errs, parameter_range
 from urnbox.inference.mle.certified.projection import Vector, dot, plus, row
-from urnbox.inference.mle.maximiser import AT_INFINITY, ATTAINED, NEVER_ERRS
+from urnbox.inference.mle.maximiser import AT_INFINITY, ATTAINED, NEVER_ERRS, Maxima
 from urnbox.models.trials import CONTINUE
 
 _LEVEL = 1e-11  # A tangent that rises less along a direction counts as flat.
@@ -24,10 +25,10 @@ _TIE = 1e-8  # Log-likelihoods this close count as equal.
 class Counts(NamedTuple):
     """How often each action was taken in each state that a cell visited."""
 
-    cell_start: np.ndarray  # cell c has the entries from cell_start[c] up to cell_start[c + 1]
-    state: np.ndarray  # by entry: its row of the cones' slopes
-    offered: np.ndarray  # by entry: the number of actions
-    taken: np.ndarray  # entry × action
+    cell_start: arrays.Indices  # cell c has the entries from cell_start[c] up to cell_start[c + 1]
+    state: arrays.Indices  # by entry: its row of the cones' slopes
+    offered: arrays.Indices  # by entry: the number of actions
+    taken: arrays.Matrix  # entry × action
 
 
 @jit
@@ -151,23 +152,34 @@ def _describe(
     return kind
 
 
-@jit
-def global_maxima(
-    cones: Cones, counts: Counts, start: np.ndarray, describe: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+@kernel
+def search_cells(
+    cones: Cones,
+    counts: Counts,
+    start: arrays.Vector,
+    describe: bool,
+    work: Workspace,
+    waiting: arrays.Flags,
+    tangent: arrays.Matrix,
+    found: Maxima,
+) -> None:
+    for cell in range(found.loglik.size):
+        m = _load(work, counts, cell)
+        loglik, winner, x = _search(cones, work, m, start, waiting, tangent)
+        found.loglik[cell] = loglik
+        if describe:
+            found.kind[cell] = _describe(cones, work, m, loglik, winner, x, found.ends[cell], found.at[cell])
+
+
+def global_maxima(cones: Cones, counts: Counts, start: np.ndarray, describe: bool) -> Maxima:
     """Give each cell's supremum and, if asked, its kind, the parameters' ranges and a maximiser.
 
     A maximiser, like ``start``, is a position φ, a direction in which to leave it for infinity, and a cone.
     """
     cells = counts.cell_start.size - 1
-    loglik, kind, at = np.zeros(cells), np.zeros(cells, np.int64), np.zeros((cells, 7))
-    ends = np.full((cells, len(cones.ratios), 2), math.inf)
-    ends[:, :, 1] = -math.inf
+    ends = np.full((cells, len(cones.ratios), 2), [math.inf, -math.inf])
+    found = Maxima(np.zeros(cells), np.zeros(cells, np.int64), ends, np.zeros((cells, 7)))
     work = new_workspace(min(len(cones.slopes), counts.state.size), cones.generators.shape[1])
     waiting, tangent = np.zeros(cones.size.size, np.bool_), np.zeros((3, cones.slopes.shape[3]))
-    for cell in range(cells):
-        m = _load(work, counts, cell)
-        loglik[cell], winner, x = _search(cones, work, m, start, waiting, tangent)
-        if describe:
-            kind[cell] = _describe(cones, work, m, loglik[cell], winner, x, ends[cell], at[cell])
-    return loglik, kind, ends, at
+    search_cells(cones, counts, start, describe, work, waiting, tangent, found)
+    return found

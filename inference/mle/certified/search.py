@@ -35,8 +35,8 @@ class ConeSearch(Maximiser):
         return tally(self._states(trials), self.actions, trials.cell, trials.stimuli.first, steps, last)
 
     def fit(self, trials: Trials, start: np.ndarray | None = None, ranges: bool = True) -> Maxima:
-        return Maxima(
-            *global_maxima(self.cones, self._counts(trials), np.zeros(7) if start is None else start, ranges)
+        return global_maxima(
+            self.cones, self._counts(trials), np.zeros(7) if start is None else start, ranges
         )
 
     def profile(self, trials: Trials, at: np.ndarray, parameter: int) -> Callable[[float], float]:
@@ -44,7 +44,7 @@ class ConeSearch(Maximiser):
 
         def greatest(u: float) -> float:
             cones = with_value(self.cones, parameter, self.axes[parameter].value(u))
-            return float(global_maxima(cones, counts, at, False)[0][0])
+            return float(global_maxima(cones, counts, at, False).loglik[0])
 
         return greatest
 
