@@ -12,6 +12,7 @@ from studies import clinical_study, real_beads, real_boxes, real_reports
 
 import urnbox
 from urnbox.inference.mcmc.blocked import dynamics, nodes, proposals, sampler, state, tuning
+from urnbox.inference.mcmc.blocked.proposals import fit_quadratics
 from urnbox.inference.mcmc.sampling import sample
 
 _SEEDS = 1, 2, 3
@@ -49,6 +50,10 @@ def _with_fixed_turns() -> AbstractContextManager[Any]:
     return patch.object(tuning, "_turns_for_all", lambda own, _: tuning._least_turns(own))
 
 
+def _not_stiff(*draws: np.ndarray, stiff: bool) -> np.ndarray:
+    return fit_quadratics(*draws, stiff=False)
+
+
 def _unbent(draws: np.ndarray) -> np.ndarray:
     return np.array([draws.mean(axis=0), 100 * draws.std(axis=0) + 1e-9])
 
@@ -65,8 +70,9 @@ VARIANTS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
         sampler, "_population_move", lambda _: nodes.move_over_nodes
     ),
     "no quadratics": lambda: _with_plan(lambda plan: plan._replace(quadratic=0 * plan.quadratic)),
-    "z held still": lambda: _with_dynamics(lambda found: {"pace": 0 * found.pace}),
-    "nobody stays put": lambda: _with_dynamics(lambda found: {"steep": found.steep + np.inf}),
+    "no stiffening": lambda: patch.object(proposals, "fit_quadratics", _not_stiff),
+    "z held still": lambda: _with_dynamics(lambda _: {"pace": 0.0}),
+    "nobody stays put": lambda: _with_dynamics(lambda _: {"steep": np.inf}),
     "no widening": lambda: patch.object(dynamics, "_widened", lambda metric, _: metric),
     "one duration": lambda: _with_dynamics(lambda _: {"duration": 3.0}),
     "sds as logs": _with_sds_as_logs,

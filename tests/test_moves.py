@@ -94,7 +94,7 @@ def test_each_move_of_the_population_gives_the_posterior_of_quadrature(exact, mo
 def test_people_who_stay_put_leave_the_posterior_as_it_is(exact):
     """At this limit about half of them do, and many trajectories are refused for changing who."""
     sampler = tuned(urnbox.build(STUDY, "grether", **ROBUST))
-    sampler.plan.dynamics.steep[:] = 0.3
+    sampler.adopt(sampler.tuning._replace(dynamics=sampler.tuning.dynamics._replace(steep=0.3)))
     draws = sampler.run(50_000, thin=3).hyperparameters
     assert 0.1 < (np.diff(draws[..., 0], axis=1) != 0).mean() < 0.5
     found, error = moments(draws)

@@ -36,13 +36,13 @@ _TYPICAL, _CARRIED = 1, 2  # The rows of ``scratch.rows`` that are 1 for such pe
 def _is_gentle(plan: Plan, chain: Chain, b: int) -> float:
     """Give 1 unless the slope of her log-likelihood, by z, is far steeper than her guide expects."""
     root, slope = in_lanes(chain.guides.root[0]), in_lanes(chain.scratch.carried[SLOPE])
-    squares = 0.0
+    squares = 0.0 * root[0, 0, b]  # It must start in lanes, or numba cannot type the comparison.
     for d in range(len(slope)):
         total = 0.0
         for j in range(d, len(slope)):
             total += root[j, d, b] * slope[j, b]
         squares += total * total
-    return where(squares < in_lanes(plan.dynamics.steep)[b], 1.0, 0.0)
+    return where(squares < plan.dynamics.steep, 1.0, 0.0)
 
 
 @inner
@@ -79,10 +79,10 @@ def can_return(plan: Plan, chain: Chain) -> bool:
 @subroutine
 def push(dynamics: Dynamics, chain: Chain, time: float) -> float:
     """Let the force act on the momenta, and give their kinetic energy."""
-    state, pace, energy = in_lanes(chain.scratch.carried), in_lanes(dynamics.pace), 0.0
-    for d in range(len(pace)):
-        for b in range(pace.shape[1]):
-            state[MOMENTUM, d, b] += time * pace[d, b] * state[FORCE, d, b]
+    state, energy = in_lanes(chain.scratch.carried), 0.0
+    for d in range(state.shape[1]):
+        for b in range(state.shape[2]):
+            state[MOMENTUM, d, b] += time * dynamics.pace * state[FORCE, d, b]
             energy += state[MOMENTUM, d, b] * state[MOMENTUM, d, b]
     return lane_sum(energy) / 2
 
@@ -90,12 +90,11 @@ def push(dynamics: Dynamics, chain: Chain, time: float) -> float:
 @inner
 def rotate(dynamics: Dynamics, chain: Chain, time: float) -> None:
     """Move each z and its momentum as a standard normal density would, by an angle of about ``time``."""
-    state, pace = in_lanes(chain.scratch.carried), in_lanes(dynamics.pace)
-    for d in range(len(pace)):
-        for b in range(pace.shape[1]):
-            half, z, momentum = pace[d, b] * (time / 2), state[Z, d, b], state[MOMENTUM, d, b]
-            scale = 1 / (1 + half * half)
-            cosine, sine = (1 - half * half) * scale, 2 * half * scale
+    state, half = in_lanes(chain.scratch.carried), dynamics.pace * time / 2
+    cosine, sine = (1 - half * half) / (1 + half * half), 2 * half / (1 + half * half)
+    for d in range(state.shape[1]):
+        for b in range(state.shape[2]):
+            z, momentum = state[Z, d, b], state[MOMENTUM, d, b]
             state[Z, d, b], state[MOMENTUM, d, b] = cosine * z + sine * momentum, cosine * momentum - sine * z
 
 

@@ -2,21 +2,22 @@
 
 import numpy as np
 
-from urnbox.inference.kernels.lanes import padded
 from urnbox.inference.mcmc.blocked.state import Dynamics
 
 _DURATIONS = 1.6, 4.5  # The shortest is a quarter of the way round a standard normal density.
 _AT_FULL_PACE = 100  # People.
-_STEEP, _STEEP_PER_MISFIT = 100, 50  # Squared slopes by z. Under an exact guide they are about 1 an effect.
+_PACE = 0.6  # Of z, beside the hyperparameters.
+_STEEP = 100.0  # A squared slope by z. On average it is at most 1 an effect.
 _MOST_WIDENING = 3
 _LEAST_MASS = 1e-12
 _UNCLIPPED = 0.7  # The share of gradients that count in full for the mass matrix.
 
 
-def first_dynamics(sds: np.ndarray, spreads: np.ndarray, effects: int, people: int) -> Dynamics:
+def first_dynamics(sds: np.ndarray, spreads: np.ndarray, people: int) -> Dynamics:
     """Move the sds as logs, as far as if each participant gave one exact value. The people keep their z."""
-    metric, still = np.diag(spreads) / people**0.5, padded(np.zeros((effects, people)))
-    return Dynamics(sds, np.full(spreads.size, -10.0), metric, _DURATIONS[0], still, still[0] + np.inf)
+    return Dynamics(
+        sds, np.full(spreads.size, -10.0), np.diag(spreads) / people**0.5, _DURATIONS[0], 0.0, np.inf
+    )
 
 
 def _fit_metric(forces: np.ndarray) -> np.ndarray:
@@ -46,10 +47,7 @@ def _widened(metric: np.ndarray, positions: np.ndarray) -> np.ndarray:
     return np.linalg.cholesky(root @ root.T)
 
 
-def fit_dynamics(
-    sds: np.ndarray, hyperparameters: np.ndarray, gradient: np.ndarray, misfit: np.ndarray
-) -> Dynamics:
-    """``misfit`` is the mean square of the force that her quadratic leaves, as effect × participant."""
+def fit_dynamics(sds: np.ndarray, hyperparameters: np.ndarray, gradient: np.ndarray, people: int) -> Dynamics:
     log_unit, positions, forces = (
         np.median(hyperparameters, axis=0),
         hyperparameters.copy(),
@@ -61,7 +59,6 @@ def fit_dynamics(
     metric = _fit_metric(forces)
     # With poor guides the posterior is wider than the masses suggest, and takes longer to cross.
     duration = (positions.var(axis=0) / np.square(metric).sum(axis=1)).max().clip(*_DURATIONS)
-    # The people's errors in the energy add up, so each moves slowly if she fits badly or is one of many.
-    pace = min(1, _AT_FULL_PACE / misfit.shape[1]) ** 0.5 / (1 + 2 * misfit)
-    steep = _STEEP + _STEEP_PER_MISFIT * misfit.sum(axis=0)
-    return Dynamics(sds, log_unit, _widened(metric, positions), float(duration), padded(pace), padded(steep))
+    # The people's errors in the energy add up, so each moves slowly if she is one of many.
+    pace = _PACE * min(1, _AT_FULL_PACE / people) ** 0.5
+    return Dynamics(sds, log_unit, _widened(metric, positions), float(duration), pace, _STEEP)

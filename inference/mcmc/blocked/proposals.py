@@ -86,10 +86,11 @@ def as_guides(fitted: Sequence[Gaussians]) -> Guides:
     return Guides._make(padded(np.moveaxis(part, 1, -1), repeat=True) for part in parts)
 
 
-def fit_quadratics(x: np.ndarray, slopes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Regress the slopes of each one's log-likelihood on her effects, both standardised.
+def fit_quadratics(x: np.ndarray, slopes: np.ndarray, weights: np.ndarray, stiff: bool) -> np.ndarray:
+    """Give ``Plan.quadratic``, by regressing the slopes of each one's log-likelihood on her effects.
 
-    Give ``Plan.quadratic``, and the mean squares of the residuals as effect × participant.
+    A ``stiff`` curvature has the residuals' covariance added, which makes it a Fisher information. Someone
+    whose likelihood has walls or kinks then follows a trajectory less, and so does not hold it back.
     """
     own, weights = fit_gaussians(x, weights), weights[:, None]
     z, slopes = own.standardised(x), np.linalg.inv(own.root) @ slopes
@@ -99,10 +100,12 @@ def fit_quadratics(x: np.ndarray, slopes: np.ndarray, weights: np.ndarray) -> tu
     # Where the likelihood is convex it counts as flat, so that every guide is proper.
     values, vectors = np.linalg.eigh((products + products.mT) / -2)
     curvature = (vectors * values.clip(0)[:, None]) @ vectors.mT
-    misfit = (np.square(slopes - mean + curvature @ z) * weights).sum(axis=2)
+    if stiff:
+        residuals = slopes - mean + curvature @ z
+        curvature += (residuals * weights) @ residuals.mT
     precision = own.root @ curvature @ own.root.mT
     shift = own.root @ mean + precision @ own.mean
-    return np.moveaxis(np.concatenate([precision, shift], axis=2), 0, -1), misfit.T
+    return np.moveaxis(np.concatenate([precision, shift], axis=2), 0, -1)
 
 
 def fit_straightening(hyperparameters: np.ndarray) -> np.ndarray:

@@ -66,8 +66,8 @@ class Dynamics(NamedTuple):
     log_unit: Vector  # by hyperparameter
     metric: Matrix  # the Cholesky factor of the inverse mass matrix
     duration: float
-    pace: Matrix  # effect × participant: how fast each z moves
-    steep: Vector  # by participant: the squared slope of her log-likelihood, by z, beyond which she stays put
+    pace: float  # how fast the participants' z move
+    steep: float  # the squared slope of her log-likelihood, by z, beyond which a person stays put
 
 
 class Plan(NamedTuple):

@@ -44,12 +44,13 @@ def learn(sampler: BlockedSampler, draws: Draws) -> Tuning:
         return tuning
     typical = 1 - population.p_atypical(hyperparameters[rows], effects)
     slopes = np.ascontiguousarray(sampler.slopes(effects).T)
-    quadratic, misfit = proposals.fit_quadratics(x, slopes, typical.T)
-    tuning = tuning._replace(quadratic=quadratic)
+    tuning = tuning._replace(
+        quadratic=proposals.fit_quadratics(x, slopes, typical.T, stiff=not sampler.has_nodes)
+    )
     if not tuning.moves_population:
         return tuning
     if not sampler.has_nodes:
-        dynamics = fit_dynamics(tuning.dynamics.sds, hyperparameters, flat(draws.gradient), misfit)
+        dynamics = fit_dynamics(tuning.dynamics.sds, hyperparameters, flat(draws.gradient), sampler.people)
         return tuning._replace(dynamics=dynamics)
     shift, scale = straightening = proposals.fit_straightening(hyperparameters)
     guides = proposals.fit_whole_and_parts(np.arcsinh((hyperparameters - shift) / scale).T[None], 3)
@@ -146,7 +147,7 @@ def _first_tuning(sampler: BlockedSampler, wide: np.ndarray, drawn: np.ndarray) 
         moves_population=False,
         guides=(proposals.fit_gaussians(drawn.T),) * 4,
         quadratic=np.zeros((effects, effects + 1, people)),
-        dynamics=first_dynamics(sds, spreads, effects, people),
+        dynamics=first_dynamics(sds, spreads, people),
         straightening=np.array([wide, 100 * spreads]),
         of_hyperparameters=[proposals.Gaussians(np.zeros((1, wide.size, 1)), 100 * np.eye(wide.size)[None])],
     )
