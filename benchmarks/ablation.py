@@ -8,6 +8,7 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 from studies import clinical_study, real_beads, real_boxes, real_reports
 
 import urnbox
@@ -58,26 +59,40 @@ def _unbent(draws: np.ndarray) -> np.ndarray:
     return np.array([draws.mean(axis=0), 100 * draws.std(axis=0) + 1e-9])
 
 
-VARIANTS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
+def _as_one(x: np.ndarray) -> tuple[proposals.Gaussians, ...]:
+    return (proposals.fit_gaussians(x),) * 2
+
+
+type Variants = dict[str, Callable[[], AbstractContextManager[Any]]]
+_OF_ALL: Variants = {
     "whole": nullcontext,
     "no JUMP": lambda: _without_moves(lambda kind: kind == state.JUMP),
     "no SWAP": lambda: _without_moves(lambda kind: kind == state.SWAP),
     "no WALK": lambda: _without_moves(lambda kind: kind == state.WALK),
-    "no declared moves": lambda: _without_moves(lambda kind: kind >= state.DECLARED),
+    "no quadratics": lambda: _with_plan(lambda plan: plan._replace(quadratic=0 * plan.quadratic)),
+    "no population guide": lambda: _with_plan(lambda plan: plan._replace(quadratic=plan.quadratic[[0, 0]])),
+    "no core and tail": lambda: patch.object(proposals, "fit_core_and_tail", _as_one),
     "no turns for the slowest": lambda: patch.object(tuning, "_WORK_FOR_SLOWEST", 0),
     "fixed turns for all": _with_fixed_turns,
+}
+_OF_DECLARED: Variants = {"no declared moves": lambda: _without_moves(lambda kind: kind >= state.DECLARED)}
+_OF_NODES: Variants = {"no straightening": lambda: patch.object(proposals, "fit_straightening", _unbent)}
+_OF_TRAJECTORIES: Variants = {
     "nodes, not trajectories": lambda: patch.object(
         sampler, "_population_move", lambda _: nodes.move_over_nodes
     ),
-    "no quadratics": lambda: _with_plan(lambda plan: plan._replace(quadratic=0 * plan.quadratic)),
     "no stiffening": lambda: patch.object(proposals, "fit_quadratics", _not_stiff),
     "z held still": lambda: _with_dynamics(lambda _: {"pace": 0.0}),
     "nobody stays put": lambda: _with_dynamics(lambda _: {"steep": np.inf}),
     "no widening": lambda: patch.object(dynamics, "_widened", lambda metric, _: metric),
     "one duration": lambda: _with_dynamics(lambda _: {"duration": 3.0}),
     "sds as logs": _with_sds_as_logs,
-    "no straightening": lambda: patch.object(proposals, "fit_straightening", _unbent),
 }
+
+
+def _variants(model: urnbox.Model) -> Variants:
+    of_population = _OF_NODES if nodes.move_over_nodes in sampler.loops_for(model) else _OF_TRAJECTORIES
+    return _OF_ALL | (_OF_DECLARED if model.rule.moves else {}) | of_population
 
 
 def _models(folder: Path, data: Path) -> dict[str, urnbox.Model]:
@@ -85,33 +100,36 @@ def _models(folder: Path, data: Path) -> dict[str, urnbox.Model]:
     return {
         "urns, weighting": urnbox.build(data / "urn_boos2016.csv", "weighting", condition="PcLu"),
         "beads, net_cost": urnbox.build(beads, "net_cost", formula=both),
-        "beads, softmax": urnbox.build(beads, "softmax", formula=both),
-        "25 boxes, collapsing": urnbox.build(real_boxes(30, folder, data), "collapsing"),
+        "beads, collapsing": urnbox.build(beads, "collapsing", formula=both),
+        "25 boxes, rising_cost": urnbox.build(real_boxes(30, folder, data), "rising_cost"),
         "reports": urnbox.build(real_reports(30, folder, data), "weighted_bayes", formula="~ group"),
         "simulated, two sessions": urnbox.build(
-            clinical_study(40, folder), "net_cost", formula="~ group + score + session", joint=True
+            clinical_study(20, folder), "net_cost", formula="~ group + score + session", joint=True
         ),
     }
 
 
+def ablate(model: urnbox.Model) -> Iterator[dict[str, object]]:
+    """Give the geometric mean over seeds of the processor time, also as a multiple of the whole sampler's.
+
+    The variants take turns, so that a change in the machine's speed touches all alike.
+    """
+    runs, budget = [], None
+    for seed in _SEEDS:
+        for variant, change in _variants(model).items():
+            with change():
+                sample(model, np.random.default_rng(0), max_iterations=20)  # Compile.
+                start = time.process_time()
+                found = sample(model, np.random.default_rng(seed), max_iterations=budget)
+            budget = budget or _PATIENCE * found.iterations
+            runs.append((variant, np.log(time.process_time() - start), not found.converged))
+    by_variant = pd.DataFrame(runs, columns=["variant", "log", "failed"]).groupby("variant", sort=False)
+    seconds = np.exp(by_variant["log"].mean())
+    for variant, failed in by_variant["failed"].sum().items():
+        ratio = seconds[variant] / seconds["whole"]
+        yield {"variant": variant, "seconds": seconds[variant], "ratio": ratio, "not_converged": failed}
+
+
 def measure(folder: Path, data: Path) -> Iterator[dict[str, object]]:
-    """Give the median processor time over seeds, as a multiple of the whole sampler's."""
     for study, model in _models(folder, data).items():
-        sample(model, np.random.default_rng(0), max_iterations=400)  # Compile.
-        budget, whole = None, np.nan
-        for variant, change in VARIANTS.items():
-            seconds, posteriors = [], []
-            for seed in _SEEDS:
-                with change():
-                    start = time.process_time()
-                    posteriors.append(sample(model, np.random.default_rng(seed), max_iterations=budget))
-                    seconds.append(time.process_time() - start)
-            if budget is None:
-                budget, whole = _PATIENCE * max(p.iterations for p in posteriors), np.median(seconds)
-            yield {
-                "study": study,
-                "variant": variant,
-                "seconds": np.median(seconds),
-                "ratio": np.median(seconds) / whole,
-                "not_converged": sum(not p.converged for p in posteriors),
-            }
+        yield from ({"study": study} | row for row in ablate(model))

@@ -13,6 +13,7 @@ import threading
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from numbers import Real
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -128,7 +129,7 @@ def _fingerprint(function: Callable[..., Any]) -> str | None:
         return None  # A user's function may depend on values that no hash of ours can see.
     digest = hashlib.sha256(source.read_bytes() + _TOOLS)
     for name, value in sorted(function.__globals__.items()):
-        if isinstance(value, int | float):
+        if isinstance(value, Real):
             digest.update(f"{name}={value}".encode())
         elif isinstance(value, numba.core.dispatcher.Dispatcher) and value.__module__ != function.__module__:
             digest.update(_fingerprints.get(value.__module__, "").encode())

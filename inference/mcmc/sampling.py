@@ -22,6 +22,7 @@ _FAR_SHORT = 3  # Chains that would have to grow by more than this factor are tu
 _BUDGET_COST, _BUDGET_LIMITS = 5e10, (20_000, 400_000)
 _LEAST_DRAWS = 500  # Of one chain.
 _HEADROOM = 1.4  # R-hat ≤ 1.01 in hundreds of quantities takes more draws than the ESS alone asks for.
+_FIRST_RUN = 3  # At most so many times as long as warm-up, whose estimate of the ESS is rough.
 _FEWEST_DRAWS = 8  # In one run between checks.
 _GROWTH_LIMITS = 1.3, 2  # On the factor by which the chains grow after a failed check.
 _ROUGH_R_HAT = 1.05
@@ -115,7 +116,7 @@ def _converge(sampler: BlockedSampler, goal: Goal, sweeps: int, budget: int) -> 
             # The chains have met a corner that warm-up missed, so these draws become warm-up too.
             if not review(sampler, draws, length):
                 settle(sampler, WEIGHING_WINDOW, sampler.sweeps + length)
-            draws, thin, sweeps, dropped = sampler.run(0), 1, length, dropped + length
+            draws, thin, sweeps, dropped = sampler.run(0), 1, dropped + length, dropped + length
         else:
             sweeps = math.ceil(length * (np.clip(growth, *_GROWTH_LIMITS) - 1))
 
@@ -144,7 +145,8 @@ def sample(
     goal = Goal(
         functools.partial(diagnose_reported, model), min_ess, R_HAT_LIMIT, max(_LEAST_DRAWS, int(min_ess))
     )
-    return _converge(sampler, goal, math.ceil(_HEADROOM * min_ess * sampler.sweeps_per_draw / CHAINS), budget)
+    expected = _HEADROOM * min_ess * sampler.sweeps_per_draw / CHAINS
+    return _converge(sampler, goal, math.ceil(min(expected, effort * _FIRST_RUN * sampler.sweeps)), budget)
 
 
 def sample_roughly(

@@ -17,6 +17,7 @@ from urnbox.inference.kernels.population_density import add_gradient, add_slopes
 from urnbox.inference.kernels.vector_math import exp, log
 from urnbox.inference.mcmc.blocked.guides import placed, standardise
 from urnbox.inference.mcmc.blocked.state import (
+    FOLLOWING,
     Chain,
     Dynamics,
     Plan,
@@ -35,7 +36,7 @@ _TYPICAL, _CARRIED = 1, 2  # The rows of ``scratch.rows`` that are 1 for such pe
 @subroutine
 def _is_gentle(plan: Plan, chain: Chain, b: int) -> float:
     """Give 1 unless the slope of her log-likelihood, by z, is far steeper than her guide expects."""
-    root, slope = in_lanes(chain.guides.root[0]), in_lanes(chain.scratch.carried[SLOPE])
+    root, slope = in_lanes(chain.guides.root[FOLLOWING]), in_lanes(chain.scratch.carried[SLOPE])
     squares = 0.0 * root[0, 0, b]  # It must start in lanes, or numba cannot type the comparison.
     for d in range(len(slope)):
         total = 0.0
@@ -60,7 +61,7 @@ def pick_up(target: Target, plan: Plan, chain: Chain, rng: np.random.Generator) 
         chance = exp(log_gaussian(scratch.at, x, b, z) - in_lanes(now.log_density)[b])
         typical[b] = where(typical[b] < chance, in_lanes(target.density.present)[b], 0.0)
         carried[b] = typical[b] * _is_gentle(plan, chain, b)
-        standardise(chain.guides, 0, b, x, z)
+        standardise(chain.guides, FOLLOWING, b, x, z)
         for d in range(z.size):
             state[Z, d, b] = where(carried[b] > 0, z[d], 0.0)
             state[MOMENTUM, d, b] *= carried[b]
@@ -111,7 +112,11 @@ def _differentiate(chain: Chain, b: int, typical: float, carried: float, deviati
     Y comes from the derivative of a Cholesky factor (Murray 2016).
     """
     scratch, at, size = chain.scratch, chain.scratch.at, deviation.size
-    moments, root, state = in_lanes(at.moments), in_lanes(chain.guides.root[0]), in_lanes(scratch.carried)
+    moments, root, state = (
+        in_lanes(at.moments),
+        in_lanes(chain.guides.root[FOLLOWING]),
+        in_lanes(scratch.carried),
+    )
     t, v, n = in_lanes(scratch.vectors[1]), in_lanes(scratch.vectors[2]), in_lanes(scratch.vectors[3])
     first, half = in_lanes(scratch.vectors[4]), in_lanes(scratch.vectors[5])
     second = in_lanes(scratch.products)
@@ -136,7 +141,7 @@ def _differentiate(chain: Chain, b: int, typical: float, carried: float, deviati
             half[c] += t[c] * earlier
             earlier += root[d, c, b] * state[Z, c, b]
         v[d] = later * moments[size + d, b]
-        n[d] = (in_lanes(chain.guides.mean)[0, d, b] - moments[d, b]) * moments[size + d, b]
+        n[d] = (in_lanes(chain.guides.mean)[FOLLOWING, d, b] - moments[d, b]) * moments[size + d, b]
         first[d] = typical * deviation[d] + where(carried > 0, v[d], 0.0)
         for j in range(d + 1):
             total = 0.0
@@ -157,7 +162,7 @@ def carry(target: Target, chain: Chain) -> None:
         for d in range(z.size):
             z[d] = in_lanes(scratch.carried)[Z, d, b]
         for d in range(z.size):
-            x[d, b] = where(carried[b] > 0, placed(chain.guides, 0, b, z, d), x[d, b])
+            x[d, b] = where(carried[b] > 0, placed(chain.guides, FOLLOWING, b, z, d), x[d, b])
     update_likelihood_and_slope(target, chain.new, scratch, scratch.carried[SLOPE])
 
 
@@ -173,7 +178,7 @@ def people_density(target: Target, chain: Chain) -> float:
     for b in range(carried.size):
         own = log_gaussian(scratch.at, in_lanes(new.random_effects), b, deviation)
         _differentiate(chain, b, typical[b], carried[b], deviation)
-        moving = in_lanes(new.log_likelihood)[b] - log(in_lanes(chain.guides.height)[0, b])
+        moving = in_lanes(new.log_likelihood)[b] - log(in_lanes(chain.guides.height)[FOLLOWING, b])
         score += lane_sum(where(typical[b] > 0, own, 0.0) + where(carried[b] > 0, moving, 0.0))
         people += lane_sum(typical[b])
     add_gradient(target.density, scratch.at, people, new.gradient, scratch.vectors[0])

@@ -22,8 +22,8 @@ def logistic(u: float) -> float:
 
 
 @inner
-def _follow(at: Location, quadratic: np.ndarray, b: int, guides: Guides, spare: np.ndarray) -> None:
-    """Set the first guide to the population's Gaussian times the exponential of her quadratic."""
+def _follow(at: Location, quadratic: np.ndarray, g: int, b: int, guides: Guides, spare: np.ndarray) -> None:
+    """Set a guide to the population's Gaussian times the exponential of her quadratic."""
     size, moments, terms = len(at.root), in_lanes(at.moments), in_lanes(quadratic)
     mean, root, inverse = in_lanes(guides.mean), in_lanes(guides.root), in_lanes(guides.inverse)
     height = 1.0
@@ -32,35 +32,35 @@ def _follow(at: Location, quadratic: np.ndarray, b: int, guides: Guides, spare: 
         for j in range(size - 1, d - 1, -1):
             total = at.precision[d, j] * moments[size + d, b] * moments[size + j, b] + terms[d, j, b]
             for m in range(j + 1, size):
-                total -= inverse[0, m, d, b] * inverse[0, m, j, b]
-            inverse[0, j, d, b] = total * root[0, j, j, b] if j > d else math.sqrt(total)
-        root[0, d, d, b] = 1 / inverse[0, d, d, b]
-        height *= inverse[0, d, d, b]
+                total -= inverse[g, m, d, b] * inverse[g, m, j, b]
+            inverse[g, j, d, b] = total * root[g, j, j, b] if j > d else math.sqrt(total)
+        root[g, d, d, b] = 1 / inverse[g, d, d, b]
+        height *= inverse[g, d, d, b]
         for j in range(d + 1, size):
             total = 0.0
             for m in range(d + 1, j + 1):
-                total -= root[0, j, m, b] * inverse[0, m, d, b]
-            root[0, j, d, b] = total * root[0, d, d, b]
+                total -= root[g, j, m, b] * inverse[g, m, d, b]
+            root[g, j, d, b] = total * root[g, d, d, b]
         # Her mean is one Newton step from the population's.
         total = terms[d, size, b]
         for j in range(size):
             total -= terms[d, j, b] * moments[j, b]
         for j in range(d + 1, size):
-            total -= inverse[0, j, d, b] * spare[j]
-        spare[d] = total * root[0, d, d, b]
+            total -= inverse[g, j, d, b] * spare[j]
+        spare[d] = total * root[g, d, d, b]
     for d in range(size):
         total = moments[d, b]
         for j in range(d + 1):
-            total += root[0, d, j, b] * spare[j]
-        mean[0, d, b] = total
-    in_lanes(guides.height)[0, b] = height
+            total += root[g, d, j, b] * spare[j]
+        mean[g, d, b] = total
+    in_lanes(guides.height)[g, b] = height
 
 
 @subroutine
-def follow_all(plan: Plan, chain: Chain) -> None:
-    """Bring everyone's first guide to the located population."""
+def follow_all(plan: Plan, chain: Chain, g: int) -> None:
+    """Bring one of everyone's first two guides to the located population."""
     for b in range(in_lanes(chain.now.log_density).size):
-        _follow(chain.scratch.at, plan.quadratic, b, chain.guides, in_lanes(chain.scratch.vectors[0]))
+        _follow(chain.scratch.at, plan.quadratic[g], g, b, chain.guides, in_lanes(chain.scratch.vectors[0]))
 
 
 @subroutine

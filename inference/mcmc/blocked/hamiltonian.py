@@ -11,7 +11,7 @@ from urnbox.inference.kernels.jit import inner, subroutine
 from urnbox.inference.kernels.population_density import locate, log_prior
 from urnbox.inference.mcmc.blocked.carrying import can_return, carry, people_density, pick_up, push, rotate
 from urnbox.inference.mcmc.blocked.guides import follow_all
-from urnbox.inference.mcmc.blocked.state import Chain, Dynamics, Plan, Target, copy
+from urnbox.inference.mcmc.blocked.state import FOLLOWING, Chain, Dynamics, Plan, Target, copy
 
 MOST_STEPS = 40  # Of a trajectory.
 _ACCEPT = 0.75  # The acceptance rate that warm-up aims for.
@@ -29,7 +29,7 @@ def _potential(target: Target, plan: Plan, chain: Chain, has_moved: bool) -> flo
     total = log_prior(target.density, new.hyperparameters, new.gradient, chain.scratch.vectors[0])
     locate(target.density, new.hyperparameters, chain.scratch.at)
     if has_moved:
-        follow_all(plan, chain)
+        follow_all(plan, chain, FOLLOWING)
         carry(target, chain)
     total += people_density(target, chain)
     copy(new.gradient, rows[_FORCE])

@@ -17,10 +17,12 @@ from urnbox.inference.kernels.population_density import locate, log_density, log
 from urnbox.inference.kernels.vector_math import exp, log, sigmoid
 from urnbox.inference.mcmc.blocked.guides import WIDTH, follow_all, guide_density, logistic, placed, propose
 from urnbox.inference.mcmc.blocked.state import (
+    FOLLOWING,
     JUMP,
     NODES,
     SWAP,
     WALK,
+    WIDE_POSTERIOR,
     Chain,
     Plan,
     Target,
@@ -29,7 +31,7 @@ from urnbox.inference.mcmc.blocked.state import (
     spread_over_cells,
 )
 
-GUIDES, COUNTS = (0, 3), (NODES - 4, 4)
+GUIDES, COUNTS = (FOLLOWING, WIDE_POSTERIOR), (NODES - 4, 4)
 """The guide that follows the population, and her wide posterior, each give a shifted lattice of nodes."""
 _TRIES = JUMP, JUMP, SWAP, JUMP, WALK  # On one shift of the lattices.
 _LOG_LIKELIHOOD, _CUMULATIVE_WEIGHT = range(2)  # The layers of ``Ensemble.terms``.
@@ -100,7 +102,7 @@ def _weigh(target: Target, plan: Plan, chain: Chain) -> float:
     """Lay the nodes under the located population, and give the sum of the participants' log total weights."""
     scratch, nodes, terms = chain.scratch, chain.ensemble.nodes, in_lanes(chain.ensemble.terms)
     density, usual, score = in_lanes(scratch.rows[1]), in_lanes(scratch.rows[_USUAL]), 0.0
-    follow_all(plan, chain)
+    follow_all(plan, chain, FOLLOWING)
     for b in range(usual.size):
         _place(plan, chain, b)
     _likelihoods(target, chain)

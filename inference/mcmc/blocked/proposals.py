@@ -87,7 +87,7 @@ def as_guides(fitted: Sequence[Gaussians]) -> Guides:
 
 
 def fit_quadratics(x: np.ndarray, slopes: np.ndarray, weights: np.ndarray, stiff: bool) -> np.ndarray:
-    """Give ``Plan.quadratic``, by regressing the slopes of each one's log-likelihood on her effects.
+    """Give ``Tuning.quadratic``, by regressing the slopes of each one's log-likelihood on her effects.
 
     A ``stiff`` curvature has the residuals' covariance added, which makes it a Fisher information. Someone
     whose likelihood has walls or kinks then follows a trajectory less, and so does not hold it back.

@@ -38,7 +38,7 @@ _ENTRIES_PER_CALL = 5e7  # About a quarter of a second, after which Python can s
 
 
 class Tuning(NamedTuple):
-    """What warm-up learns. ``Plan`` describes the arrays."""
+    """What warm-up learns. ``Plan`` describes the last three fields."""
 
     turns: int  # of each move of the participants, in a sweep
     slowest: np.ndarray  # the rising positions of those who get further turns
@@ -46,7 +46,7 @@ class Tuning(NamedTuple):
     lags: np.ndarray  # by participant: how many times slower she has been than the population and most people
     moves_population: bool
     guides: Sequence[Gaussians]  # her core, her tail, her posterior in a wide population, and that population
-    quadratic: np.ndarray
+    quadratic: np.ndarray  # effect × (effect, then one more) × participant: A and b of log L ≈ b·x − x·A·x/2
     dynamics: Dynamics
     straightening: np.ndarray
     of_hyperparameters: Sequence[Gaussians]
@@ -109,14 +109,14 @@ class BlockedSampler:
         self.points = [make_point(*values) for values in zip(hyperparameters, random_effects, strict=True)]
 
     def adopt(self, tuning: Tuning) -> None:
-        self.tuning, guides = tuning, as_guides([tuning.guides[0], *tuning.guides])
+        self.tuning, guides = tuning, as_guides([*tuning.guides[:2], *tuning.guides])
         move = self._move if tuning.moves_population else None
         wait_for(move or advance)
         compile_as_annotated(advance)
         self.plan = Plan(
             self._moves(tuning.turns),
             address(move) if move else 0,
-            padded(tuning.quadratic),
+            padded(np.array([tuning.quadratic, 0 * tuning.quadratic])),
             tuning.dynamics,
             np.ascontiguousarray(np.concatenate([lattice(self.effects, count) for count in nodes.COUNTS])),
             tuning.straightening,

@@ -25,6 +25,8 @@ from urnbox.inference.kernels.population_density import Density, Location, compi
 from urnbox.models.model import Model
 
 NODES = 16  # Of one participant. They fill whole lanes.
+FOLLOWING, POPULATION, CORE, TAIL, WIDE_POSTERIOR, WIDE_POPULATION = np.arange(6)
+"""A participant's guides."""
 JUMP, SWAP, WALK, DECLARED = range(4)
 """The moves of the participants. Those from ``DECLARED`` on are the rule's own."""
 
@@ -46,7 +48,7 @@ class Target(NamedTuple):
 class Guides(NamedTuple):
     """Approximations to each participant's posterior, in which x = mean + root·z for a standardised z.
 
-    The first follows the hyperparameters, and the others are fixed. The matrices are lower triangular.
+    The first two follow the hyperparameters, and the others are fixed. The matrices are lower triangular.
     """
 
     mean: Cube  # guide × effect × participant
@@ -78,7 +80,7 @@ class Plan(NamedTuple):
 
     participant_moves: Indices  # those of one sweep
     population_move: int  # the address of its code, or 0
-    quadratic: Cube  # effect × (effect, then one more) × participant: A and b of log L ≈ b·x − x·A·x/2
+    quadratic: Cubes  # that of ``Tuning``, and zeros: one for each guide that follows the hyperparameters
     dynamics: Dynamics
     lattice: Matrix  # node × effect, in the unit cube; each guide's first node is the origin
     straightening: Matrix  # (shift, scale) × hyperparameter: moves are made in asinh((value − shift)/scale)

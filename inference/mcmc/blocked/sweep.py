@@ -15,7 +15,8 @@ def _take_turns(group: Group, hyperparameters: np.ndarray, rng: np.random.Genera
     density, now, scratch = group.target.density, group.chain.now, group.chain.scratch
     locate(density, hyperparameters, scratch.at)
     log_density(density, scratch.at, now.random_effects, now.log_density, scratch.vectors[0])
-    follow_all(group.plan, group.chain)
+    for g in range(len(group.plan.quadratic)):
+        follow_all(group.plan, group.chain, g)
     for kind in group.plan.participant_moves:
         move_participants(group.target, group.chain, kind, rng)
 

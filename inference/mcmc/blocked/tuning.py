@@ -16,13 +16,13 @@ from urnbox.models.errors import UrnboxError
 
 _WIDE, _NARROW = 0.99, 0.25  # The quantiles of their priors at which the sds start.
 _SHORT_WINDOW, _MOST_KEPT = 20, 150  # In sweeps, and in draws of one chain.
-_ENOUGH_TO_TUNE = 60  # Effective draws in one window.
+_ENOUGH_TO_TUNE = 30  # Effective draws in one window.
 WEIGHING_WINDOW = 160  # The sweeps that a chain needs for the mass of its mode to be estimated.
 _NEGLIGIBLE = 3.5  # In log mass: 3% of the main mode.
 _LONG_WINDOW = 100  # The sweeps after which chains that lie apart are not merely slow.
 _MOST_TURNS = 12
 _SLOWEST_SHARE = 1 / 16  # Of the participants, rounded up to whole lanes.
-_WORK_FOR_SLOWEST = 0.5  # At most, as a share of the rest of a sweep.
+_WORK_FOR_SLOWEST = 1  # At most, as a multiple of the rest of a sweep.
 _MOST_FOR_GUIDES = 150  # Draws, for each effect of a participant.
 
 
