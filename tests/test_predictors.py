@@ -139,6 +139,8 @@ def _people(score):
         ([*range(20, 60), -99, 888, 999, 999], "score", "is -99,888,999"),
         ([*range(18, 60), 99], "score", "is 99"),
         ([*np.linspace(-2, 2, 30), 25.5], "score", "is 25.5"),
+        ([*"123456789", "refused"], "score", r"'refused' for participant '9'.*--missing \"score=refused\""),
+        (["patient", "control"] * 4 + ["Patient"], "score", r"'Patient' for participant '8'.*C\(score\)"),
     ],
 )
 def test_a_formula_stops_at_codes_and_at_far_off_values(score, term, message):
@@ -154,6 +156,8 @@ def test_a_formula_stops_at_codes_and_at_far_off_values(score, term, message):
         ([1, 2, 3] * 4, {"formula": "~ score", "baseline": "score=2"}),
         ([*range(11), 999], {"formula": "~ scale(I(score))"}),
         ([*range(11), 999], {"formula": "~ score", "missing": 999, "exclude": "score is missing"}),
+        (["AA", "Aa", "aa"] * 4, {"formula": "~ C(score)"}),
+        (["none", "1", "many"] * 4, {"formula": "~ score"}),
         ([1, 2] * 6, {"formula": "~ score"}),
         ([0] * 11 + [100], {"formula": "~ score"}),
         ([*range(70, 100)], {"formula": "~ score"}),

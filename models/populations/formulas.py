@@ -116,8 +116,31 @@ def check_columns(formula: Formula, table: pd.DataFrame) -> None:
             )
 
 
-def query_numbers(formulas: Iterable[str], table: pd.DataFrame, factors: Collection[str] = ()) -> None:
-    """Stop at a predictor that may be codes for levels, or that holds a code for a missing value.
+def _query_text(cells: pd.DataFrame, name: str, written: str) -> None:
+    """Stop where a stray entry would make levels of a score, or a further level of a group."""
+    values = cells[name].drop_duplicates()
+    words = values[pd.to_numeric(values, errors="coerce").isna()]
+    alike = values[values.str.lower().str.rstrip(".,;").duplicated(keep=False)]
+    if 0 < len(words) < len(values) / 2:
+        stray = words.iloc[0]
+        problem = (
+            f"and else mostly numbers. Correct it, or if it stands for no value, add --missing "
+            f'"{name}={stray}" --exclude "{name} is missing".'
+        )
+    elif len(alike):
+        stray = cells.loc[cells[name].isin(alike), name].value_counts().index[-1]
+        problem = "which differs from another value only in case or punctuation. Give them one spelling."
+    else:
+        return
+    who = ", ".join(map(repr, cells.loc[cells[name] == stray, "participant"].unique()[:5]))
+    raise UrnboxError(
+        f"The column {name!r} is {stray!r} for participant {who}, {problem} If each value is a level of its "
+        f"own, write C({written}) in the formula."
+    )
+
+
+def query_predictors(formulas: Iterable[str], table: pd.DataFrame, factors: Collection[str] = ()) -> None:
+    """Stop at a predictor that may be codes for levels, or that holds a code or a stray entry.
 
     It is for data that are about to be fitted, and not for saved fits. ``factors`` have been declared so.
     """
@@ -125,11 +148,14 @@ def query_numbers(formulas: Iterable[str], table: pd.DataFrame, factors: Collect
     used = {text: name for formula in formulas for text, name in parse_formula(formula).factors.items()}
     for text, name in used.items():
         transforms = re.findall(r"(\w+)\(", text.partition("`")[0]) if text != name else []
-        is_number = name in table and table[name].dtype.kind in "iuf"
-        if name in settled or not is_number or {"C", "I"} & set(transforms):
+        if name not in table or {"C", "I"} & set(transforms):
             continue
         cells = table[["participant", name]].dropna().drop_duplicates()
         values, written = cells[name], name if name.isidentifier() else f"`{name}`"
+        if values.dtype == "str" and name not in ("session", "condition"):
+            _query_text(cells, name, written)
+        if name in settled or values.dtype.kind not in "iuf":
+            continue
         is_far = far_off(values, is_skewed=bool({"log", "sqrt"} & set(transforms)))
         if is_far.any():
             codes, rest = ",".join(map(level_name, levels(values[is_far]))), values[~is_far]

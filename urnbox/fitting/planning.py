@@ -13,7 +13,7 @@ from urnbox.arguments.signatures import takes
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.populations.expansion import EVERY
-from urnbox.models.populations.formulas import parse_formula, query_numbers
+from urnbox.models.populations.formulas import parse_formula, query_predictors
 from urnbox.models.populations.prior_objects import prior_text
 from urnbox.models.rules import RULES
 from urnbox.models.rules.rule import Rule
@@ -154,7 +154,7 @@ def plan(
         model.check_inputs()
     for spec in wanted:
         _refuse_what_applied_nowhere(spec, [model for _, model in planned], by)
-        query_numbers(spec.formulas, study.table, spec.baselines)
+        query_predictors(spec.formulas, study.table, spec.baselines)
     if _priors(options.prior)[1] and not any(_is_weighting(m.spec) and not m.formulas for _, m in planned):
         raise UrnboxError(
             "--prior paper gives the priors of Boos et al. (2016), which are for weighting without formulas. "

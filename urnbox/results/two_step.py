@@ -10,7 +10,7 @@ import pandas as pd
 from urnbox.arguments.inputs import tracks_inputs
 from urnbox.arguments.options import EFFECT_LEVEL, Folder, check_level, pairs
 from urnbox.models.errors import UrnboxError
-from urnbox.models.populations.formulas import Design, Formula, check_columns, parse_formula, query_numbers
+from urnbox.models.populations.formulas import Design, Formula, check_columns, parse_formula, query_predictors
 from urnbox.models.populations.predictors import with_baselines
 from urnbox.models.populations.regression import varying_within
 from urnbox.results.display import Result
@@ -154,7 +154,7 @@ def two_step(
     if unused := baselines.keys() - {name for formula in parsed for name in formula.columns}:
         name = min(unused)
         raise UrnboxError(f"Cannot set a baseline for {name!r}, which no formula has as a predictor.")
-    query_numbers(formulas, pd.concat([fit.table for fit in gathered]), baselines)
+    query_predictors(formulas, pd.concat([fit.table for fit in gathered]), baselines)
     for formula in parsed:
         chosen = _unpooled(gathered, formula)
         cells = _means(chosen, formula)
