@@ -17,7 +17,7 @@ from urnbox.inference.mcmc.blocked.proposals import fit_quadratics
 from urnbox.inference.mcmc.sampling import sample
 
 _SEEDS = 1, 2, 3
-_PATIENCE = 4  # A variant may take this many times the iterations that the whole sampler needs.
+_PATIENCE = 3  # A variant may take this many times the iterations that the whole sampler needs.
 
 
 def _with_plan(change: Callable[[state.Plan], state.Plan]) -> AbstractContextManager[Any]:
@@ -78,9 +78,6 @@ _OF_ALL: Variants = {
 _OF_DECLARED: Variants = {"no declared moves": lambda: _without_moves(lambda kind: kind >= state.DECLARED)}
 _OF_NODES: Variants = {"no straightening": lambda: patch.object(proposals, "fit_straightening", _unbent)}
 _OF_TRAJECTORIES: Variants = {
-    "nodes, not trajectories": lambda: patch.object(
-        sampler, "_population_move", lambda _: nodes.move_over_nodes
-    ),
     "no stiffening": lambda: patch.object(proposals, "fit_quadratics", _not_stiff),
     "z held still": lambda: _with_dynamics(lambda _: {"pace": 0.0}),
     "nobody stays put": lambda: _with_dynamics(lambda _: {"steep": np.inf}),
@@ -98,7 +95,7 @@ def _variants(model: urnbox.Model) -> Variants:
 def _models(folder: Path, data: Path) -> dict[str, urnbox.Model]:
     beads, both = real_beads(folder, data), "~ group + score"
     return {
-        "urns, weighting": urnbox.build(data / "urn_boos2016.csv", "weighting", condition="PcLu"),
+        "urns, weighting": urnbox.build(data / "urn_boos2016.csv", "weighting", condition="PcLc"),
         "beads, net_cost": urnbox.build(beads, "net_cost", formula=both),
         "beads, collapsing": urnbox.build(beads, "collapsing", formula=both),
         "25 boxes, rising_cost": urnbox.build(real_boxes(30, folder, data), "rising_cost"),

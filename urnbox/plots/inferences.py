@@ -31,11 +31,9 @@ _GOLDEN = 0.618
 
 
 def _comparison_of(source: Fits | Comparison) -> tuple[Comparison, bool]:
-    found = (
-        source
-        if isinstance(source, Comparison)
-        else getattr(source, "comparison", None) or Comparison(gather(source))
-    )
+    if isinstance(source, Analysis):
+        source = source.comparison
+    found = source if isinstance(source, Comparison) else Comparison(gather(source))
     return found, is_simulated(fit for fits in found.fits.values() for fit in fits.values())
 
 
