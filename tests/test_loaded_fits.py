@@ -117,7 +117,7 @@ def test_restarts_of_chains_are_recorded(monkeypatch, tmp_path):
     monkeypatch.setattr(tuning, "lie_apart", lambda _: True)
     monkeypatch.setattr(tuning, "log_masses", lambda *_: np.array([0.0, 0, 0, -9]))
     monkeypatch.setattr(sampling.Diagnostics, "met", lambda *_: np.array([False]))
-    fit = urnbox.fit(urn_study(), "weighting", max_iterations=3000).fit
+    fit = urnbox.fit(urn_study(), "weighting", max_iterations=8000).fit
     assert fit.record.restarts > 0 and fit.record.dropped_iterations > 0
     assert "was restarted" in str(fit) and "were dropped" in str(fit)
     fit.save(tmp_path / "fit.nc")

@@ -95,9 +95,9 @@ def test_people_who_stay_put_leave_the_posterior_as_it_is(exact):
     """At this limit about half of them do, and many trajectories are refused for changing who."""
     sampler = tuned(urnbox.build(STUDY, "grether", **ROBUST))
     sampler.adopt(sampler.tuning._replace(dynamics=sampler.tuning.dynamics._replace(steep=0.3)))
-    draws = sampler.run(50_000, thin=3).hyperparameters
-    assert 0.1 < (np.diff(draws[..., 0], axis=1) != 0).mean() < 0.5
-    found, error = moments(draws)
+    accepted = (np.diff(sampler.run(2000).hyperparameters[..., 0], axis=1) != 0).mean()
+    assert 0.1 < accepted < 0.3, "warm-up aimed for 0.75"
+    found, error = moments(sampler.run(50_000, thin=3).hyperparameters)
     assert (error < 0.015 * exact["robust"]).all()
     assert (abs(found - exact["robust"]) < 4 * error).all()
 
