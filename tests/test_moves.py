@@ -97,7 +97,10 @@ def test_people_who_stay_put_leave_the_posterior_as_it_is(exact):
     sampler.adopt(sampler.tuning._replace(dynamics=sampler.tuning.dynamics._replace(steep=0.3)))
     accepted = (np.diff(sampler.run(2000).hyperparameters[..., 0], axis=1) != 0).mean()
     assert 0.1 < accepted < 0.3, "warm-up aimed for 0.75"
-    found, error = moments(sampler.run(50_000, thin=3).hyperparameters)
+    sampler.steps *= 1.7  # Longer steps make refusals more common still.
+    draws = sampler.run(50_000, thin=3).hyperparameters
+    assert 0.1 < (np.diff(draws[..., 0], axis=1) != 0).mean() < 0.5
+    found, error = moments(draws)
     assert (error < 0.015 * exact["robust"]).all()
     assert (abs(found - exact["robust"]) < 4 * error).all()
 
