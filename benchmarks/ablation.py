@@ -47,20 +47,12 @@ def _with_sds_as_logs() -> AbstractContextManager[Any]:
     return patch.object(tuning, "first_dynamics", first)
 
 
-def _with_fixed_turns() -> AbstractContextManager[Any]:
-    return patch.object(tuning, "_turns_for_all", lambda own, _: tuning._least_turns(own))
-
-
 def _not_stiff(*draws: np.ndarray, stiff: bool) -> np.ndarray:
     return fit_quadratics(*draws, stiff=False)
 
 
 def _unbent(draws: np.ndarray) -> np.ndarray:
     return np.array([draws.mean(axis=0), 100 * draws.std(axis=0) + 1e-9])
-
-
-def _as_one(x: np.ndarray) -> tuple[proposals.Gaussians, ...]:
-    return (proposals.fit_gaussians(x),) * 2
 
 
 type Variants = dict[str, Callable[[], AbstractContextManager[Any]]]
@@ -71,9 +63,7 @@ _OF_ALL: Variants = {
     "no WALK": lambda: _without_moves(lambda kind: kind == state.WALK),
     "no quadratics": lambda: _with_plan(lambda plan: plan._replace(quadratic=0 * plan.quadratic)),
     "no population guide": lambda: _with_plan(lambda plan: plan._replace(quadratic=plan.quadratic[[0, 0]])),
-    "no core and tail": lambda: patch.object(proposals, "fit_core_and_tail", _as_one),
     "no turns for the slowest": lambda: patch.object(tuning, "_WORK_FOR_SLOWEST", 0),
-    "fixed turns for all": _with_fixed_turns,
 }
 _OF_DECLARED: Variants = {"no declared moves": lambda: _without_moves(lambda kind: kind >= state.DECLARED)}
 _OF_NODES: Variants = {"no straightening": lambda: patch.object(proposals, "fit_straightening", _unbent)}

@@ -13,7 +13,15 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
-from urnbox.models.populations.predictors import Averaging, far_off, level_name, levels, look_like_codes
+from urnbox.models.populations.predictors import (
+    Averaging,
+    far_off,
+    level_name,
+    levels,
+    look_like_codes,
+    spelt_alike,
+    words_among_numbers,
+)
 from urnbox.models.tasks.columns import BY_STEP, COLUMNS
 
 TRANSFORMS = ("C", "I", "center", "scale", "log", "sqrt")
@@ -119,15 +127,13 @@ def check_columns(formula: Formula, table: pd.DataFrame) -> None:
 def _query_text(cells: pd.DataFrame, name: str, written: str) -> None:
     """Stop where a stray entry would make levels of a score, or a further level of a group."""
     values = cells[name].drop_duplicates()
-    words = values[pd.to_numeric(values, errors="coerce").isna()]
-    alike = values[values.str.lower().str.rstrip(".,;").duplicated(keep=False)]
-    if 0 < len(words) < len(values) / 2:
+    if len(words := words_among_numbers(values)):
         stray = words.iloc[0]
         problem = (
             f"and else mostly numbers. Correct it, or if it stands for no value, add --missing "
             f'"{name}={stray}" --exclude "{name} is missing".'
         )
-    elif len(alike):
+    elif len(alike := spelt_alike(values)):
         stray = cells.loc[cells[name].isin(alike), name].value_counts().index[-1]
         problem = "which differs from another value only in case or punctuation. Give them one spelling."
     else:

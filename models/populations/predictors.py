@@ -29,6 +29,17 @@ def find_level(column: pd.Series, text: str) -> Any:
     return next((level for level in levels(column) if level_name(level) == text or level == number), None)
 
 
+def words_among_numbers(values: pd.Series) -> pd.Series:
+    """Give those of some distinct texts that are no numbers, if most are."""
+    words = values[pd.to_numeric(values, errors="coerce").isna()]
+    return words if len(words) < len(values) / 2 else words[:0]
+
+
+def spelt_alike(values: pd.Series) -> pd.Series:
+    """Give those of some distinct texts that differ from another only in case or final punctuation."""
+    return values[values.str.lower().str.rstrip(".,;").duplicated(keep=False)]
+
+
 def look_like_codes(values: pd.Series) -> bool:
     """Whether there are a few whole numbers, which people share. Two of them give one slope anyway."""
     distinct = levels(values)

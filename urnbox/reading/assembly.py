@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from urnbox.models.errors import UrnboxError
+from urnbox.models.populations.predictors import spelt_alike, words_among_numbers
 from urnbox.models.tasks.columns import BEADS, BOTH, BOX, BY_STEP, COLUMNS
 from urnbox.reading.beside import named_measures
 from urnbox.reading.cells import ABSENT, is_missing, per_value, to_covariate, to_number
@@ -161,15 +162,13 @@ def _covariates(covariates: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, list[
         if blanks := [value for value in values[is_missing(values, ABSENT)] if value]:
             notes.append(f"In {name!r}, {listing(blanks)} was read as a missing value.")
         _note_case(values, name, notes)
-        is_number = to_number(values).notna()
-        words = values[~is_number & ~is_missing(values, ABSENT)]
-        if 0 < len(words) < is_number.sum():
+        if len(words := words_among_numbers(values[~is_missing(values, ABSENT)])):
             notes.append(f"{name!r} is read as text because of {listing(words, 3)}; see --missing.")
     return covariates, column_notes
 
 
 def _note_case(values: pd.Series, name: str, notes: list[str]) -> None:
-    if len(alike := values[values.str.lower().str.rstrip(".,;").duplicated(keep=False)]):
+    if len(alike := spelt_alike(values)):
         notes.append(
             f"In {name!r}, {listing(alike)} differ only in case or punctuation, and were kept apart."
         )

@@ -16,7 +16,6 @@ from urnbox.inference.mcmc.blocked.state import Guides
 _LEAST_WEIGHT = 1e-3  # Of a draw in a fit, so that an empty component is defined.
 _RIDGE, _LEAST_VARIANCE = 0.01, 1e-12  # Added to each fitted variance: a share of it, and a floor.
 _DRAWS_OF_RIDGE = 3.0
-_CORE_SHARE, _EM_ROUNDS = 0.8, 3
 
 
 class Gaussians(NamedTuple):
@@ -45,16 +44,6 @@ def fit_gaussians(x: np.ndarray, weights: np.ndarray | None = None) -> Gaussians
     variance = covariance.diagonal(axis1=1, axis2=2)[..., None]
     covariance = covariance + np.eye(x.shape[1]) * (_RIDGE * variance + _LEAST_VARIANCE)
     return Gaussians(mean, np.triu(np.linalg.inv(np.linalg.cholesky(covariance)).mT))
-
-
-def fit_core_and_tail(x: np.ndarray) -> tuple[Gaussians, Gaussians]:
-    """Fit a mixture of two, from her central draws and her outlying ones. It can follow a bend or a gap."""
-    density = fit_gaussians(x).log_density(x)
-    in_core = 1.0 * (density >= np.quantile(density, 1 - _CORE_SHARE, axis=1, keepdims=True))
-    for _ in range(_EM_ROUNDS):
-        core, tail = fit_gaussians(x, in_core), fit_gaussians(x, 1 - in_core)
-        in_core = (1 + np.tanh((core.log_density(x) - tail.log_density(x) + 0.5) / 2)) / 2
-    return fit_gaussians(x, in_core), fit_gaussians(x, 1 - in_core)
 
 
 def fit_whole_and_parts(x: np.ndarray, parts: int) -> list[Gaussians]:

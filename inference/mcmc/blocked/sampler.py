@@ -45,7 +45,7 @@ class Tuning(NamedTuple):
     further_turns: int
     lags: np.ndarray  # by participant: how many times slower she has been than the population and most people
     moves_population: bool
-    guides: Sequence[Gaussians]  # her core, her tail, her posterior in a wide population, and that population
+    guides: Sequence[Gaussians]  # her posterior, her posterior in a wide population, and that population
     quadratic: np.ndarray  # effect × (effect, then one more) × participant: A and b of log L ≈ b·x − x·A·x/2
     dynamics: Dynamics
     straightening: np.ndarray

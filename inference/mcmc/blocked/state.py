@@ -25,8 +25,8 @@ from urnbox.inference.kernels.population_density import Density, Location, compi
 from urnbox.models.model import Model
 
 NODES = 16  # Of one participant. They fill whole lanes.
-FOLLOWING, POPULATION, CORE, TAIL, WIDE_POSTERIOR, WIDE_POPULATION = np.arange(6)
-"""A participant's guides."""
+FOLLOWING, WIDE_POSTERIOR = np.array([0, 3])
+"""Two of a participant's five guides, which docs/sampler.md lists in their order."""
 JUMP, SWAP, WALK, DECLARED = range(4)
 """The moves of the participants. Those from ``DECLARED`` on are the rule's own."""
 

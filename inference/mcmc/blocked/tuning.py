@@ -20,7 +20,6 @@ _ENOUGH_TO_TUNE = 30  # Effective draws in one window.
 WEIGHING_WINDOW = 160  # The sweeps that a chain needs for the mass of its mode to be estimated.
 _NEGLIGIBLE = 3.5  # In log mass: 3% of the main mode.
 _LONG_WINDOW = 100  # The sweeps after which chains that lie apart are not merely slow.
-_MOST_TURNS = 12
 _SLOWEST_SHARE = 1 / 16  # Of the participants, rounded up to whole lanes.
 _WORK_FOR_SLOWEST = 1  # At most, as a multiple of the rest of a sweep.
 _MOST_FOR_GUIDES = 150  # Draws, for each effect of a participant.
@@ -39,7 +38,7 @@ def learn(sampler: BlockedSampler, draws: Draws) -> Tuning:
     rows = spaced(total, min(total, _MOST_FOR_GUIDES * sampler.effects))
     hyperparameters, effects = flat(draws.hyperparameters), flat(draws.random_effects)[rows]
     x = np.ascontiguousarray(effects.T)
-    tuning = tuning._replace(guides=(*proposals.fit_core_and_tail(x), *tuning.guides[2:]))
+    tuning = tuning._replace(guides=(proposals.fit_gaussians(x), *tuning.guides[1:]))
     if not population.hyperparameters:
         return tuning
     typical = 1 - population.p_atypical(hyperparameters[rows], effects)
@@ -70,14 +69,9 @@ def _favour_the_slowest(sampler: BlockedSampler, tuning: Tuning, lags: np.ndarra
     """
     lags, count = np.maximum(tuning.lags, lags), LANES * math.ceil(_SLOWEST_SHARE * sampler.people / LANES)
     affordable = _WORK_FOR_SLOWEST * sampler.likelihoods / sampler.kinds_of_move * sampler.people / count
-    turns = int(min(2 * tuning.turns * (lags.max() - 1), affordable))
+    turns = int(np.clip(2 * tuning.turns * (lags.max() - 1), 0, affordable))
     slowest = np.sort(np.argsort(-lags)[: count if turns > 0 and sampler.people >= 2 * count else 0])
     return tuning._replace(slowest=slowest, further_turns=turns, lags=lags)
-
-
-def _turns_for_all(sampler: BlockedSampler, lag: float) -> int:
-    """Go half of the way, on a log scale, to the turns at which people would keep up with the population."""
-    return int(np.clip(round(sampler.tuning.turns * lag**0.5), _least_turns(sampler), _MOST_TURNS))
 
 
 def _retune(sampler: BlockedSampler, draws: Draws, sweeps: int) -> bool:
@@ -86,14 +80,12 @@ def _retune(sampler: BlockedSampler, draws: Draws, sweeps: int) -> bool:
     people = _ess(draws.random_effects).min(axis=0)
     tuning = _favour_the_slowest(sampler, learn(sampler, draws), min(population, np.median(people)) / people)
     others = np.delete(people, tuning.slowest).min()
-    if tuning.moves_population:
-        tuning = tuning._replace(turns=_turns_for_all(sampler, population / others))
     sampler.adopt(tuning)
     sampler.sweeps_per_draw = CHAINS * sweeps / min(population, others)
     return min(population, others) >= _ENOUGH_TO_TUNE
 
 
-def _least_turns(sampler: BlockedSampler) -> int:
+def _usual_turns(sampler: BlockedSampler) -> int:
     """A move changes about one effect of a participant, or is rarely accepted if she has many."""
     return max(1, sampler.effects // 2)
 
@@ -140,12 +132,12 @@ def _first_tuning(sampler: BlockedSampler, wide: np.ndarray, drawn: np.ndarray) 
     spreads = np.array([h.prior.centre_and_spread[1] for h in hyperparameters])
     sds = np.flatnonzero([h.link.name == "log" for h in hyperparameters])
     return Tuning(
-        turns=_least_turns(sampler) ** 2,
+        turns=_usual_turns(sampler) ** 2,
         slowest=np.arange(0),
         further_turns=0,
         lags=np.zeros(people),
         moves_population=False,
-        guides=(proposals.fit_gaussians(drawn.T),) * 4,
+        guides=(proposals.fit_gaussians(drawn.T),) * 3,
         quadratic=np.zeros((effects, effects + 1, people)),
         dynamics=first_dynamics(sds, spreads, people),
         straightening=np.array([wide, 100 * spreads]),
@@ -165,7 +157,7 @@ def _explore_people(sampler: BlockedSampler, window: int) -> Draws:
     sampler.adopt(_first_tuning(sampler, wide[0], drawn))
     if target.density.family_share:
         sampler.target = target._replace(density=target.density._replace(family_share=1.0))
-    for length in window, window, window * _least_turns(sampler):
+    for length in window, window, window * _usual_turns(sampler):
         draws = _window(sampler, length)
         if not all(np.isfinite(point.log_likelihood).all() for point in sampler.points):
             raise UrnboxError(
@@ -173,9 +165,8 @@ def _explore_people(sampler: BlockedSampler, window: int) -> Draws:
                 "priors are not extreme, and that the rule gives a finite logit for every action."
             )
         tuning = learn(sampler, draws)
-        core, tail, _, prior = tuning.guides
-        own = proposals.fit_gaussians(flat(draws.random_effects).T)
-        sampler.adopt(tuning._replace(guides=(core, tail, own, prior)))
+        own, _, prior = tuning.guides
+        sampler.adopt(tuning._replace(guides=(own, own, prior)))
     sampler.target = target
     return draws
 
@@ -190,7 +181,7 @@ def _release_population(sampler: BlockedSampler, draws: Draws, window: int) -> N
             limits = hyperparameter.prior.quantile([0.001, 0.999])
             starts[:, k] = medians[sampler.model.rule.free.index(hyperparameter.mean_of)].clip(*limits)
     sampler.start(starts, draws.random_effects[:, -1])
-    sampler.adopt(sampler.tuning._replace(turns=_least_turns(sampler), moves_population=True))
+    sampler.adopt(sampler.tuning._replace(turns=_usual_turns(sampler), moves_population=True))
     for _ in range(3):
         sampler.adopt(learn(sampler, _window(sampler, window)))
 
