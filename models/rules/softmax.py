@@ -122,6 +122,11 @@ def rising_cost(
     return softmax.function(now, beta, eta, loss_blue, loss_red, hazard, can_draw, expected_value)
 
 
+def _scale_with_bias(log_value: Expression, bias: Expression, step: Expression) -> tuple[Expression, ...]:
+    """She stops about where η·rise·i/N reaches the bias, so the data fix little but their ratio."""
+    return log_value + step / 3, bias * exp(step / 3), step / 3
+
+
 @rule(
     alpha=replace(ALPHA, meaning="the cost of the first draw", quantity="first_cost"),
     beta=BETA,
@@ -133,6 +138,10 @@ def rising_cost(
     description="extends the noisy ideal observer (Skogvang 2021) with a cost that rises with each draw "
     "and a bias towards drawing",
     special_cases=("random", "softmax"),
+    moves=(
+        Move("sharpen", ("eta", "bias"), _scale_with_bias),
+        Move("steepen", ("rise", "bias"), _scale_with_bias),
+    ),
     adapt=fix_beta_if_never_stopped,
 )
 def urgency(

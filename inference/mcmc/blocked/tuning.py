@@ -157,7 +157,7 @@ def _explore_people(sampler: BlockedSampler, window: int) -> Draws:
     sampler.adopt(_first_tuning(sampler, wide[0], drawn))
     if target.density.family_share:
         sampler.target = target._replace(density=target.density._replace(family_share=1.0))
-    for length in window, window, window * _usual_turns(sampler):
+    for length in window, window, 3 * window, 6 * window:
         draws = _window(sampler, length)
         if not all(np.isfinite(point.log_likelihood).all() for point in sampler.points):
             raise UrnboxError(
@@ -188,7 +188,7 @@ def _release_population(sampler: BlockedSampler, draws: Draws, window: int) -> N
 
 def warm_up(sampler: BlockedSampler, budget: int) -> None:
     """Sample the random effects alone, then the population too, and settle."""
-    window = min(_SHORT_WINDOW, budget // 10)
+    window = min(_SHORT_WINDOW, budget // 20)
     draws = _explore_people(sampler, max(window, 1))
     if draws.hyperparameters.size:
         _release_population(sampler, draws, max(window, 1))
