@@ -12,6 +12,7 @@ import urnbox
 from urnbox.inference.mcmc import sampling
 from urnbox.inference.mcmc.blocked import sampler as blocked
 from urnbox.inference.mcmc.blocked import tuning
+from urnbox.inference.mcmc.blocked.dynamics import fit_dynamics
 from urnbox.inference.mcmc.blocked.hamiltonian import hamiltonian_move
 from urnbox.inference.mcmc.blocked.nodes import move_over_nodes
 from urnbox.inference.mcmc.blocked.state import DECLARED, JUMP, SWAP, WALK
@@ -200,3 +201,12 @@ def test_a_refit_that_falls_far_short_only_grows(monkeypatch):
     monkeypatch.setattr(tuning, "lie_apart", lambda _: True)
     refit = sampling.sample_without(sampler, 0, np.random.default_rng(0))
     assert refit.converged and not refit.dropped_iterations
+
+
+def test_a_few_huge_forces_leave_the_masses_as_they_are():
+    rng = np.random.default_rng(0)
+    positions = rng.normal(size=(1000, 5))
+    forces = -positions
+    forces[:20, :2] = 1e9  # A chain that is stuck in a corner repeats its draw.
+    metric = fit_dynamics(np.arange(0), positions, forces, 50).metric
+    np.testing.assert_allclose(metric @ metric.T, np.eye(5), atol=0.4)

@@ -26,12 +26,13 @@ def _fit_metric(forces: np.ndarray) -> np.ndarray:
     The rare huge forces in a tight corner are clipped, and few draws leave the matrix nearer to its diagonal.
     """
     count, size = forces.shape
-    shrinkage, weights = min(1.0, size / count) ** 2, np.ones(count)
+    shrinkage = min(1.0, size / count) ** 2
+    mass = np.diag(np.median(np.square(forces), axis=0) + _LEAST_MASS)  # No huge force can touch a median.
     for _ in range(3):
-        mass = (forces.T * weights) @ forces / count
-        mass = (1 - shrinkage) * mass + np.diag(shrinkage * mass.diagonal() + _LEAST_MASS)
         lengths = (forces * np.linalg.solve(mass, forces.T).T).sum(axis=1)
         weights = np.minimum(1, np.quantile(lengths, _UNCLIPPED) / (lengths + _LEAST_MASS))
+        mass = (forces.T * weights) @ forces / count
+        mass = (1 - shrinkage) * mass + np.diag(shrinkage * mass.diagonal() + _LEAST_MASS)
     return np.linalg.cholesky(np.linalg.inv(mass))
 
 
