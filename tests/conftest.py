@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 os.environ.setdefault("MPLBACKEND", "Agg")
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("URNBOX_CORES", "1")  # Else each worker would start a second compiler.
 
 
 @pytest.fixture(scope="session")

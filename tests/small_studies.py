@@ -31,6 +31,10 @@ def slow_unless_quick(rule):
     return () if rule.removesuffix("+lapse") in QUICK_RULES else pytest.mark.slow
 
 
+def in_ci_unless_quick(rule):
+    return [pytest.mark.slow, pytest.mark.ci] if slow_unless_quick(rule) else []
+
+
 def urn_study(gamma=(0.5, 0.7, 0.9, 1.2), trials=20, seed=0, p0=0.4, priors=(0.3, 0.6)):
     """One person for each slope."""
     rng, who = np.random.default_rng(seed), np.repeat(np.arange(len(gamma)), trials)

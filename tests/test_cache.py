@@ -85,6 +85,19 @@ def test_a_second_process_fills_the_cache(tmp_path, monkeypatch):
     assert not jit.awaits_caching(fill_theta)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
+def test_a_second_process_compiles_printed_equations(tmp_path):
+    program = (
+        "import urnbox; from urnbox.inference.kernels import aside, jit, likelihood;"
+        "equations = likelihood.printed(urnbox.build(urnbox.example('beads'), 'random')).by_entry;"
+        "assert jit.awaits_caching(equations); aside.compile_aside([equations]); aside.wait_for(equations);"
+        "assert not jit.awaits_caching(equations)"
+    )
+    environment = os.environ | {"URNBOX_CACHE": str(tmp_path), "URNBOX_CORES": "2"}
+    subprocess.run([sys.executable, "-c", program], env=environment, check=True)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="It looks for the process in /proc.")
 def test_the_second_process_ends_with_a_first_that_is_terminated(tmp_path):
     program = (

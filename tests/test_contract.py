@@ -38,10 +38,16 @@ def assert_whole(fit):
     assert fit.name in repr(fit)
 
 
+def marks(rule, pooling):
+    """The other poolings take no other path through a rule, so two rules try them in the quick tests."""
+    is_quick = pooling == "hierarchical" or rule.name in ("weighting", "softmax")
+    return slow_unless_quick(rule.name) if is_quick else pytest.mark.slow
+
+
 @pytest.mark.parametrize(
     ("rule", "pooling"),
     [
-        pytest.param(rule, pooling, id=f"{rule.name}:{pooling}", marks=slow_unless_quick(rule.name))
+        pytest.param(rule, pooling, id=f"{rule.name}:{pooling}", marks=marks(rule, pooling))
         for rule in [*RULES.values(), own, own.with_lapse(), RULES["bayes"].with_lapse()]
         for pooling in (POOLINGS if rule.free else ["hierarchical"])
     ],
@@ -67,6 +73,8 @@ EXTREMES = pd.concat(
 )
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize(
     ("table", "name"),
     [

@@ -19,13 +19,13 @@ def blocks(page):
 
 
 PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))) if blocks(page)]
-SLOW_PAGES = ("reports.md", "maximum-likelihood.md", "comparison.md")
+QUICK_PAGES = ("README.md", "data.md", "figures.md", "findings.md", "formulas.md", "paper.md", "reference.md")
 
 
 def marks(page):
     if page.name == "pymc.md":
-        return [pytest.mark.slow, pytest.mark.pymc]
-    return [pytest.mark.slow] if page.parent.name == "tutorials" or page.name in SLOW_PAGES else []
+        return [pytest.mark.slow, pytest.mark.ci]
+    return [] if page.name in QUICK_PAGES else [pytest.mark.slow]
 
 
 @pytest.mark.filterwarnings("ignore:.*(BLAS|object mode|[Cc]annot cache)")

@@ -24,6 +24,7 @@ def draws_of(fit, term):
     return fit.tree["posterior"]["effect_log_gamma"].sel(term_gamma=term).to_numpy().ravel()
 
 
+@pytest.mark.slow
 def test_effects_find_the_truth(fit):
     effects = fit.effects.set_index("term")
     assert fit.converged
@@ -62,6 +63,8 @@ def test_contrasts_follow_from_the_coefficients(fit):
         assert abs(found["median"][measure] - np.median(difference)) < 0.25 * difference.std()
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_the_report_calls_differences_at_95_per_cent_beside_the_observed_ones(tmp_path):
     analysis = urnbox.fit(STUDY, "weighting", out=tmp_path, **OPTIONS)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
@@ -163,6 +166,8 @@ ODD = STUDY.assign(
 )
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize(
     "predictors",
     [

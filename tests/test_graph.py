@@ -19,7 +19,7 @@ from urnbox.models import graph_likelihood
 from urnbox.models.graph_edits import is_as_built
 from urnbox.models.rules import RULES
 
-pytestmark = [pytest.mark.pymc, pytest.mark.filterwarnings("ignore:.*(BLAS|object mode|[Cc]annot cache)")]
+pytestmark = [pytest.mark.ci, pytest.mark.filterwarnings("ignore:.*(BLAS|object mode|[Cc]annot cache)")]
 PYTHON = pytensor.compile.mode.Mode("py", None)
 SESSIONS = group_study(4, 6)
 QUICK_RULES = ("weighting", "softmax")
@@ -122,6 +122,7 @@ def test_a_replaced_prior_changes_both_densities():
     assert next(graph_density(changed, hyperparameters, x)) == pytest.approx(before + shift)
 
 
+@pytest.mark.slow
 def test_the_loss_table_and_the_induction_agree_with_the_kernel(monkeypatch):
     table = urnbox.example("box").head(27)
     looked_up = urnbox.build(table, "softmax", joint=True)
@@ -168,6 +169,7 @@ def assert_exact_derivatives(graph):
     np.testing.assert_allclose(here[3], (high[2] - low[2]) / 2e-6, rtol=1e-5, atol=1e-6)
 
 
+@pytest.mark.slow
 @each_rule
 def test_gradients_and_hessians_equal_differences(name):
     rule = RULES[name] if RULES[name].parameters else RULES[name].with_lapse()
@@ -245,6 +247,7 @@ def test_set_data_gives_the_model_of_other_trials(old, new, name):
     assert pm.draw(model.graph["outcome"], mode=PYTHON).shape == (len(new),)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["net_cost:pooled", "net_cost", "leaky_threshold:pooled"])
 def test_a_graph_with_a_scan_can_be_frozen_as_the_samplers_do(name):
     model = urnbox.build(stopping_study(), name)

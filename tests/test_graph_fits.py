@@ -10,7 +10,7 @@ from small_studies import urn_study
 
 import urnbox
 
-pytestmark = [pytest.mark.pymc, pytest.mark.filterwarnings("ignore:.*(BLAS|object mode|[Cc]annot cache)")]
+pytestmark = [pytest.mark.ci, pytest.mark.filterwarnings("ignore:.*(BLAS|object mode|[Cc]annot cache)")]
 BIASES = np.array([-1.2, 1.2])
 RNG = np.random.default_rng(0)
 TRIALS = urn_study(np.ones(8), 12).assign(stake=RNG.integers(2, size=96) / 2)

@@ -12,7 +12,7 @@ from scipy import stats
 
 import urnbox
 
-pytestmark = [pytest.mark.pymc, pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")]
+pytestmark = [pytest.mark.ci, pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")]
 GROUPS = {"posterior", "prior", "prior_predictive", "posterior_predictive", "log_likelihood", "log_prior"}
 KINDS = ["bayes", "weighting:pooled", "loaded box"]
 

@@ -7,6 +7,7 @@ from small_studies import (
     SEQUENCE_RULES,
     STOPPING_RULES,
     URN_RULES,
+    in_ci_unless_quick,
     slow_unless_quick,
     stopping_study,
     urn_study,
@@ -53,7 +54,8 @@ def test_every_built_in_rule_is_tested():
 
 def with_and_without_a_lapse(cases):
     lapsing = [pytest.param(task, rule, "+lapse", marks=slow_unless_quick(rule)) for task, rule in cases]
-    return pytest.mark.parametrize(("task", "rule", "lapse"), [*((*case, "") for case in cases), *lapsing])
+    plain = [pytest.param(task, rule, "", marks=in_ci_unless_quick(rule)) for task, rule in cases]
+    return pytest.mark.parametrize(("task", "rule", "lapse"), [*plain, *lapsing])
 
 
 @with_and_without_a_lapse(CASES)

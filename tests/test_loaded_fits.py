@@ -112,6 +112,8 @@ def test_a_reused_folder_loads_as_the_last_analysis(pair, tmp_path):
     assert len(list(folder.glob("fits/*"))) == 1
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_restarts_of_chains_are_recorded(monkeypatch, tmp_path):
     monkeypatch.setattr(sampling, "shortfall", lambda *_: 10)
     monkeypatch.setattr(tuning, "lie_apart", lambda _: True)

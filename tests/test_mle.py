@@ -186,6 +186,8 @@ def test_files_and_notes(tmp_path):
     assert result.notes[0].startswith("Left out: 1 trial")
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_pymc_is_not_imported():
     code = "import sys, urnbox.frequentist.fits as f; f.mle(sys.argv[1], 'softmax,urgency', bootstrap=2); "
     subprocess.run([sys.executable, "-c", code + "assert 'pymc' not in sys.modules", THESIS], check=True)

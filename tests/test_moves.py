@@ -92,6 +92,7 @@ def test_each_move_of_the_population_gives_the_posterior_of_quadrature(exact, mo
     assert (abs(found - exact[options["population"]]) < 4 * error).all()
 
 
+@pytest.mark.slow
 def test_people_who_stay_put_leave_the_posterior_as_it_is(exact):
     """At this limit about half of them do, and many trajectories are refused for changing who."""
     sampler = tuned(urnbox.build(STUDY, "grether", **ROBUST))
@@ -123,6 +124,8 @@ def with_formula():
     return urnbox.build(table, "softmax", formula=["eta ~ half", "alpha ~ group"])
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_the_moves_agree_under_a_formula(with_formula):
     """The move over nodes is not meant for so many hyperparameters, so it learns from the other's draws."""
     usual, sampler = tuned(with_formula).run(6000), tuned(with_formula, move_over_nodes)

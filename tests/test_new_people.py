@@ -91,6 +91,7 @@ def test_a_new_person_against_quadrature(reference):
     assert_frame_equal(alone.set_index("participant"), found.loc[["n2"]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [30, pytest.param(500, marks=pytest.mark.slow)])
 def test_intervals_cover_at_their_level(reference, size):
     trials, gamma, percentile = cohort(np.random.default_rng(3), size, "n")

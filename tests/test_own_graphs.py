@@ -14,7 +14,7 @@ from urnbox.inference.kernels.likelihood import Predictor, log_likelihood
 from urnbox.inference.scoring import graph_lopo, lopo
 from urnbox.models.graph_outcome import outcomes_in
 
-pytestmark = [pytest.mark.pymc, pytest.mark.filterwarnings("ignore:.*(BLAS|object mode|[Cc]annot cache)")]
+pytestmark = [pytest.mark.ci, pytest.mark.filterwarnings("ignore:.*(BLAS|object mode|[Cc]annot cache)")]
 PYTHON = pytensor.compile.mode.Mode("py", "merge")
 URN = urn_study()
 IDS = ["p0", "p1", "p2", "p3"]
@@ -45,6 +45,7 @@ def test_parameters_are_numbers_or_by_participant_or_by_trial():
         np.testing.assert_allclose(logp(graph), np.log(chance_of_choice(*plain)))
 
 
+@pytest.mark.slow
 def test_labelled_values_are_matched_by_their_labels():
     import pymc.dims as pmd
 
@@ -85,6 +86,7 @@ def test_a_parameter_may_be_by_participant_and_condition():
         np.testing.assert_allclose(logp(graph), np.log(expected))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["softmax", "net_cost"])
 def test_stopping_rules_agree_with_the_kernel_by_participant_and_by_trial(name):
     model = urnbox.build(stopping_study(), f"{name}:unpooled")

@@ -62,6 +62,7 @@ def test_a_trial_without_her_prior_is_counted_as_left_out():
     assert study.left_out[["participant", "reason"]].to_numpy().tolist() == [["p0", "no prior of her own"]]
 
 
+@pytest.mark.slow
 def test_her_own_prior_leaves_the_noise_and_the_asymmetry_as_they_are():
     data = with_prior(news_study(400, asymmetry=0.2))
     found = urnbox.mle(data, "asymmetric:pooled", fix=PLAIN).table.set_index("parameter")["estimate"]

@@ -111,7 +111,7 @@ def test_pooled_lopo_equals_quadrature(monkeypatch):
     monkeypatch.setattr(
         lopo, "sample_without", lambda s, who, rng: left_out.append(who) or refit(s, who, rng)
     )
-    fit = urnbox.fit(EXTREME, "weighting:pooled", prior="paper").fit
+    fit = urnbox.fit(EXTREME, "weighting:pooled", prior="paper", min_ess=2000).fit
     assert_lopo(fit, LOG_PRIOR[::2], (trials, people))
     # The last person is so unlike the others that no reweighting can take her out.
     assert 5 in left_out and np.flatnonzero(fit.scores()["lopo_refitted"]).tolist() == left_out

@@ -151,6 +151,8 @@ ids = (
 )
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @settings(derandomize=True, max_examples=30, deadline=None)
 @given(
     st.lists(

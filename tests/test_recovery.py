@@ -104,6 +104,7 @@ def test_smoothed_power_is_unbiased_and_knows_its_error():
     assert power.std() < 0.65 * np.sqrt(0.6 * 0.4 / 25)
 
 
+@pytest.mark.slow
 def test_an_effect_in_sds_has_the_power_of_a_t_test_where_trials_are_many():
     options = {"fix": {"prior_weight": 1, "evidence_weight": 1}, "set": {"mu_bias": 0, "sigma_bias": 1.2}}
     result = urnbox.power(
@@ -170,6 +171,7 @@ def test_calibration_passes_the_sampler_and_fails_a_wrong_jacobian(model, passes
     assert urnbox.calibrate(trust.urns((0.3,), 10), model, **trust.SBC).passed == passes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "options"),
     [

@@ -43,6 +43,7 @@ def expected(run):
     return run(executor="threads").estimates
 
 
+@pytest.mark.slow
 def test_an_unguarded_script_with_its_own_rule_runs_on_processes(expected, tmp_path):
     (tmp_path / "script.py").write_text(SPAWNED)
     environment = os.environ | {"URNBOX_CORES": "2"}
@@ -67,6 +68,8 @@ def test_a_dask_cluster_gives_the_same_result(run, expected):
             pd.testing.assert_frame_equal(run(executor=executor).estimates, expected, check_exact=True)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_a_killed_run_resumes(run, expected, tmp_path):
     script = SETUP + "run(replicates=500, executor='threads', out='.')"
     with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path) as child:

@@ -146,6 +146,8 @@ def test_the_likelihood_report_leads_with_profile_intervals(pages):
     assert "no parameters to estimate" in mle_report(mle(urn_study(), "bayes"))
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_the_report_is_written_and_needs_neither_pymc_nor_arviz(tmp_path, pages):
     urn_analysis().write(tmp_path)
     assert (tmp_path / "report.html").read_text(encoding="utf-8") == pages["urn"]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.special import expit, logit
-from small_studies import SEQUENCE_RULES, report_study
+from small_studies import SEQUENCE_RULES, in_ci_unless_quick, report_study
 
 import urnbox
 from urnbox import plots
@@ -92,7 +92,9 @@ def slow_likelihood(rule: str, beads: str, reports: list, prior: float | None, r
     return total
 
 
-@pytest.mark.parametrize("rule", ["bayes", *SEQUENCE_RULES])
+@pytest.mark.parametrize(
+    "rule", [pytest.param(rule, marks=in_ci_unless_quick(rule)) for rule in ("bayes", *SEQUENCE_RULES)]
+)
 @pytest.mark.parametrize(
     "ratios", [[0.7] * 7, [0.6, 0.9, 0.7, 0.9, 0.55, 0.6, 0.55]], ids=["equal", "unequal"]
 )
@@ -134,6 +136,8 @@ def test_intervals_keep_their_digits_in_both_tails():
     assert logistic_interval(-80.01, -80.0) == pytest.approx(exact, rel=1e-9, abs=0)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize(
     ("rule", "points", "asked", "prior", "own_prior"),
     [
@@ -172,6 +176,7 @@ def test_measures_of_a_sequence():
     assert measures["share_at_50"] == pytest.approx(1 / 7)
 
 
+@pytest.mark.slow
 def test_the_ends_do_not_bias_the_evidence_weight():
     rng = np.random.default_rng(0)
     blue = rng.integers(5, size=3000)
@@ -184,6 +189,8 @@ def test_the_ends_do_not_bias_the_evidence_weight():
     assert np.polyfit(evidence, logit(report.clip(0.01, 0.99)), 1)[0] < 1.1
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_a_fit_is_saved_drawn_and_replayed(tmp_path):
     data = report_study().drop(index=[2, 11]).assign(group=lambda d: d["participant"] == "p0")
     analysis = urnbox.fit(data, "anchored:pooled", by="group", out=tmp_path, min_ess=50)
@@ -205,6 +212,8 @@ def test_a_fit_is_saved_drawn_and_replayed(tmp_path):
             np.testing.assert_allclose(*(np.asarray(y)[~np.isnan(y)] for y in points), rtol=1e-6)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize(
     ("rule", "points"), [("anchored", 101), ("hgf", 6), ("asymmetric", 7), ("circular", 7)]
 )

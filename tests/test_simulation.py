@@ -18,7 +18,7 @@ def true(simulation, name):
     return simulation.truth.loc[simulation.truth["parameter"] == name, "true"].to_numpy()
 
 
-@pytest.mark.parametrize("source", ["typical", "prior"])
+@pytest.mark.parametrize("source", ["typical", pytest.param("prior", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("design", "model"),
     [(URNS, name) for name in (*URN_RULES, "weighting:pooled", "grether+lapse:unpooled")]

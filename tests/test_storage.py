@@ -44,6 +44,8 @@ def saved(tmp_path_factory):
     )
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_a_new_process_summarises_predicts_and_compares(saved):
     folder, analysis = saved
     subprocess.run([sys.executable, "-c", LATER], cwd=folder, check=True)

@@ -31,7 +31,7 @@ def find_level(column: pd.Series, text: str) -> Any:
 
 def words_among_numbers(values: pd.Series) -> pd.Series:
     """Give those of some distinct texts that are no numbers, if most are."""
-    words = values[pd.to_numeric(values, errors="coerce").isna()]
+    words = values[~np.isfinite(pd.to_numeric(values, errors="coerce"))]
     return words if len(words) < len(values) / 2 else words[:0]
 
 
