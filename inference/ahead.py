@@ -2,10 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+import numpy as np
+
 from urnbox.inference.kernels.aside import compile_aside
+from urnbox.inference.kernels.jit import compile_as_annotated
 from urnbox.inference.kernels.likelihood import printed, printed_slopes
 from urnbox.inference.mcmc.blocked.nodes import move_over_nodes
-from urnbox.inference.mcmc.blocked.sampler import loops_for
+from urnbox.inference.mcmc.blocked.sampler import CHAINS, loops_for
+from urnbox.inference.mcmc.blocked.state import likelihood_slopes
+from urnbox.inference.mcmc.blocked.sweep import advance
+from urnbox.inference.mcmc.diagnostics import diagnose
 from urnbox.inference.mle.certified.global_maximum import search_cells
 from urnbox.models.model import Model
 
@@ -20,7 +26,16 @@ def _needs(model: Model) -> Iterator[Callable[..., None]]:
         yield search_cells  # For AIC and BIC.
 
 
+def start_compiling() -> None:
+    """Begin with the sampler's loop, which takes longest, before the data are read."""
+    compile_aside([advance])
+
+
 def compile_ahead(models: Sequence[Model]) -> None:
     sampled = [model for model in models if model.rule.free]
     loops = [loop for model in sampled for loop in loops_for(model)]
     compile_aside(loops, [function for model in sampled for function in _needs(model)])
+    # This process has time for two small kernels, while it would wait for the loops.
+    diagnose(np.zeros((CHAINS, 8, 1)))
+    if any(model.population.hyperparameters for model in sampled):
+        compile_as_annotated(likelihood_slopes)

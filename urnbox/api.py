@@ -24,6 +24,7 @@ from urnbox.arguments.signatures import takes
 from urnbox.findings.conclusions import Conclusions, as_bullet
 from urnbox.fitting.fits import Settings, fit_models, take_sampler
 from urnbox.fitting.planning import ModelName, each_model, missing_rivals, plan, rules_in
+from urnbox.inference.ahead import start_compiling
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 from urnbox.models.populations.predictors import with_baselines
@@ -182,6 +183,7 @@ def analyze(
     if not isinstance(seed, Integral):
         raise UrnboxError(f"The seed is {seed!r}. Give a whole number.")
     model_options, sampler = take(ModelOptions, options), take_sampler(options)
+    start_compiling()
     study, contrast = read(data, **options), [contrast] if isinstance(contrast, str) else contrast
     if models is None:
         own = [rule for rule in rules_in(model_options.model_file) if rule.kind == TASKS[study.task].takes]

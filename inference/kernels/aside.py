@@ -10,19 +10,27 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from urnbox.inference.kernels import jit
 from urnbox.inference.parallel import core_count
 
-# The pipe closes when the first process ends, however it ends, and then so does this one. It skips tearing
-# LLVM down, which would keep the first process waiting.
+# It reads the functions' names from a pipe. That closes when the first process ends, however it ends, and
+# then so does this one. It also ends after ten seconds without work, and skips tearing LLVM down.
 _PROGRAM = """
-import os, sys, threading
-threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
-from urnbox.inference.kernels.aside import compile_named
-for name in sys.argv[1:]:
-    compile_named(*name.split(":"))
-os._exit(0)
+import os, queue, sys, threading
+names = queue.SimpleQueue()
+def listen():
+    for line in sys.stdin:
+        names.put(line.split())
+    os._exit(1)
+threading.Thread(target=listen, daemon=True).start()
+try:
+    from urnbox.inference.kernels.aside import compile_named
+    while True:
+        compile_named(*names.get(timeout=10))
+finally:
+    os._exit(0)
 """
 
 _lock = threading.Lock()
@@ -35,6 +43,18 @@ def compile_named(module: str, function: str) -> None:
     jit.compile_as_annotated(getattr(found, function))
 
 
+def _second_process() -> subprocess.Popen[bytes]:
+    running = (process for process in _processes.values() if process and process.poll() is None)
+    return next(running, None) or subprocess.Popen(
+        [sys.executable, "-P", "-c", _PROGRAM],
+        bufsize=0,
+        env=os.environ | {"URNBOX_CACHE": str(jit.CACHE)},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+
+
 def compile_aside(first: Sequence[Callable[..., None]], later: Sequence[Callable[..., None]] = ()) -> None:
     """Start compiling those kernels, or functions to be called by address, that the cache lacks.
 
@@ -45,13 +65,10 @@ def compile_aside(first: Sequence[Callable[..., None]], later: Sequence[Callable
         new = [f for f in dict.fromkeys([*first, *reversed(dict.fromkeys(later))]) if f not in _processes]
         _processes.update(dict.fromkeys(new))
         if core_count() > 1 and (wanted := list(filter(jit.awaits_caching, new))):
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _PROGRAM, *(f"{f.__module__}:{f.__name__}" for f in wanted)],
-                env=os.environ | {"URNBOX_CACHE": str(jit.CACHE)},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-            )
+            process, names = _second_process(), "".join(f"{f.__module__} {f.__name__}\n" for f in wanted)
+            assert process.stdin
+            with suppress(OSError):  # It may just have ended.
+                process.stdin.write(names.encode())
             _processes.update(dict.fromkeys(wanted, process))
 
 

@@ -11,7 +11,7 @@ from urnbox.output.folders import check_folder, output_folder, write_table
 
 _STUDIES: dict[str, dict[str, Any]] = {
     "beads": {"models": "net_cost,costed_bayes", "formula": "~ group"},
-    "box": {"models": "random,softmax:pooled,softmax:hierarchical"},
+    "box": {"models": "random,softmax"},
     "urn": {},
 }
 
