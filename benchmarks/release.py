@@ -4,11 +4,12 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+import pandas as pd
 from processes import run_python
-from studies import real_beads, real_boxes, real_reports
+from studies import real_beads, real_boxes, real_reports, some_people
 
 CASES = ("beads", "25_boxes", "151_people", "reports", "power", "demo")
-_CAP = 1800  # Seconds, after which a command is stopped. Its ratio is then a lower bound.
+_CAP, _CAP_OF_WARM_UP = 3600, 150  # Seconds.
 
 
 def _commands(folder: Path, data: Path) -> dict[str, list[object]]:
@@ -24,17 +25,32 @@ def _commands(folder: Path, data: Path) -> dict[str, list[object]]:
     }
 
 
-def measure(folder: Path, data: Path, earlier: Path, cases: list[str]) -> Iterator[dict[str, object]]:
-    """Time the demo with an empty cache, and the others after a short run that compiles."""
+def _warm_up(command: list[object], folder: Path, python: object) -> None:
+    """Fill the cache by the same command, on twelve of the people and with few draws."""
+    name, source, *options = command
+    few = some_people(pd.read_csv(source), 12, folder / "few.csv")
+    brief = ["--replicates", 1] if name == "power" else ["--min-ess", 20]
+    out = folder / "warm_up" / Path(str(python)).name / str(name)
+    run_python("-m", "urnbox", name, few, *options, *brief, "--out", out, cap=_CAP_OF_WARM_UP, python=python)
+
+
+def measure(
+    folder: Path, data: Path, earlier: Path, cases: list[str], enough: float
+) -> Iterator[dict[str, object]]:
+    """Time the demo with an empty cache, and the others with a full one.
+
+    The earlier release is stopped once it has taken ``enough`` times as long. The ratio is then a lower bound.
+    """
     commands = _commands(folder, data)
     for case in cases:
         row: dict[str, object] = {"case": case}
+        cap = _CAP
         for release, python in {"now": sys.executable, "earlier": earlier}.items():
-            command, out = ["-m", "urnbox", *commands[case]], folder / release / case
+            out = folder / release / case
             cache = {"URNBOX_CACHE": str(out.with_name("empty_cache"))} if case == "demo" else {}
             if not cache:
-                brief = ["--replicates", 1] if case == "power" else ["--max-iterations", 200]
-                run_python(*command, *brief, "--out", out.with_name("brief") / case, cap=_CAP, python=python)
-            run = run_python(*command, "--out", out, cap=_CAP, env=cache, python=python)
+                _warm_up(commands[case], folder, python)
+            run = run_python("-m", "urnbox", *commands[case], "--out", out, cap=cap, env=cache, python=python)
             row |= {release: run.seconds, f"{release}_status": run.status, f"{release}_MB": run.megabytes}
+            cap = enough * run.seconds
         yield row | {"ratio": row["earlier"] / row["now"]}

@@ -30,6 +30,7 @@ def main() -> None:
     parser.add_argument("--people", nargs="+", type=int, default=(30, 300), help="for samplers")
     parser.add_argument("--earlier", type=Path, help="a Python that has the earlier release")
     parser.add_argument("--work", nargs="+", choices=release.CASES, default=release.CASES, help="for release")
+    parser.add_argument("--enough", type=float, default=12, help="the ratio at which to stop that release")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the studies and results")
     options = parser.parse_args()
     if not options.data and {"ablation", "release"} & set(options.only):
@@ -48,7 +49,7 @@ def main() -> None:
             "growth": scaling.growth(folder),
             "lopo": scaling.lopo(folder),
             "ablation": ablation.measure(folder, options.data),
-            "release": release.measure(folder, options.data, options.earlier, options.work),
+            "release": release.measure(folder, options.data, options.earlier, options.work, options.enough),
         }
         for name in options.only:
             print(f"\n{name}", flush=True)

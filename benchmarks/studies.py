@@ -73,7 +73,7 @@ def clinical_study(people: int, folder: Path) -> Path:
     return folder / f"clinical_{people}.csv"
 
 
-def _some_people(trials: pd.DataFrame, people: int, path: Path) -> Path:
+def some_people(trials: pd.DataFrame, people: int, path: Path) -> Path:
     """Keep people at even steps through the file, so that each group has its share."""
     ids = trials["participant"].unique()
     trials[trials["participant"].isin(ids[:: len(ids) // people][:people])].to_csv(path, index=False)
@@ -91,8 +91,8 @@ def real_beads(folder: Path, data: Path) -> Path:
 
 def real_boxes(people: int, folder: Path, data: Path) -> Path:
     trials = pd.read_csv(data / "box_eisenberg2019.csv").query("condition == 'fixed_win'")
-    return _some_people(trials, people, folder / f"real_boxes_{people}.csv")
+    return some_people(trials, people, folder / f"real_boxes_{people}.csv")
 
 
 def real_reports(people: int, folder: Path, data: Path) -> Path:
-    return _some_people(pd.read_csv(data / "ratings_pin2025.csv"), people, folder / f"pin_{people}.csv")
+    return some_people(pd.read_csv(data / "ratings_pin2025.csv"), people, folder / f"pin_{people}.csv")

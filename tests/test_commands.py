@@ -107,7 +107,6 @@ def test_an_unconverged_fit_has_its_own_status():
 
 def test_the_demo_keeps_its_results_and_its_data(monkeypatch, tmp_path):
     monkeypatch.setattr("urnbox.examples.demo._STUDIES", {"urn": {"models": "bayes"}})
-    monkeypatch.setattr("urnbox.examples.demo.example", lambda _: urn_study())
     assert main(["demo", "--out", "out"]) == main(["demo", "--out", "out"]) == 0
     assert {"report.html", "fits", "simulated_data.csv"} <= {path.name for path in tmp_path.glob("out/urn/*")}
 

@@ -3,10 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from urnbox.api import Analysis, analyze
 from urnbox.arguments.options import Folder, SamplingOptions
 from urnbox.arguments.signatures import takes
 from urnbox.examples.studies import example
+from urnbox.fitting.planning import build
+from urnbox.inference.ahead import compile_ahead, start_compiling
 from urnbox.output.folders import check_folder, output_folder, write_table
 
 _STUDIES: dict[str, dict[str, Any]] = {
@@ -14,6 +18,12 @@ _STUDIES: dict[str, dict[str, Any]] = {
     "box": {"models": "random,softmax"},
     "urn": {},
 }
+_CONDITIONS = {"box": "unlimited", "urn": "PcLu"}  # One of each keeps the demo short.
+
+
+def _trials(name: str) -> pd.DataFrame:
+    trials = example(name)
+    return trials[trials["condition"] == _CONDITIONS[name]] if name in _CONDITIONS else trials
 
 
 @takes(SamplingOptions, like=analyze)
@@ -35,10 +45,14 @@ def demo(
     folders = {name: Path(out, name) for name in _STUDIES} if out is not None else {}
     for folder in folders.values():
         check_folder(folder, ["simulated_data.csv"])
+    # The second compiler can then work on the last study while the first is sampled.
+    start_compiling()
+    ahead = ("beads", "net_cost"), ("urn", "weighting:pooled"), ("urn", "weighting")
+    compile_ahead([build(_trials(name), model) for name, model in ahead])
     results, options = {}, options | {"level": level, "seed": seed, "progress": progress}
     for name, own in _STUDIES.items():
-        results[name] = analyze(example(name), out=folders.get(name), **own, **options)
+        results[name] = analyze(_trials(name), out=folders.get(name), **own, **options)
         if name in folders:
             with output_folder(folders[name], "data", adding=True) as folder:
-                write_table(example(name), folder / "simulated_data.csv")
+                write_table(_trials(name), folder / "simulated_data.csv")
     return results
