@@ -39,7 +39,7 @@ def measure(
 ) -> Iterator[dict[str, object]]:
     """Time the demo with an empty cache, and the others with a full one.
 
-    The earlier release is stopped once it has taken ``enough`` times as long. The ratio is then a lower bound.
+    The earlier release is stopped once it has taken ``enough`` times as long. The ratio is then a bound.
     """
     commands = _commands(folder, data)
     for case in cases:
