@@ -26,7 +26,9 @@ _FIRST_RUN = 2  # At most so many times as long as warm-up, whose estimate of th
 _FEWEST_DRAWS = 8  # In one run between checks.
 _GROWTH_LIMITS = 1.3, 2  # On the factor by which the chains grow after a failed check.
 _ROUGH_R_HAT = 1.05
-_REFIT_ESS, _REFIT_DRAWS = 100, 250
+_REFIT_ESS, _REFIT_DRAWS = 40, 250
+REFIT_R_HAT = 1.1
+"""A refit only adds to the whole fit's draws, for one score whose Monte Carlo error is measured."""
 
 type OfInterest = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Gives the draws of some quantities, from those of the hyperparameters and of the random effects."""
@@ -150,9 +152,14 @@ def sample(
 
 
 def sample_roughly(
-    sampler: BlockedSampler, of_interest: OfInterest, min_ess: float, budget: int, least_draws: int
+    sampler: BlockedSampler,
+    of_interest: OfInterest,
+    min_ess: float,
+    budget: int,
+    least_draws: int,
+    max_r_hat: float = _ROUGH_R_HAT,
 ) -> Posterior:
-    """Run until some quantities have this bulk ESS and R-hat ≤ 1.05. Nothing else is checked.
+    """Run until some quantities have this bulk ESS and R-hat. Nothing else is checked.
 
     That is enough where the Monte Carlo error averages out: over many simulated studies, or over people.
     """
@@ -162,7 +169,7 @@ def sample_roughly(
         return found._replace(ess_tail=found.ess_bulk)
 
     # Retuning weighs the modes by everyone's trials, which a refit does not have.
-    goal = Goal(diagnose_bulk, min_ess, _ROUGH_R_HAT, least_draws, may_retune=False)
+    goal = Goal(diagnose_bulk, min_ess, max_r_hat, least_draws, may_retune=False)
     return _converge(sampler, goal, least_draws, budget)
 
 
@@ -173,4 +180,4 @@ def sample_without(sampler: BlockedSampler, participant: int, rng: np.random.Gen
     def shared(hyperparameters: np.ndarray, effects: np.ndarray) -> np.ndarray:
         return hyperparameters if hyperparameters.size else effects
 
-    return sample_roughly(blind, shared, _REFIT_ESS, _BUDGET_LIMITS[0] // 4, _REFIT_DRAWS)
+    return sample_roughly(blind, shared, _REFIT_ESS, _BUDGET_LIMITS[0] // 4, _REFIT_DRAWS, REFIT_R_HAT)

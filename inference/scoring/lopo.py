@@ -12,7 +12,7 @@ import numpy as np
 
 from urnbox.inference.marginal import Integrand, ModelIntegrand, Students, Values, integrate
 from urnbox.inference.mcmc.samplers import kernels_serve
-from urnbox.inference.mcmc.sampling import Posterior, sample_without, warmed_up
+from urnbox.inference.mcmc.sampling import REFIT_R_HAT, Posterior, sample_without, warmed_up
 from urnbox.inference.parallel import Tick, no_tick, stream, thread_map
 from urnbox.inference.posterior.quantities import flat, spaced
 from urnbox.inference.scoring.psis import good_k, log_sum_exp, smooth
@@ -20,7 +20,7 @@ from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 
 _NEGLIGIBLE_WEIGHT = 0.02
-_LEAST_OVERLAP, _REFIT_R_HAT = 0.003, 1.1  # Of a refit that can be relied on.
+_LEAST_OVERLAP = 0.003  # Of a refit that can be relied on.
 _WARM_UP = 2000  # The budget of sweeps for tuning a sampler, if the fit no longer has its own.
 _BATCHES = 8
 """Half chains. Each has nodes of its own, so their spread measures the whole Monte Carlo error."""
@@ -80,7 +80,7 @@ class Estimate:
         # The weights depend on the estimate, so its error grows as the two posteriors' overlap shrinks.
         overlap = np.mean(1 - np.tanh((joint - estimate) / 2) ** 2)
         self.errors /= max(overlap, 1e-12)
-        self.refitted, self.reliable = True, bool(r_hat <= _REFIT_R_HAT and overlap > _LEAST_OVERLAP)
+        self.refitted, self.reliable = True, bool(r_hat <= REFIT_R_HAT and overlap > _LEAST_OVERLAP)
 
 
 class Lopo(ABC):

@@ -201,9 +201,8 @@ def without(sampler: BlockedSampler, participant: int, rng: np.random.Generator)
     blind.steps[:] = sampler.steps
     hyperparameters, effects = zip(*(point[:2] for point in sampler.points), strict=True)
     blind.start(np.array(hyperparameters), np.array(effects)[..., :people])
-    blind.adopt(sampler.tuning)
-    for _ in range(2):
-        blind.adopt(learn(blind, _window(blind, int(max(2 * _SHORT_WINDOW, 5 * sampler.sweeps_per_draw)))))
+    blind.adopt(sampler.tuning._replace(slowest=np.arange(0)))  # Only the population has to converge.
+    blind.adopt(learn(blind, _window(blind, int(max(4 * _SHORT_WINDOW, 5 * sampler.sweeps_per_draw)))))
     blind.run(1, _SHORT_WINDOW, gain=0.1)
     blind.sweeps_per_draw = sampler.sweeps_per_draw
     return blind
