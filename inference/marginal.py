@@ -13,14 +13,19 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from urnbox.inference.importance import Students, fit_log_likelihoods
 from urnbox.inference.kernels.likelihood import TrialLikelihood
+from urnbox.inference.posterior.quantities import spaced
 from urnbox.inference.scoring.psis import log_sum_exp
 from urnbox.models.model import Model
+from urnbox.models.populations.gaussian import Gaussian
+from urnbox.models.populations.normals import Normals
 
 type Values = Mapping[str, np.ndarray]
 """Draws by name, on the first axis."""
 
-_TAILS = 4
+_DRAWS_TO_LEARN = 100  # For each effect.
+_WIDENING = 1.1
 NO_WEIGHT = -1e30  # Far-out nodes can overflow a rule or a density.
 
 
@@ -51,10 +56,16 @@ class Integrand(Protocol):
     def __call__(self, draws: Values, nodes: np.ndarray) -> Terms:
         """``nodes`` is draw × effect × node × participant."""
 
-    def weighted_nodes(
-        self, draws: Values, like_her: Students, count: int, rng: np.random.Generator
-    ) -> tuple[Terms, np.ndarray]:
-        """Draw nodes, half of them ``like_her`` and half like f. Give their terms, and their log of f/q."""
+    def learn(self, draws: Values) -> None:
+        """Fit the proposal q to the posterior's draws."""
+
+    def weighted_nodes(self, draws: Values, count: int, rng: np.random.Generator) -> tuple[Terms, np.ndarray]:
+        """Draw nodes, some like her posterior and some like f. Give their terms, and their log of f/q."""
+
+
+def _single(values: np.ndarray) -> np.ndarray:
+    """Keep the arrays of draw × node small. Their rounding errors are far below the errors of the sums."""
+    return values.astype(np.float32)
 
 
 class ModelIntegrand:
@@ -73,80 +84,85 @@ class ModelIntegrand:
             draws["random_effects"][:, :0, 0 * self.who] if pooled else draws["random_effects"][..., self.who]
         )
 
+    def _by_trial(self, effects: np.ndarray) -> np.ndarray:
+        """Give the log-likelihood of each kind of trial, at draw × effect × participant."""
+        population, cells = self.model.population, self.likelihood.cells
+        if self.model.pooling != "pooled":
+            places = np.searchsorted(self.who, population.participant_of_cell[cells])
+            effects = population.unconstrained(effects, cells, places)
+        return np.fmax(self.likelihood(effects), NO_WEIGHT)
+
     def __call__(self, draws: Values, nodes: np.ndarray) -> Terms:
-        population, cells, (size, effects, count, _) = (
-            self.model.population,
-            self.likelihood.cells,
-            nodes.shape,
-        )
+        size, effects, count, _ = nodes.shape
         if effects:
-            single = nodes.astype(
-                np.float32
-            )  # This is the large array, and its errors are far below the sums'.
-            x = nodes.swapaxes(1, 2).reshape(size * count, effects, -1)
-            values = population.unconstrained(
-                x, cells, np.searchsorted(self.who, population.participant_of_cell[cells])
-            )
-            others = np.fmax(population.log_density(draws["hyperparameters"], single, self.who), NO_WEIGHT)
+            alone = self._by_trial(nodes.swapaxes(1, 2).reshape(size * count, effects, -1))
+            others = self.model.population.log_density(draws["hyperparameters"], _single(nodes), self.who)
         else:
-            values, others = draws["random_effects"], np.zeros((size, 1, self.who.size))
-        alone = np.fmax(self.likelihood(values), NO_WEIGHT).reshape(size, count, -1)
-        return Terms(others, alone @ self.counts, alone)
+            alone, others = self._by_trial(draws["random_effects"]), np.zeros((size, 1, self.who.size))
+        alone = alone.reshape(size, count, -1)
+        return Terms(np.fmax(others, NO_WEIGHT), alone @ self.counts, alone)
 
-    def weighted_nodes(
-        self, draws: Values, like_her: Students, count: int, rng: np.random.Generator
-    ) -> tuple[Terms, np.ndarray]:
-        """All draws share their nodes, so each likelihood is computed once. Each population gives a few."""
-        own = self.effects(draws)
-        size, each = len(own), -(-count // 2 // len(own))
-        drawn = self.model.population.draw(draws["hyperparameters"].repeat(each, axis=0), self.who, rng)
-        nodes = np.concatenate([own, drawn]).swapaxes(0, 1)[None]
-        nodes = np.concatenate([nodes, like_her.draw(1, count // 2, rng)], axis=2)
-        terms = self(draws, nodes)
-        from_populations = math.log(each) + log_sum_exp(terms.others, axis=0)
-        log_q = np.logaddexp(math.log(count // 2) + like_her.log_density(nodes), from_populations)
-        log_weights = terms.others - log_q.astype(terms.others.dtype)
-        log_weights[:, :size][~np.eye(size, dtype=bool)] = (
-            NO_WEIGHT  # Her own value counts in its draw alone.
+    def learn(self, draws: Values) -> None:
+        population, own = self.model.population, self.effects(draws)
+        self.like_her = Students(own)
+        if isinstance(population, Gaussian):
+            rows = spaced(len(own), min(len(own), _DRAWS_TO_LEARN * own.shape[1]))
+            hyperparameters, own = draws["hyperparameters"][rows], own[rows]
+            typical = 1 - population.p_atypical(hyperparameters, own, self.who)
+            self.quadratics = fit_log_likelihoods(own, self._by_trial(own) @ self.counts, typical)
+
+    def weighted_nodes(self, draws: Values, count: int, rng: np.random.Generator) -> tuple[Terms, np.ndarray]:
+        """All draws share their nodes, so each likelihood is computed once.
+
+        The proposal has many parts: her Student t, and each draw's population. A Gaussian population also
+        gives her posterior under it, since with many effects that overlaps little from one draw to the next.
+        """
+        population, hyperparameters, own = (
+            self.model.population,
+            draws["hyperparameters"],
+            self.effects(draws),
         )
-        return terms, log_weights
+        size, given = len(own), []
+        if isinstance(population, Gaussian):
+            mean, whitening = population.typical(hyperparameters, self.who).times(*self.quadratics)
+            given = [Normals(mean, whitening / _WIDENING)]
+        each = math.ceil(count / size / (4 if given else 2))
+        nodes = np.hstack(
+            [
+                own.swapaxes(0, 1),
+                self.like_her.draw(1, each * size, rng)[0],
+                population.draw(hyperparameters.repeat(each, axis=0), self.who, rng).swapaxes(0, 1),
+                *(normals.draw(2 * each, rng) for normals in given),
+            ]
+        )
+        terms = self(draws, nodes[None])
+        parts = [(each * size, self.like_her.log_density(nodes[None])), (each, terms.others)]
+        parts += [(2 * each, normals.log_density(_single(nodes))) for normals in given]
+        return terms, _log_weights(terms.others, parts, rng)
 
 
-class Students:
-    """A Student t for each participant, with the moments of some draws as draw × effect × participant."""
+def _log_weights(
+    others: np.ndarray, parts: list[tuple[int, np.ndarray]], rng: np.random.Generator
+) -> np.ndarray:
+    """Give log f/q at nodes that begin with her own value in each draw.
 
-    def __init__(self, draws: np.ndarray) -> None:
-        x = np.ascontiguousarray(draws.T)
-        self.centre = x.mean(axis=2, keepdims=True)
-        covariance = (x - self.centre) @ (x - self.centre).mT / x.shape[2]
-        self.root = np.linalg.cholesky(covariance + 1e-10 * np.eye(x.shape[1]))
-
-    @classmethod
-    def pooled(cls, draws: np.ndarray, people: int) -> Students:
-        """Give each of so many people the one that fits all of these draws."""
-        one = cls(np.hstack(list(draws)).T[..., None])
-        one.centre, one.root = one.centre.repeat(people, axis=0), one.root.repeat(people, axis=0)
-        return one
-
-    def draw(self, size: int, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Give ``size`` × effect × ``count`` × participant."""
-        people, effects, _ = self.centre.shape
-        spread = np.sqrt(_TAILS / rng.chisquare(_TAILS, (people, 1, size * count)))
-        drawn = self.centre + self.root @ rng.standard_normal((people, effects, size * count)) * spread
-        return drawn.reshape(people, effects, size, count).transpose(2, 1, 3, 0)
-
-    def log_density(self, nodes: np.ndarray) -> np.ndarray:
-        """Give draw × node × participant."""
-        size, effects, count, people = nodes.shape
-        x, power = nodes.transpose(3, 1, 0, 2).reshape(people, effects, size * count), (_TAILS + effects) / 2
-        squares = np.square(np.linalg.inv(self.root) @ (x - self.centre)).sum(axis=1)
-        constant = math.lgamma(power) - math.lgamma(_TAILS / 2) - effects / 2 * math.log(_TAILS * math.pi)
-        constant -= np.log(self.root.diagonal(axis1=1, axis2=2)).sum(axis=1)
-        return (constant - power * np.log1p(squares.T / _TAILS)).reshape(size, count, people)
+    ``parts`` has, in the order of the nodes, how many came from each of some densities, and those densities
+    as density × node × participant. Her own value counts in its draw alone. There it takes the place of a
+    node from a density drawn by its chance of giving that value, which keeps the ratio of the sums exact.
+    """
+    size = len(others)
+    log_q = np.logaddexp.reduce([math.log(count) + log_sum_exp(part, axis=0) for count, part in parts])
+    log_weights = others - _single(log_q)
+    log_weights[:, :size][~np.eye(size, dtype=bool)] = NO_WEIGHT
+    counts = np.concatenate([np.full(len(part), count) for count, part in parts])
+    at_own = np.concatenate([math.log(count) + part[:, :size] for count, part in parts])
+    source = (at_own + rng.gumbel(size=at_own.shape)).argmax(axis=0)
+    np.put_along_axis(log_weights, (size + counts.cumsum() - 1)[source][:, None], NO_WEIGHT, axis=1)
+    return log_weights
 
 
 def integrate(
-    integrand: Integrand, draws: Values, like_her: Students, count: int, rng: np.random.Generator
+    integrand: Integrand, draws: Values, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give log-probabilities by draw: of each participant's trials together, and of each kind of trial alone.
 
@@ -156,7 +172,7 @@ def integrate(
     if not (own.shape[1] and count):
         terms = integrand(draws, own)
         return terms.together[:, 0], terms.alone[:, 0]
-    terms, log_weights = integrand.weighted_nodes(draws, like_her, count, rng)
+    terms, log_weights = integrand.weighted_nodes(draws, count, rng)
     log_weights -= log_weights.max(axis=1, keepdims=True)
     weights = np.exp(log_weights)
     total, owner = np.log(weights.sum(axis=1), dtype=float), integrand.owner

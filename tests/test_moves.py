@@ -197,15 +197,6 @@ def test_starting_over_keeps_the_posterior(exact, monkeypatch):
     assert (abs(found - exact["normal"]) < 4 * error).all()
 
 
-def test_a_refit_that_falls_far_short_only_grows(monkeypatch):
-    shortfalls, real = iter([10]), sampling.shortfall
-    monkeypatch.setattr(sampling, "shortfall", lambda *args: next(shortfalls, None) or real(*args))
-    sampler = tuned(urnbox.build(STUDY, "grether", **ONE_WEIGHT))
-    monkeypatch.setattr(tuning, "lie_apart", lambda _: True)
-    refit = sampling.sample_without(sampler, 0, np.random.default_rng(0))
-    assert refit.converged and not refit.dropped_iterations
-
-
 def test_a_few_huge_forces_leave_the_masses_as_they_are():
     rng = np.random.default_rng(0)
     positions = rng.normal(size=(1000, 5))

@@ -8,6 +8,7 @@ from scipy import special, stats
 from small_studies import stopping_study, urn_study
 
 import urnbox
+from urnbox.inference.marginal import ModelIntegrand, integrate
 from urnbox.inference.scoring import lopo
 
 
@@ -107,9 +108,9 @@ EXTREME = urn_study([0.8, 1, 1.2, 0.9, 1.1, 0.02], 60, p0=0.5)
 def test_pooled_lopo_equals_quadrature(monkeypatch):
     trials = log_likelihoods(EXTREME, GAMMA[::2], LOGIT_P0[::2])
     people = trials.reshape(6, 60, -1).sum(axis=1)
-    left_out, refit = [], lopo.sample_without
+    left_out, refits = [], lopo.ever_longer_refits
     monkeypatch.setattr(
-        lopo, "sample_without", lambda s, who, rng: left_out.append(who) or refit(s, who, rng)
+        lopo, "ever_longer_refits", lambda s, who, *rest: left_out.append(who) or refits(s, who, *rest)
     )
     fit = urnbox.fit(EXTREME, "weighting:pooled", prior="paper", min_ess=2000).fit
     assert_lopo(fit, LOG_PRIOR[::2], (trials, people))
@@ -137,9 +138,29 @@ def test_hierarchical_posterior_and_lopo_equal_quadrature(kind, atypical):
     for k, values in enumerate((mu, sigma)):
         assert_mean(fit.summary.iloc[k], values, special.softmax(log_prior + people.sum(axis=0)))
     assert_lopo(fit, log_prior, (np.log(np.exp(trials) @ population), people))
-    scorer, rng, last = lopo.ModelLopo(fit.model, fit.posterior), np.random.default_rng(0), np.array([5])
-    without, r_hat = scorer.refit(5, rng)
-    person, blind = (scorer._integrate(last, draws, 250, rng)[0] for draws in (scorer.draws, without))
-    person.bridge(blind.log_probabilities, r_hat)
+    person = lopo.ModelLopo(fit.model, fit.posterior).refitted(5, 1.0, np.random.default_rng(0))
     exact = special.logsumexp(special.log_softmax(log_prior + people[:5].sum(axis=0)) + people[5])
     assert person.refitted and person.reliable and abs(person.elpd - exact) < 4 * person.mcse + 0.01
+
+
+@pytest.mark.parametrize("nodes", [40, 400])
+def test_few_nodes_do_not_bias_the_integrals_of_many_effects(nodes):
+    """If her effects are drawn given her trials, the integral's reciprocal is unbiased. Here it is known."""
+    rng, effects, size = np.random.default_rng(0), 9, 10
+    model = urnbox.build(urnbox.example("beads_reports"), "weighted_bayes", population="normal")
+    means, sds = rng.normal(0, 0.2, (4000, effects)), np.exp(rng.normal(-1, 0.7, (4000, effects)))
+    hyperparameters = np.stack([means, np.log(sds)], axis=2).reshape(4000, -1)
+
+    class OneNormalObservation(ModelIntegrand):
+        def _by_trial(self, x):
+            return stats.norm.logpdf(x, 0, 0.5).sum(axis=1) / self.counts.sum() * np.ones(len(self.counts))
+
+    variances = 1 / (1 / sds**2 + 1 / 0.5**2)
+    own = rng.normal(variances * means / sds**2, np.sqrt(variances))
+    draws = {"hyperparameters": hyperparameters, "random_effects": own[..., None]}
+    integrand = OneNormalObservation(model, np.arange(1))
+    integrand.learn(draws)
+    batches = [{name: v[start : start + size] for name, v in draws.items()} for start in range(0, 4000, size)]
+    found = np.concatenate([integrate(integrand, batch, nodes, rng)[0][:, 0] for batch in batches])
+    ratios = np.exp(stats.norm.logpdf(0, means, np.hypot(sds, 0.5)).sum(axis=1) - found)
+    assert abs(ratios.mean() - 1) < 4 * stats.sem(ratios) < 0.1

@@ -10,7 +10,7 @@ import numpy as np
 
 from urnbox.inference.mcmc.blocked.sampler import CHAINS, BlockedSampler
 from urnbox.inference.mcmc.blocked.state import Draws
-from urnbox.inference.mcmc.blocked.tuning import WEIGHING_WINDOW, review, settle, warm_up, without
+from urnbox.inference.mcmc.blocked.tuning import WEIGHING_WINDOW, review, settle, warm_up
 from urnbox.inference.mcmc.diagnostics import R_HAT_LIMIT, Diagnostics, diagnose
 from urnbox.inference.parallel import Tick, no_tick
 from urnbox.inference.posterior.quantities import diagnose_reported, flat
@@ -26,9 +26,6 @@ _FIRST_RUN = 2  # At most so many times as long as warm-up, whose estimate of th
 _FEWEST_DRAWS = 8  # In one run between checks.
 _GROWTH_LIMITS = 1.3, 2  # On the factor by which the chains grow after a failed check.
 _ROUGH_R_HAT = 1.05
-_REFIT_ESS, _REFIT_DRAWS = 40, 250
-REFIT_R_HAT = 1.1
-"""A refit only adds to the whole fit's draws, for one score whose Monte Carlo error is measured."""
 
 type OfInterest = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Gives the draws of some quantities, from those of the hyperparameters and of the random effects."""
@@ -70,7 +67,6 @@ class Goal(NamedTuple):
     min_ess: float
     max_r_hat: float
     least_draws: int  # A chain keeps up to twice as many.
-    may_retune: bool = True
 
 
 def shortfall(diagnostics: Diagnostics, min_ess: float, max_r_hat: float = R_HAT_LIMIT) -> float:
@@ -114,7 +110,7 @@ def _converge(sampler: BlockedSampler, goal: Goal, sweeps: int, budget: int) -> 
                 dropped_iterations=dropped,
                 max_r_hat=goal.max_r_hat,
             )
-        if goal.may_retune and growth > _FAR_SHORT and sampler.sweeps + 3 * length < budget:
+        if growth > _FAR_SHORT and sampler.sweeps + 3 * length < budget:
             # The chains have met a corner that warm-up missed, so these draws become warm-up too.
             if not review(sampler, draws, length):
                 settle(sampler, WEIGHING_WINDOW, sampler.sweeps + length)
@@ -152,32 +148,15 @@ def sample(
 
 
 def sample_roughly(
-    sampler: BlockedSampler,
-    of_interest: OfInterest,
-    min_ess: float,
-    budget: int,
-    least_draws: int,
-    max_r_hat: float = _ROUGH_R_HAT,
+    sampler: BlockedSampler, of_interest: OfInterest, min_ess: float, budget: int, least_draws: int
 ) -> Posterior:
-    """Run until some quantities have this bulk ESS and R-hat. Nothing else is checked.
+    """Run until some quantities have this bulk ESS, and R-hat ≤ 1.05. Nothing else is checked.
 
-    That is enough where the Monte Carlo error averages out: over many simulated studies, or over people.
+    That is enough where the Monte Carlo error averages out over many simulated studies.
     """
 
     def diagnose_bulk(hyperparameters: np.ndarray, effects: np.ndarray) -> Diagnostics:
         found = diagnose(of_interest(flat(hyperparameters), flat(effects)).reshape(*effects.shape[:2], -1))
         return found._replace(ess_tail=found.ess_bulk)
 
-    # Retuning weighs the modes by everyone's trials, which a refit does not have.
-    goal = Goal(diagnose_bulk, min_ess, max_r_hat, least_draws, may_retune=False)
-    return _converge(sampler, goal, least_draws, budget)
-
-
-def sample_without(sampler: BlockedSampler, participant: int, rng: np.random.Generator) -> Posterior:
-    """Refit without one participant, starting from the whole fit, and well enough for one score."""
-    blind = without(sampler, participant, rng)
-
-    def shared(hyperparameters: np.ndarray, effects: np.ndarray) -> np.ndarray:
-        return hyperparameters if hyperparameters.size else effects
-
-    return sample_roughly(blind, shared, _REFIT_ESS, _BUDGET_LIMITS[0] // 4, _REFIT_DRAWS, REFIT_R_HAT)
+    return _converge(sampler, Goal(diagnose_bulk, min_ess, _ROUGH_R_HAT, least_draws), least_draws, budget)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from urnbox.inference.marginal import ModelIntegrand, Students
+from urnbox.inference.importance import Students
+from urnbox.inference.marginal import ModelIntegrand
 from urnbox.inference.mcmc.sampling import Posterior
 from urnbox.inference.parallel import stream, thread_map
 from urnbox.inference.posterior.quantities import flat, spaced

@@ -4,11 +4,13 @@ All people take their nodes in the same evaluations. That needs each one's terms
 variables. Where they are not, her own value is the only node, and most people need a refit.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from urnbox.inference.graph_terms import GraphTerms
-from urnbox.inference.marginal import NO_WEIGHT, Integrand, Students, Terms, Values
-from urnbox.inference.mcmc.diagnostics import diagnose
+from urnbox.inference.importance import Students
+from urnbox.inference.marginal import NO_WEIGHT, Integrand, Terms, Values
 from urnbox.inference.mcmc.nuts import Nuts
 from urnbox.inference.scoring.lopo import Lopo, batches
 
@@ -51,13 +53,14 @@ class GraphIntegrand:
             np.fmax(part, NO_WEIGHT).reshape(size, count, -1) for part in zip(*found, strict=True)
         )
 
-    def weighted_nodes(
-        self, draws: Values, like_her: Students, count: int, rng: np.random.Generator
-    ) -> tuple[Terms, np.ndarray]:
+    def learn(self, draws: Values) -> None:
+        self.like_her = Students(self.effects(draws))
+
+    def weighted_nodes(self, draws: Values, count: int, rng: np.random.Generator) -> tuple[Terms, np.ndarray]:
         """Each draw has nodes of its own. A Student t that fits everyone stands in for the population."""
         own = self.effects(draws)
         everyone = GraphIntegrand(self.terms, np.unique(self.terms.participant)).effects(draws)
-        parts = like_her, Students.pooled(everyone, self.who.size)
+        parts = self.like_her, Students.pooled(everyone, self.who.size)
         first = rng.random((len(own), 1, count, self.who.size)) < 0.5
         drawn = np.where(first, *(part.draw(len(own), count, rng) for part in parts))
         nodes = np.concatenate([own[:, :, None], drawn], axis=2)
@@ -90,8 +93,6 @@ class GraphLopo(Lopo):
     def integrand(self, who: np.ndarray) -> Integrand:
         return GraphIntegrand(self.terms, who)
 
-    def refit(self, who: int, rng: np.random.Generator) -> tuple[Values, float]:
+    def refits(self, who: int, rng: np.random.Generator) -> Iterator[Values]:
         length = 2 * self.batch_size
-        draws = self.nuts.run(rng, _REFIT_TUNE, length, length, left_out=who).values
-        moved = np.concatenate([values.reshape(*values.shape[:2], -1) for values in draws.values()], axis=2)
-        return draws, float(diagnose(moved).r_hat.max())
+        yield self.nuts.run(rng, _REFIT_TUNE, length, length, left_out=who).values

@@ -5,27 +5,33 @@ integral takes her back out of the posterior. Where a few draws get most of the 
 refitted without her.
 """
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from urnbox.inference.marginal import Integrand, ModelIntegrand, Students, Values, integrate
+from urnbox.inference.marginal import Integrand, ModelIntegrand, Values, integrate
+from urnbox.inference.mcmc.blocked.state import Draws
+from urnbox.inference.mcmc.diagnostics import diagnose
+from urnbox.inference.mcmc.refits import ever_longer_refits
 from urnbox.inference.mcmc.samplers import kernels_serve
-from urnbox.inference.mcmc.sampling import REFIT_R_HAT, Posterior, sample_without, warmed_up
+from urnbox.inference.mcmc.sampling import Posterior, warmed_up
 from urnbox.inference.parallel import Tick, no_tick, stream, thread_map
 from urnbox.inference.posterior.quantities import flat, spaced
 from urnbox.inference.scoring.psis import good_k, log_sum_exp, smooth
 from urnbox.models.errors import UrnboxError
 from urnbox.models.model import Model
 
-_NEGLIGIBLE_WEIGHT = 0.02
-_LEAST_OVERLAP = 0.003  # Of a refit that can be relied on.
+_NEGLIGIBLE_WEIGHT = 8  # Times the mean weight.
+_LEAST_OVERLAP, _REFIT_R_HAT = 0.003, 1.1  # Of a refit that can be relied on.
+_REFIT_MCSE = 0.15  # About that of a reweighted score whose Pareto k is at the limit.
+_REFIT_SHARE = 1 / 25  # A refit's first draws in each chain, as a share of the whole fit's target ESS.
 _WARM_UP = 2000  # The budget of sweeps for tuning a sampler, if the fit no longer has its own.
 _BATCHES = 8
 """Half chains. Each has nodes of its own, so their spread measures the whole Monte Carlo error."""
 _VALUES_AT_ONCE = 400_000
-_SECOND_LOOK = 250  # Draws in a batch, for those whose first estimate was unreliable.
+_SECOND_LOOK = 4  # Times the draws, for those whose first estimate was unreliable.
 
 
 def batches(draws: Values, size: int) -> list[Values]:
@@ -62,25 +68,30 @@ class Estimate:
         self._estimate(log_weights.reshape(_BATCHES, -1))
         # k ignores scale: it can be high although no draw counts for much.
         ratios = -self.log_probabilities[..., 0].ravel()
-        negligible = ratios.max() - log_sum_exp(ratios) < np.log(_NEGLIGIBLE_WEIGHT)
+        negligible = ratios.max() - log_sum_exp(ratios) < np.log(_NEGLIGIBLE_WEIGHT / ratios.size)
         self.k, self.reliable = k, bool(k <= good_k(ratios.size) or negligible)
 
-    def bridge(self, without: np.ndarray, r_hat: float) -> None:
-        """Join the whole fit's draws and as many of a refit's, by bridge sampling (Meng and Wong 1996)."""
+    def bridge(self, refitted: int, k: float) -> None:
+        """Estimate by bridge sampling (Meng and Wong 1996). Each batch ends in so many draws of a refit."""
         from scipy.optimize import brentq
 
-        size = min(without.shape[1], self.log_probabilities.shape[1])
-        both = [part[:, spaced(part.shape[1], size)] for part in (self.log_probabilities, without)]
-        self.log_probabilities = np.concatenate(both, axis=1)
         joint = self.log_probabilities[..., 0]
-        # Half of the draws come from each posterior, and the estimate is the value that says so.
-        estimate = brentq(lambda elpd: np.tanh((joint - elpd) / 2).sum(), joint.min() - 1, joint.max() + 1)
-        log_weights = -np.logaddexp(0, joint - estimate)
+        share = 1 - refitted / joint.shape[1]
+        # Less the score, these are the log-odds that a draw is the whole fit's. Their mean chance is known.
+        odds = joint + math.log(share / (1 - share))
+
+        def chances(elpd: float) -> np.ndarray:
+            return (1 + np.tanh((odds - elpd) / 2)) / 2
+
+        estimate = brentq(lambda elpd: chances(elpd).mean() - share, joint.min() - 1, joint.max() + 1)
+        log_weights = -np.logaddexp(0, odds - estimate)
         self._estimate(log_weights - log_sum_exp(log_weights.ravel()))
         # The weights depend on the estimate, so its error grows as the two posteriors' overlap shrinks.
-        overlap = np.mean(1 - np.tanh((joint - estimate) / 2) ** 2)
+        overlap = 1 - chances(estimate).var() / (share * (1 - share))
         self.errors /= max(overlap, 1e-12)
-        self.refitted, self.reliable = True, bool(r_hat <= REFIT_R_HAT and overlap > _LEAST_OVERLAP)
+        r_hat = diagnose(joint[:, -refitted:].reshape(_BATCHES // 2, -1, 1)).r_hat[0]
+        self.k, self.refitted = k, True
+        self.reliable = bool(r_hat <= _REFIT_R_HAT and overlap > _LEAST_OVERLAP)
 
 
 class Lopo(ABC):
@@ -107,17 +118,21 @@ class Lopo(ABC):
         """Give the terms of the participants at these rising positions."""
 
     @abstractmethod
-    def refit(self, who: int, rng: np.random.Generator) -> tuple[Values, float]:
-        """Give draws by chain without one participant's trials, and their highest R-hat."""
+    def refits(self, who: int, rng: np.random.Generator) -> Iterator[Values]:
+        """Give draws by chain without one participant's trials, and on request those of longer runs."""
 
     def _integrate(
-        self, who: np.ndarray, draws: Values, size: int, rng: np.random.Generator
+        self, who: np.ndarray, in_batches: Sequence[Values], rng: np.random.Generator
     ) -> list[Estimate]:
         integrand = self.integrand(who)
-        own = integrand.effects({name: flat(values) for name, values in self.draws.items()})
-        like_her = Students(own)
-        found = [integrate(integrand, batch, like_her, self.nodes, rng) for batch in batches(draws, size)]
-        together, alone = (np.array(part) for part in zip(*found, strict=True))
+        integrand.learn({name: flat(values) for name, values in self.draws.items()})
+        size = len(next(iter(in_batches[0].values())))
+        together = np.empty((_BATCHES, size, who.size))
+        alone = np.empty((_BATCHES, size, integrand.owner.size))
+        parts = math.ceil(size / self.batch_size)  # Too many draws would share the nodes too thinly.
+        for b, first in np.ndindex(_BATCHES, parts):
+            part = {name: values[first::parts] for name, values in in_batches[b].items()}
+            together[b, first::parts], alone[b, first::parts] = integrate(integrand, part, self.nodes, rng)
         people = []
         for i in range(who.size):
             hers = integrand.owner[integrand.kind] == i
@@ -129,7 +144,7 @@ class Lopo(ABC):
 
     def _weighed(self, who: np.ndarray, size: int, seed: int, tick: Tick) -> dict[int, Estimate]:
         def weigh(some: np.ndarray) -> list[Estimate]:
-            people = self._integrate(some, self.draws, size, stream(seed, "lopo", some[0], size))
+            people = self._integrate(some, batches(self.draws, size), stream(seed, "lopo", some[0], size))
             ratios = np.array([-person.log_probabilities[..., 0].ravel() for person in people])
             for person, log_weights, k in zip(people, *smooth(ratios), strict=True):
                 person.weigh(log_weights, k)
@@ -139,25 +154,36 @@ class Lopo(ABC):
         people = [person for group in thread_map(weigh, groups, tick) for person in group]
         return dict(zip(who.tolist(), people, strict=True))
 
+    def refitted(self, who: int, k: float, rng: np.random.Generator) -> Estimate:
+        """Refit until her score is precise. Both fits' draws share batches, and so their nodes."""
+        whole = batches(self.draws, _SECOND_LOOK * self.batch_size)
+        for draws in self.refits(who, rng):
+            without = batches(draws, _SECOND_LOOK * self.batch_size)
+            both = [
+                {name: np.concatenate([first[name], second[name]]) for name in first}
+                for first, second in zip(whole, without, strict=True)
+            ]
+            (person,) = self._integrate(np.array([who]), both, rng)
+            person.bridge(len(next(iter(without[0].values()))), k)
+            if person.reliable and person.mcse <= _REFIT_MCSE:
+                break
+        return person
+
     def scores(self, seed: int, tick: Tick = no_tick) -> dict[str, np.ndarray]:
         """Score the participants, in the order of their first trials, and each trial alone."""
         people = self._weighed(np.unique(self.participant), self.batch_size, seed, tick)
         doubtful = np.array([who for who, person in people.items() if not person.reliable], np.int64)
-        if self.batch_size < _SECOND_LOOK:
-            people |= self._weighed(doubtful, _SECOND_LOOK, seed, no_tick)
+        people |= self._weighed(doubtful, _SECOND_LOOK * self.batch_size, seed, no_tick)
         failed = [who for who, person in people.items() if not person.reliable]
         for done, who in enumerate(failed):
             tick(done, len(failed))
-            rng = stream(seed, "lopo refit", who)
-            draws, r_hat = self.refit(who, rng)
-            (without,) = self._integrate(np.array([who]), draws, _SECOND_LOOK, rng)
-            people[who].bridge(without.log_probabilities, r_hat)
+            people[who] = self.refitted(who, people[who].k, stream(seed, "lopo refit", who))
         return _gather(
             [people[who] for who in dict.fromkeys(self.participant.tolist())], self.participant.size
         )
 
 
-def _by_name(posterior: Posterior) -> Values:
+def _by_name(posterior: Posterior | Draws) -> Values:
     return {"hyperparameters": posterior.hyperparameters, "random_effects": posterior.random_effects}
 
 
@@ -171,20 +197,20 @@ class ModelLopo(Lopo):
         effort = max(1, posterior.min_ess / 2000) / len(model.participants)
         effects = len(model.population.effects)
         self.batch_size = 1000 if model.pooling == "pooled" else int(np.clip(2000 * effort, 25, 500))
-        self.nodes = int(np.clip(15_000 * effort, 200, 600) * max(1, effects / 3))
+        self.nodes = int(np.clip(15_000 * effort, 200, 600) * max(1, effects / 4))
         self.at_once = max(4, _VALUES_AT_ONCE // (self.batch_size * self.nodes))
+        self.refit_draws = 2 * max(8, round(_REFIT_SHARE * posterior.min_ess / 2))
 
     def integrand(self, who: np.ndarray) -> Integrand:
         return ModelIntegrand(self.model, who)
 
-    def refit(self, who: int, rng: np.random.Generator) -> tuple[Values, float]:
+    def refits(self, who: int, rng: np.random.Generator) -> Iterator[Values]:
         if not kernels_serve(self.model):
             raise UrnboxError(
                 f"Only fit can score {self.model.name} under these priors. Choose more common families."
             )
         self.sampler = self.sampler or warmed_up(self.model, rng, _WARM_UP)
-        posterior = sample_without(self.sampler, who, rng)
-        return _by_name(posterior), float(posterior.diagnostics.r_hat.max())
+        return map(_by_name, ever_longer_refits(self.sampler, who, self.refit_draws, rng))
 
 
 def _gather(people: Sequence[Estimate], trials: int) -> dict[str, np.ndarray]:

@@ -9,6 +9,7 @@ import numpy as np
 from urnbox.models.links import IDENTITY, LOGIT
 from urnbox.models.parameters import Parameter
 from urnbox.models.populations.atypical import ATYPICAL_SHARE, wide_prior
+from urnbox.models.populations.normals import Normals
 from urnbox.models.populations.population import Independent, Population, PriorChoice, Variables
 from urnbox.models.populations.priors import Prior
 
@@ -105,23 +106,22 @@ class Gaussian(Population):
                 typical[:, d][is_atypical] = distribution.draw(rng, is_atypical.sum())
         return typical
 
+    def typical(self, hyperparameters: np.ndarray, participants: Any) -> Normals:
+        mean, sd = (part.transpose(2, 0, 1) for part in self.moments(hyperparameters, participants))
+        return Normals(
+            mean[..., None], np.linalg.inv(self.correlation_root(hyperparameters)) / sd[:, :, None]
+        )
+
     def _log_typical(
         self, hyperparameters: np.ndarray, random_effects: np.ndarray, participants: Any
     ) -> np.ndarray:
-        precision = random_effects.dtype
-        mean, sd = (part.astype(precision) for part in self.moments(hyperparameters, participants))
-        root, size, extra = self.correlation_root(hyperparameters), mean.shape[1], random_effects.shape[2:-1]
-        log_scale = np.log(
-            sd * root.diagonal(axis1=1, axis2=2)[..., None] * math.sqrt(2 * math.pi), dtype=precision
-        )
-        white = random_effects.reshape(len(random_effects), size, math.prod(extra), -1) - mean[:, :, None]
-        white /= sd[:, :, None]
-        if self.is_correlated:
-            white = (np.linalg.inv(root).astype(precision) @ white.reshape(len(root), size, -1)).reshape(
-                white.shape
-            )
-        total = np.einsum("sdki,sdki->ski", white, white) / -2 - log_scale.sum(axis=1, keepdims=True)
-        return total.reshape(len(root), *extra, -1)
+        if random_effects.ndim == 4:
+            return self.typical(hyperparameters, participants).log_density(random_effects[0])
+        mean, sd = self.moments(hyperparameters, participants)
+        root = self.correlation_root(hyperparameters)
+        white = np.linalg.inv(root) @ ((random_effects - mean) / sd)
+        scales = sd * root.diagonal(axis1=1, axis2=2)[..., None] * math.sqrt(2 * math.pi)
+        return -(np.square(white) / 2 + np.log(scales)).sum(axis=1)
 
     def log_atypical(self, by_effect: Any) -> Any:
         """Give the atypical class's share times its density, as a log. It takes arrays or tensors."""

@@ -104,7 +104,7 @@ class Population(ABC):
     ) -> np.ndarray:
         """Give the log density of draw × effect × participant, without its second axis.
 
-        There may be further axes before the last. A first axis of length 1 is taken under every draw.
+        Values as 1 × effect × node × participant are taken under every draw.
         """
 
     def p_atypical(

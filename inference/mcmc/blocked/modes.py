@@ -6,7 +6,7 @@ one. Chains seldom cross between the two, so where they start must not decide th
 
 import numpy as np
 
-from urnbox.inference.marginal import ModelIntegrand, Students, integrate
+from urnbox.inference.marginal import ModelIntegrand, integrate
 from urnbox.inference.mcmc.blocked.state import Draws
 from urnbox.inference.parallel import thread_map
 from urnbox.inference.posterior.quantities import spaced
@@ -29,13 +29,14 @@ def log_masses(model: Model, draws: Draws, rngs: list[np.random.Generator]) -> n
     The entropy is taken to be that of a Gaussian.
     """
     population = model.population
-    integrand = ModelIntegrand(model, np.arange(population.n_participants))
 
     def weigh(chain: int) -> float:
         hyperparameters, effects = draws.hyperparameters[chain], draws.random_effects[chain]
         rows = spaced(len(effects), _DRAWS)
         some = {"hyperparameters": hyperparameters[rows], "random_effects": effects[rows]}
-        together, _ = integrate(integrand, some, Students(effects), _NODES, rngs[chain])
+        integrand = ModelIntegrand(model, np.arange(population.n_participants))
+        integrand.learn({"hyperparameters": hyperparameters, "random_effects": effects})
+        together, _ = integrate(integrand, some, _NODES, rngs[chain])
         priors = [
             h.prior.log_density(hyperparameters[rows, k]) for k, h in enumerate(population.hyperparameters)
         ]

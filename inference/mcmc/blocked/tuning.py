@@ -193,16 +193,3 @@ def warm_up(sampler: BlockedSampler, budget: int) -> None:
     if draws.hyperparameters.size:
         _release_population(sampler, draws, max(window, 1))
     settle(sampler, max(4 * window, 1), budget)
-
-
-def without(sampler: BlockedSampler, participant: int, rng: np.random.Generator) -> BlockedSampler:
-    """Give a sampler that is blind to one participant's trials, warmed up from where this one stands."""
-    blind, people = BlockedSampler(sampler.model.without(participant), rng), sampler.people
-    blind.steps[:] = sampler.steps
-    hyperparameters, effects = zip(*(point[:2] for point in sampler.points), strict=True)
-    blind.start(np.array(hyperparameters), np.array(effects)[..., :people])
-    blind.adopt(sampler.tuning._replace(slowest=np.arange(0)))  # Only the population has to converge.
-    blind.adopt(learn(blind, _window(blind, int(max(4 * _SHORT_WINDOW, 5 * sampler.sweeps_per_draw)))))
-    blind.run(1, _SHORT_WINDOW, gain=0.1)
-    blind.sweeps_per_draw = sampler.sweeps_per_draw
-    return blind
