@@ -51,8 +51,9 @@ def _not_stiff(*draws: np.ndarray, stiff: bool) -> np.ndarray:
     return fit_quadratics(*draws, stiff=False)
 
 
-def _unbent(draws: np.ndarray) -> np.ndarray:
-    return np.array([draws.mean(axis=0), 100 * draws.std(axis=0) + 1e-9])
+def _unbent(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    shift, scale = draws.mean(axis=0), 100 * draws.std(axis=0) + 1e-9
+    return np.array([shift, scale]), np.arcsinh((draws - shift) / scale)
 
 
 type Variants = dict[str, Callable[[], AbstractContextManager[Any]]]
@@ -66,7 +67,7 @@ _OF_ALL: Variants = {
     "no turns for the slowest": lambda: patch.object(tuning, "_WORK_FOR_SLOWEST", 0),
 }
 _OF_DECLARED: Variants = {"no declared moves": lambda: _without_moves(lambda kind: kind >= state.DECLARED)}
-_OF_NODES: Variants = {"no straightening": lambda: patch.object(proposals, "fit_straightening", _unbent)}
+_OF_NODES: Variants = {"no straightening": lambda: patch.object(proposals, "straighten", _unbent)}
 _OF_TRAJECTORIES: Variants = {
     "no stiffening": lambda: patch.object(proposals, "fit_quadratics", _not_stiff),
     "z held still": lambda: _with_dynamics(lambda _: {"pace": 0.0}),
@@ -78,7 +79,7 @@ _OF_TRAJECTORIES: Variants = {
 
 
 def _variants(model: urnbox.Model) -> Variants:
-    of_population = _OF_NODES if nodes.move_over_nodes in sampler.loops_for(model) else _OF_TRAJECTORIES
+    of_population = _OF_NODES if nodes.move_over_nodes in sampler.usual_moves(model) else _OF_TRAJECTORIES
     return _OF_ALL | (_OF_DECLARED if model.rule.moves else {}) | of_population
 
 

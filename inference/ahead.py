@@ -8,7 +8,7 @@ from urnbox.inference.kernels.aside import compile_aside
 from urnbox.inference.kernels.jit import compile_as_annotated
 from urnbox.inference.kernels.likelihood import printed, printed_slopes
 from urnbox.inference.mcmc.blocked.nodes import move_over_nodes
-from urnbox.inference.mcmc.blocked.sampler import CHAINS, loops_for
+from urnbox.inference.mcmc.blocked.sampler import CHAINS, usual_moves
 from urnbox.inference.mcmc.blocked.state import likelihood_slopes
 from urnbox.inference.mcmc.blocked.sweep import advance
 from urnbox.inference.mcmc.diagnostics import diagnose
@@ -20,7 +20,7 @@ def _needs(model: Model) -> Iterator[Callable[..., None]]:
     yield printed(model).by_entry
     if model.population.hyperparameters:
         yield printed_slopes(model).by_entry
-    if move_over_nodes in loops_for(model):
+    if move_over_nodes in usual_moves(model):
         yield printed(model).by_cell_in_lanes
     if model.rule.geometry and model.pooling != "hierarchical":
         yield search_cells  # For AIC and BIC.
@@ -33,7 +33,9 @@ def start_compiling() -> None:
 
 def compile_ahead(models: Sequence[Model]) -> None:
     sampled = [model for model in models if model.rule.free]
-    loops = [loop for model in sampled for loop in loops_for(model)]
+    if not sampled:
+        return
+    loops = [advance, *(move for model in sampled for move in usual_moves(model))]
     compile_aside(loops, [function for model in sampled for function in _needs(model)])
     # This process has time for two small kernels, while it would wait for the loops.
     diagnose(np.zeros((CHAINS, 8, 1)))

@@ -32,7 +32,7 @@ ROBUST = ONE_WEIGHT | {
 
 def tuned(model, move=None):
     """Warm up, with the population's usual move or another."""
-    with patch.object(blocked, "_population_move", (lambda _: move) if move else blocked._population_move):
+    with patch.object(blocked, "usual_moves", (lambda _: (move,)) if move else blocked.usual_moves):
         sampler = blocked.BlockedSampler(model, np.random.default_rng(0))
     tuning.warm_up(sampler, 400)
     return sampler
@@ -159,7 +159,7 @@ def test_further_turns_keep_the_posterior_of_those_who_get_them(with_formula):
     sampler, who = tuned(with_formula), np.array([1, 3, 4])
     last = sampler.run(1)
     sampler.start(last.hyperparameters[[0] * 4, 0], last.random_effects[:, 0])
-    sampler.adopt(sampler.tuning._replace(moves_population=False, turns=5))
+    sampler.adopt(sampler.tuning._replace(population_moves=(), turns=5))
     usual = sampler.run(6000).random_effects[..., who]
     sampler.adopt(sampler.tuning._replace(turns=0, slowest=who, further_turns=5))
     draws = sampler.run(6000).random_effects

@@ -97,17 +97,19 @@ def fit_quadratics(x: np.ndarray, slopes: np.ndarray, weights: np.ndarray, stiff
     return np.moveaxis(np.concatenate([precision, shift], axis=2), 0, -1)
 
 
-def fit_straightening(hyperparameters: np.ndarray) -> np.ndarray:
+def straighten(hyperparameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give a shift and a scale under which asinh((value − shift)/scale) is about symmetric (Johnson 1949).
 
-    That shortens the long tail of a log sd towards zero, which no Gaussian guide could follow.
+    That shortens the long tail of a log sd towards zero, which no Gaussian guide could follow. The draws,
+    so straightened, come second.
     """
     low, middle, high = np.quantile(hyperparameters, [0.07, 0.5, 0.93], axis=0)
     below, above = middle - low + 1e-9, high - middle + 1e-9
     skew = np.log(above / below)
     bend = np.copysign((abs(skew) - 0.15).clip(0.02, 1), skew)
     scale = np.sqrt(above * below) / bend / math.cosh(1.5)
-    return np.array([middle - scale * math.sinh(1.5), scale])
+    shift = middle - scale * math.sinh(1.5)
+    return np.array([shift, scale]), np.arcsinh((hyperparameters - shift) / scale)
 
 
 @functools.cache

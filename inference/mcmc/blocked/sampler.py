@@ -9,6 +9,7 @@ from urnbox.inference.kernels.aside import compile_aside, wait_for
 from urnbox.inference.kernels.elementwise import move_address
 from urnbox.inference.kernels.jit import address, compile_as_annotated
 from urnbox.inference.kernels.lanes import padded
+from urnbox.inference.kernels.likelihood import printed
 from urnbox.inference.mcmc.blocked import nodes
 from urnbox.inference.mcmc.blocked.hamiltonian import MOST_STEPS, hamiltonian_move
 from urnbox.inference.mcmc.blocked.proposals import Gaussians, as_guides, lattice
@@ -36,6 +37,8 @@ _STATES_PER_ENTRY = 4
 _LIKELIHOODS_OF_NODES = 30  # The move over nodes takes about as long as this many plain ones.
 _ENTRIES_PER_CALL = 5e7  # About a quarter of a second, after which Python can show progress and hear Ctrl-C.
 
+type PopulationMove = Callable[..., None]
+
 
 class Tuning(NamedTuple):
     """What warm-up learns. ``Plan`` describes the last three fields."""
@@ -44,7 +47,7 @@ class Tuning(NamedTuple):
     slowest: np.ndarray  # the rising positions of those who get further turns
     further_turns: int
     lags: np.ndarray  # by participant: how many times slower she has been than the population and most people
-    moves_population: bool
+    population_moves: tuple[PopulationMove, ...]
     guides: Sequence[Gaussians]  # her posterior, her posterior in a wide population, and that population
     quadratic: np.ndarray  # effect × (effect, then one more) × participant: A and b of log L ≈ b·x − x·A·x/2
     dynamics: Dynamics
@@ -66,16 +69,10 @@ def _declared_moves(model: Model) -> np.ndarray:
     return np.array([move + [0] * (width - len(move)) for move in moves], np.int64).reshape(-1, width)
 
 
-def _population_move(model: Model) -> Callable[..., None] | None:
+def usual_moves(model: Model) -> tuple[PopulationMove, ...]:
     if not model.population.hyperparameters:
-        return None
-    return hamiltonian_move if isinstance(model.population, Gaussian) else nodes.move_over_nodes
-
-
-def loops_for(model: Model) -> list[Callable[..., None]]:
-    """Give the sampler's compiled functions that a model needs, apart from its own equations."""
-    move = _population_move(model)
-    return [advance, move] if move else [advance]
+        return ()
+    return (hamiltonian_move if isinstance(model.population, Gaussian) else nodes.move_over_nodes,)
 
 
 class BlockedSampler:
@@ -97,10 +94,9 @@ class BlockedSampler:
         self.model, self.rngs, self.tick = model, rng.spawn(CHAINS), tick
         self.sweeps, self.planned, self.restarts, self.sweeps_per_draw = 0, 0, 0, 1.0
         self.people, self.effects = model.population.n_participants, len(model.population.effects)
-        self._move = _population_move(model)
-        self.has_nodes = self._move is nodes.move_over_nodes
-        compile_aside(loops_for(model))
-        self.target = make_target(model, _declared_moves(model), self.has_nodes)
+        self.usual_moves = usual_moves(model)
+        compile_aside([advance, *self.usual_moves])
+        self.target = make_target(model, _declared_moves(model))
         self.kinds_of_move = DECLARED + len(self.target.declared)
         self.steps = np.full((CHAINS, 1), _FIRST_STEP)
 
@@ -110,12 +106,15 @@ class BlockedSampler:
 
     def adopt(self, tuning: Tuning) -> None:
         self.tuning, guides = tuning, as_guides([*tuning.guides[:2], *tuning.guides])
-        move = self._move if tuning.moves_population else None
-        wait_for(move or advance)
+        if nodes.move_over_nodes in tuning.population_moves:
+            compile_aside([nodes.move_over_nodes])
+            self.target = self.target._replace(rule_in_lanes=address(printed(self.model).by_cell_in_lanes))
+        for loop in advance, *tuning.population_moves:
+            wait_for(loop)
         compile_as_annotated(advance)
         self.plan = Plan(
             self._moves(tuning.turns),
-            address(move) if move else 0,
+            np.array([address(move) for move in tuning.population_moves] or [0]),
             padded(np.array([tuning.quadratic, 0 * tuning.quadratic])),
             tuning.dynamics,
             np.ascontiguousarray(np.concatenate([lattice(self.effects, count) for count in nodes.COUNTS])),
@@ -155,11 +154,10 @@ class BlockedSampler:
     @property
     def likelihoods(self) -> float:
         """A sweep's rough work, in moves of everyone, without the further turns of the slowest."""
-        count = float(self.plan.participant_moves.size)
-        if self.tuning.moves_population:
-            steps = min(self.plan.dynamics.duration / np.median(self.steps), MOST_STEPS)
-            count += _LIKELIHOODS_OF_NODES if self.has_nodes else 2 * (1 + steps)
-        return count
+        steps = min(self.plan.dynamics.duration / np.median(self.steps), MOST_STEPS)
+        work = {hamiltonian_move: 2 * (1 + steps), nodes.move_over_nodes: _LIKELIHOODS_OF_NODES}
+        of_people = self.plan.participant_moves.size * self.plan.population_moves.size
+        return float(of_people + sum(work[move] for move in self.tuning.population_moves))
 
     @property
     def cost(self) -> float:

@@ -16,7 +16,6 @@ from urnbox.inference.kernels.likelihood import (
     by_cell,
     compiled,
     fill_theta,
-    printed,
     printed_slopes,
     slopes_by_cell,
     workspace,
@@ -79,7 +78,7 @@ class Plan(NamedTuple):
     """
 
     participant_moves: Indices  # those of one sweep
-    population_move: int  # the address of its code, or 0
+    population_moves: Indices  # the addresses of their code; a lone 0 if the population stands still
     quadratic: Cubes  # that of ``Tuning``, and zeros: one for each guide that follows the hyperparameters
     dynamics: Dynamics
     lattice: Matrix  # node × effect, in the unit cube; each guide's first node is the origin
@@ -152,11 +151,12 @@ class Draws(NamedTuple):
     gradient: Matrix
 
 
-def make_target(model: Model, declared: np.ndarray, has_nodes: bool) -> Target:
+def make_target(model: Model, declared: np.ndarray) -> Target:
+    """It has no likelihood in lanes, which is compiled only for the move over nodes."""
     population = model.population
     return Target(
         compiled(model),
-        address(printed(model).by_cell_in_lanes) if has_nodes else 0,
+        0,
         address(printed_slopes(model).by_entry) if population.hyperparameters else 0,
         lay_out_observed(model, model.trials).entries,
         compiled_density(population),

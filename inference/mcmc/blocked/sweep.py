@@ -34,8 +34,8 @@ def advance(
 ) -> None:
     """Fill the arrays of draws, with ``thin`` sweeps for each. The step size adapts unless ``gain`` is zero.
 
-    A sweep moves the slowest participants, then all of them, and then the population. That move is called by
-    its address, so that only the kind that a model needs is compiled.
+    A sweep moves the slowest participants, and then all of them before each move of the population. Those
+    moves are called by their addresses, so that only the kinds that a fit needs are compiled.
     """
     whole, few, now = reference(everyone), reference(slowest), everyone.chain.now
     update_likelihood(whole.target, now, whole.chain.scratch)
@@ -46,9 +46,10 @@ def advance(
             _take_turns(few, now.hyperparameters, rng)
             for k in range(few.who.size):
                 _copy_person(few.chain.now, k, now, few.who[k])
-        _take_turns(whole, now.hyperparameters, rng)
-        if whole.plan.population_move:
-            call(whole.plan.population_move, (whole.target, whole.plan, whole.chain, gain, rng))
+        for move in whole.plan.population_moves:
+            _take_turns(whole, now.hyperparameters, rng)
+            if move:
+                call(move, (whole.target, whole.plan, whole.chain, gain, rng))
         copy(now.hyperparameters, draws.hyperparameters[sweep // thin])
         copy(now.random_effects, draws.random_effects[sweep // thin])
         copy(now.gradient, draws.gradient[sweep // thin])

@@ -7,7 +7,9 @@ import numpy as np
 from urnbox.inference.kernels.lanes import LANES
 from urnbox.inference.mcmc.blocked import proposals
 from urnbox.inference.mcmc.blocked.dynamics import first_dynamics, fit_dynamics
+from urnbox.inference.mcmc.blocked.hamiltonian import hamiltonian_move
 from urnbox.inference.mcmc.blocked.modes import lie_apart, log_masses
+from urnbox.inference.mcmc.blocked.nodes import move_over_nodes
 from urnbox.inference.mcmc.blocked.sampler import CHAINS, BlockedSampler, Tuning
 from urnbox.inference.mcmc.blocked.state import Draws
 from urnbox.inference.mcmc.diagnostics import diagnose
@@ -43,16 +45,15 @@ def learn(sampler: BlockedSampler, draws: Draws) -> Tuning:
         return tuning
     typical = 1 - population.p_atypical(hyperparameters[rows], effects)
     slopes = np.ascontiguousarray(sampler.slopes(effects).T)
-    tuning = tuning._replace(
-        quadratic=proposals.fit_quadratics(x, slopes, typical.T, stiff=not sampler.has_nodes)
-    )
-    if not tuning.moves_population:
+    has_trajectories = hamiltonian_move in sampler.usual_moves
+    tuning = tuning._replace(quadratic=proposals.fit_quadratics(x, slopes, typical.T, stiff=has_trajectories))
+    if not tuning.population_moves:
         return tuning
-    if not sampler.has_nodes:
+    if has_trajectories:
         dynamics = fit_dynamics(tuning.dynamics.sds, hyperparameters, flat(draws.gradient), sampler.people)
         return tuning._replace(dynamics=dynamics)
-    shift, scale = straightening = proposals.fit_straightening(hyperparameters)
-    guides = proposals.fit_whole_and_parts(np.arcsinh((hyperparameters - shift) / scale).T[None], 3)
+    straightening, straight = proposals.straighten(hyperparameters)
+    guides = proposals.fit_whole_and_parts(straight.T[None], 3)
     return tuning._replace(straightening=straightening, of_hyperparameters=guides)
 
 
@@ -87,7 +88,7 @@ def _retune(sampler: BlockedSampler, draws: Draws, sweeps: int) -> bool:
 
 def _usual_turns(sampler: BlockedSampler) -> int:
     """A move changes about one effect of a participant, or is rarely accepted if she has many."""
-    return max(1, sampler.effects // 2)
+    return math.isqrt(sampler.effects)
 
 
 def _leave_minor_modes(sampler: BlockedSampler, draws: Draws) -> Draws:
@@ -100,10 +101,22 @@ def _leave_minor_modes(sampler: BlockedSampler, draws: Draws) -> Draws:
     return draws
 
 
+def _join_modes(sampler: BlockedSampler, draws: Draws) -> None:
+    """Add the move over nodes, with a guide around each chain. It jumps where no trajectory can go."""
+    straightening, straight = proposals.straighten(flat(draws.hyperparameters))
+    sampler.tuning = sampler.tuning._replace(
+        population_moves=tuple(dict.fromkeys([move_over_nodes, *sampler.usual_moves])),
+        straightening=straightening,
+        of_hyperparameters=[proposals.fit_gaussians(own.T[None]) for own in np.split(straight, CHAINS)],
+    )
+
+
 def review(sampler: BlockedSampler, draws: Draws, sweeps: int) -> bool:
-    """Leave minor modes and tune anew, by the last ``sweeps``. Tell whether those were enough."""
+    """Leave minor modes, join the others, and tune anew, by the last ``sweeps``. Tell if they were enough."""
     if sweeps > _LONG_WINDOW and lie_apart(draws.hyperparameters):
         draws = _leave_minor_modes(sampler, draws)
+        if sweeps > 2 * _LONG_WINDOW and lie_apart(draws.hyperparameters):
+            _join_modes(sampler, draws)
     enough = _retune(sampler, draws, sweeps)
     # A step shrinks faster than it grows, and these proposals are better.
     sampler.steps[:] = sampler.steps.max()
@@ -113,12 +126,17 @@ def review(sampler: BlockedSampler, draws: Draws, sweeps: int) -> bool:
 
 
 def settle(sampler: BlockedSampler, window: int, budget: int) -> None:
-    """Tune in doubling windows until one holds enough independent draws, or the budget ends."""
-    while (
-        not review(sampler, _window(sampler, window), window * 4 // 5)
-        and sampler.sweeps + 2 * window <= budget
-    ):
-        window *= 2
+    """Tune in doubling windows until one holds enough independent draws, or the budget ends.
+
+    They start short again once there is a new move.
+    """
+    while True:
+        moves = sampler.tuning.population_moves
+        if review(sampler, _window(sampler, window), window * 4 // 5):
+            return
+        window = 2 * window if moves == sampler.tuning.population_moves else _LONG_WINDOW
+        if sampler.sweeps + window > budget:
+            return
 
 
 def _prior_quantiles(sampler: BlockedSampler, of_sds: float) -> np.ndarray:
@@ -136,7 +154,7 @@ def _first_tuning(sampler: BlockedSampler, wide: np.ndarray, drawn: np.ndarray) 
         slowest=np.arange(0),
         further_turns=0,
         lags=np.zeros(people),
-        moves_population=False,
+        population_moves=(),
         guides=(proposals.fit_gaussians(drawn.T),) * 3,
         quadratic=np.zeros((effects, effects + 1, people)),
         dynamics=first_dynamics(sds, spreads, people),
@@ -181,7 +199,7 @@ def _release_population(sampler: BlockedSampler, draws: Draws, window: int) -> N
             limits = hyperparameter.prior.quantile([0.001, 0.999])
             starts[:, k] = medians[sampler.model.rule.free.index(hyperparameter.mean_of)].clip(*limits)
     sampler.start(starts, draws.random_effects[:, -1])
-    sampler.adopt(sampler.tuning._replace(turns=_usual_turns(sampler), moves_population=True))
+    sampler.adopt(sampler.tuning._replace(turns=_usual_turns(sampler), population_moves=sampler.usual_moves))
     for _ in range(3):
         sampler.adopt(learn(sampler, _window(sampler, window)))
 
