@@ -17,6 +17,7 @@ from urnbox.inference.mcmc.blocked.hamiltonian import hamiltonian_move
 from urnbox.inference.mcmc.blocked.nodes import move_over_nodes
 from urnbox.inference.mcmc.blocked.state import DECLARED, JUMP, SWAP, WALK
 from urnbox.inference.mcmc.diagnostics import diagnose
+from urnbox.models.rules import RULES
 
 STUDY = urn_study([0.3, 0.8, 1, 1.5, 3], 20, p0=0.5)
 ONE_WEIGHT = {
@@ -177,6 +178,22 @@ def test_the_move_along_constant_products_keeps_her_posterior(rule):
     usual = sampler.run(10_000)
     sampler.plan = sampler.plan._replace(participant_moves=np.array([JUMP, WALK] + [DECLARED] * 10))
     assert_alike(sampler.run(10_000), usual)
+
+
+@pytest.mark.parametrize("move", {m.name: m for rule in RULES.values() for m in rule.moves}.values())
+def test_a_rules_own_move_is_undone_by_its_opposite_and_knows_its_jacobian(move):
+    def moved(values, step):
+        return np.array(move.propose(*values, step), float)
+
+    rng, size = np.random.default_rng(0), len(move.parameters)
+    points = [(rng.normal(-0.5, 0.5, size), rng.normal(0, 0.3)) for _ in range(50)]
+    allowed = [(at, step) for at, step in points if np.isfinite(moved(at, step)[-1])]
+    assert allowed
+    for at, step in allowed:
+        *new, log_jacobian = moved(at, step)
+        slopes = [(moved(at + h, step) - moved(at - h, step))[:-1] / 2e-7 for h in 1e-7 * np.eye(size)]
+        assert np.linalg.slogdet(slopes)[1] == pytest.approx(log_jacobian, abs=1e-4)
+        np.testing.assert_allclose(moved(new, -step)[:-1], at, atol=1e-8)
 
 
 def test_no_proposal_reaches_where_the_density_has_lost_its_digits():

@@ -92,7 +92,7 @@ def test_a_new_person_against_quadrature(reference):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("size", [30, pytest.param(500, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("size", [30, 500])
 def test_intervals_cover_at_their_level(reference, size):
     trials, gamma, percentile = cohort(np.random.default_rng(3), size, "n")
     table = urnbox.percentiles(trials, reference, level=0.8).table

@@ -148,6 +148,12 @@ def test_a_formula_stops_at_codes_and_at_far_off_values(score, term, message):
         urnbox.build(_people(score), "threshold", formula=f"~ {term}")
 
 
+@pytest.mark.parametrize("command", [urnbox.measures, urnbox.analyze])
+def test_a_split_stops_at_a_second_spelling(command):
+    with pytest.raises(UrnboxError, match=r"'Patient' for participant '8'.*one spelling"):
+        command(_people(["patient", "control"] * 4 + ["Patient"]), by="score")
+
+
 @pytest.mark.parametrize(
     ("score", "options"),
     [

@@ -39,7 +39,7 @@ from urnbox.results import analysis
 from urnbox.results.effect_tables import check_contrasts
 from urnbox.results.fit import Fit
 from urnbox.results.gathering import gather
-from urnbox.results.measures import check_split
+from urnbox.results.measures import query_split
 from urnbox.results.storage import read_index
 
 if TYPE_CHECKING:
@@ -195,7 +195,7 @@ def analyze(
     _check_graph_options(graphs, model_options, name, idata)
     planned = plan(study, named, model_options, by) if named or not graphs else []
     rivals = missing_rivals(planned)
-    check_split(study.table, by)
+    query_split(study.table, by)
     baselines = {
         k: v for k, v in pairs(model_options.baseline, "--baseline", "group=controls").items() if k == by
     }
@@ -204,15 +204,15 @@ def analyze(
     if out is not None:
         check_folder(out, ["summary.csv", "comparison.csv", "report.html"])
     settings = Settings(study, sampler, level, effect_level, seed, progress, by)
-    is_compared = len({model.name for _, model in planned + rivals}) + len(graphs) > 1
-    served = fit_models(planned + rivals, settings, scored=out is not None or is_compared)
+    scored = out is not None or len({model.name for _, model in planned + rivals}) + len(graphs) > 1
+    served = fit_models(planned + rivals, settings, scored)
     fits = [
         served[model] if model in served else _fit_graph(model, settings) for _, model in planned + rivals
     ]
     fits += [_fit_graph(graph, settings, name, idata) for graph in graphs]
     result = Analysis(fits, by, contrast, rope, baselines, [model.name for _, model in rivals])
     result.writes_latents = latents
-    if out is not None or result.has_rivals:
+    if scored:
         for one in fits:
             one.scores(progress and one.record.iterations > 0)
     return result.saved(out)

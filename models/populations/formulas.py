@@ -124,8 +124,11 @@ def check_columns(formula: Formula, table: pd.DataFrame) -> None:
             )
 
 
-def _query_text(cells: pd.DataFrame, name: str, written: str) -> None:
+def query_text(table: pd.DataFrame, name: str, if_meant: str) -> None:
     """Stop where a stray entry would make levels of a score, or a further level of a group."""
+    if table[name].dtype != "str" or name in ("session", "condition"):
+        return
+    cells = table[["participant", name]].dropna().drop_duplicates()
     values = cells[name].drop_duplicates()
     if len(words := words_among_numbers(values)):
         stray = words.iloc[0]
@@ -141,7 +144,7 @@ def _query_text(cells: pd.DataFrame, name: str, written: str) -> None:
     who = ", ".join(map(repr, cells.loc[cells[name] == stray, "participant"].unique()[:5]))
     raise UrnboxError(
         f"The column {name!r} is {stray!r} for participant {who}, {problem} If each value is a level of its "
-        f"own, write C({written}) in the formula."
+        f"own, {if_meant}."
     )
 
 
@@ -158,8 +161,7 @@ def query_predictors(formulas: Iterable[str], table: pd.DataFrame, factors: Coll
             continue
         cells = table[["participant", name]].dropna().drop_duplicates()
         values, written = cells[name], name if name.isidentifier() else f"`{name}`"
-        if values.dtype == "str" and name not in ("session", "condition"):
-            _query_text(cells, name, written)
+        query_text(cells, name, f"write C({written}) in the formula")
         if name in settled or values.dtype.kind not in "iuf":
             continue
         is_far = far_off(values, is_skewed=bool({"log", "sqrt"} & set(transforms)))

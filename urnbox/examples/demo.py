@@ -19,6 +19,7 @@ _STUDIES: dict[str, dict[str, Any]] = {
     "urn": {},
 }
 _CONDITIONS = {"box": "unlimited", "urn": "PcLu"}  # One of each keeps the demo short.
+_SLOW_TO_COMPILE = ("beads", "net_cost"), ("urn", "weighting:pooled"), ("urn", "weighting")
 
 
 def _trials(name: str) -> pd.DataFrame:
@@ -47,12 +48,12 @@ def demo(
         check_folder(folder, ["simulated_data.csv"])
     # The second compiler can then work on the last study while the first is sampled.
     start_compiling()
-    ahead = ("beads", "net_cost"), ("urn", "weighting:pooled"), ("urn", "weighting")
-    compile_ahead([build(_trials(name), model) for name, model in ahead])
+    trials = {name: _trials(name) for name in _STUDIES}
+    compile_ahead([build(trials[name], model) for name, model in _SLOW_TO_COMPILE])
     results, options = {}, options | {"level": level, "seed": seed, "progress": progress}
     for name, own in _STUDIES.items():
-        results[name] = analyze(_trials(name), out=folders.get(name), **own, **options)
+        results[name] = analyze(trials[name], out=folders.get(name), **own, **options)
         if name in folders:
             with output_folder(folders[name], "data", adding=True) as folder:
-                write_table(_trials(name), folder / "simulated_data.csv")
+                write_table(trials[name], folder / "simulated_data.csv")
     return results

@@ -9,6 +9,7 @@ from urnbox.arguments.options import BAYESIAN_ONLY, ModelOptions, take
 from urnbox.arguments.signatures import takes
 from urnbox.fitting.planning import task_options
 from urnbox.models.errors import UrnboxError
+from urnbox.models.populations.formulas import query_text
 from urnbox.models.rules.observer import ideal_draws
 from urnbox.models.tasks import make_task
 from urnbox.models.tasks.columns import MEASURE
@@ -62,6 +63,13 @@ def by_person(trials: pd.DataFrame, keys: pd.DataFrame) -> pd.DataFrame:
     return people.rename(columns={name: f"{name}_measured" for name in keys}).reset_index()
 
 
+def query_split(table: pd.DataFrame, by: str | None) -> None:
+    """Check a column by which data are about to be split. A stray entry would make a group of its own."""
+    check_split(table, by)
+    if by not in (None, "participant"):
+        query_text(table, str(by), "give the levels distinct names in words")
+
+
 def check_split(table: pd.DataFrame, by: str | None) -> None:
     """Refuse a column to split by that is unknown, or that some trials lack."""
     if by is None:
@@ -106,7 +114,7 @@ def measures(data: Any, *, by: str | None = None, **options: Any) -> pd.DataFram
     """
     assumed = task_options(take(ModelOptions, options))
     study = read(data, **options)
-    check_split(study.table, by)
+    query_split(study.table, by)
     task = make_task(study.task, stack_trials([study.table, study.conclusive]), assumed)
     keys = dict.fromkeys(("condition", "session", by, "participant"))
     return by_person(trial_measures(task), task.table[[name for name in keys if name in task.table]])
