@@ -100,7 +100,12 @@ def test_every_rule_has_one_density_in_the_graph_and_the_sampler(name):
         (urn_study(), "weighting:pooled", {}),
         (urn_study(), "weighting:unpooled", {"prior": {"log_gamma": "StudentT(4, mu=0, sigma=1)"}}),
         (urn_study(), "weighting:hierarchical", {"prior": {"sigma_gamma": "Gamma(2, 3)"}}),
-        (stopping_study(), "urgency+lapse:hierarchical", {"fix": {"rise": 0}}),
+        pytest.param(
+            stopping_study(),
+            "urgency+lapse:hierarchical",
+            {"fix": {"rise": 0}},
+            marks=[pytest.mark.slow, pytest.mark.ci],
+        ),
         (stopping_study("beads"), "threshold:unpooled", {"prior": {"bound": "Uniform(0.5, 1)"}}),
         (stopping_study("beads", limited=0), "softmax:pooled", {}),
         (SESSIONS, "weighting", {"formula": ["gamma ~ group * session", "p0 ~ score"]}),

@@ -6,12 +6,15 @@ from typing import Any
 import pandas as pd
 
 from urnbox.api import Analysis, analyze
-from urnbox.arguments.options import Folder, SamplingOptions
+from urnbox.arguments.options import Folder, ModelOptions, SamplingOptions
 from urnbox.arguments.signatures import takes
 from urnbox.examples.studies import example
-from urnbox.fitting.planning import build
+from urnbox.fitting.planning import plan
 from urnbox.inference.ahead import compile_ahead, start_compiling
+from urnbox.models.model import Model
+from urnbox.models.tasks import TASKS
 from urnbox.output.folders import check_folder, output_folder, write_table
+from urnbox.reading import read
 
 _STUDIES: dict[str, dict[str, Any]] = {
     "beads": {"models": "net_cost,costed_bayes", "formula": "~ group"},
@@ -19,12 +22,17 @@ _STUDIES: dict[str, dict[str, Any]] = {
     "urn": {},
 }
 _CONDITIONS = {"box": "unlimited", "urn": "PcLu"}  # One of each keeps the demo short.
-_SLOW_TO_COMPILE = ("beads", "net_cost"), ("urn", "weighting:pooled"), ("urn", "weighting")
 
 
 def _trials(name: str) -> pd.DataFrame:
     trials = example(name)
     return trials[trials["condition"] == _CONDITIONS[name]] if name in _CONDITIONS else trials
+
+
+def _models(trials: pd.DataFrame, models: str | None = None, **options: Any) -> list[Model]:
+    study = read(trials)
+    planned = plan(study, models or TASKS[study.task].default_models, ModelOptions(**options))
+    return [model for _, model in planned]
 
 
 @takes(SamplingOptions, like=analyze)
@@ -49,7 +57,7 @@ def demo(
     # The second compiler can then work on the last study while the first is sampled.
     start_compiling()
     trials = {name: _trials(name) for name in _STUDIES}
-    compile_ahead([build(trials[name], model) for name, model in _SLOW_TO_COMPILE])
+    compile_ahead([model for name, own in _STUDIES.items() for model in _models(trials[name], **own)])
     results, options = {}, options | {"level": level, "seed": seed, "progress": progress}
     for name, own in _STUDIES.items():
         results[name] = analyze(trials[name], out=folders.get(name), **own, **options)

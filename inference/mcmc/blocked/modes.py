@@ -12,7 +12,7 @@ from urnbox.inference.parallel import thread_map
 from urnbox.inference.posterior.quantities import spaced
 from urnbox.models.model import Model
 
-_DRAWS, _NODES = 16, 400
+_DRAWS, _PARTS, _NODES = 16, 4, 400  # Each part of the draws has its own nodes, so their errors average out.
 _BULK = 0.2  # The share of a chain's draws, at either end, that may overlap another mode's.
 
 
@@ -32,15 +32,18 @@ def log_masses(model: Model, draws: Draws, rngs: list[np.random.Generator]) -> n
 
     def weigh(chain: int) -> float:
         hyperparameters, effects = draws.hyperparameters[chain], draws.random_effects[chain]
-        rows = spaced(len(effects), _DRAWS)
-        some = {"hyperparameters": hyperparameters[rows], "random_effects": effects[rows]}
+        own = {"hyperparameters": hyperparameters, "random_effects": effects}
         integrand = ModelIntegrand(model, np.arange(population.n_participants))
-        integrand.learn({"hyperparameters": hyperparameters, "random_effects": effects})
-        together, _ = integrate(integrand, some, _NODES, rngs[chain])
+        integrand.learn(own)
+        rows = spaced(len(effects), _DRAWS)
+        parts = (
+            {name: values[part] for name, values in own.items()} for part in np.array_split(rows, _PARTS)
+        )
+        together = sum(integrate(integrand, part, _NODES, rngs[chain])[0].sum() for part in parts)
         priors = [
             h.prior.log_density(hyperparameters[rows, k]) for k, h in enumerate(population.hyperparameters)
         ]
         spread = np.cov(hyperparameters.T) + 1e-12 * np.eye(len(priors))
-        return (together.sum() + np.sum(priors)) / _DRAWS + np.linalg.slogdet(spread)[1] / 2
+        return (together + np.sum(priors)) / _DRAWS + np.linalg.slogdet(spread)[1] / 2
 
     return np.array(thread_map(weigh, range(len(rngs))))
