@@ -12,6 +12,7 @@ from urnbox.models.tasks.reports import DECIMALS
 from urnbox.output.words import counted
 from urnbox.reading.draws import Trials
 from urnbox.reading.reports import query_meaning, read_reports
+from urnbox.reading.sheet import NEEDS_A_VALUE
 
 _SAME, _FAR = 0.011, 0.1001
 """A first report repeats the prior if it is this near, as 0 is to 0.01, and is far from it beyond this."""
@@ -41,7 +42,7 @@ def ratios(trials: Trials) -> None:
                 table[name] = table[name].fillna(pd.DataFrame(values).max(axis=1))
                 del table[name + BY_STEP]
         elif name == "ratio":
-            sheet.flag(sheet.blank(name), name, "A value is needed here. Fill it in, or delete the row.")
+            sheet.flag(sheet.blank(name), name, NEEDS_A_VALUE)
             sheet.flag(table[name] == 0.5, name, BEADS.by_name[name].advice)
 
 

@@ -15,6 +15,7 @@ from urnbox.reading.cells import ABSENT, is_missing, per_value, to_number
 from urnbox.reading.names import KNOWN, LABELS
 
 PROBLEM_COLUMNS = ["source", "row", "column", "value", "problem"]
+NEEDS_A_VALUE = "A value is needed here. Fill it in, or if the row is no trial, leave it out with --where."
 
 
 def listing(values: Iterable[object], most: int = 10) -> str:

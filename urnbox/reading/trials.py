@@ -26,7 +26,7 @@ from urnbox.reading.draws import Draws, Trials, as_draws, rows_are_draws
 from urnbox.reading.names import KNOWN, LABELS, key
 from urnbox.reading.options import Settings
 from urnbox.reading.repeats import compare_sequences, counts, find_repeats
-from urnbox.reading.sheet import Findings, Sheet
+from urnbox.reading.sheet import NEEDS_A_VALUE, Findings, Sheet
 from urnbox.reading.study import CONCLUSIVE
 
 _STEPS: dict[str, tuple[Callable[[Trials], None], ...]] = {
@@ -188,7 +188,7 @@ def read_column(sheet: Sheet, column: Column, options: Settings) -> pd.Series:
     if column.is_valid:
         sheet.flag(values.notna() & ~column.is_valid(values), name, column.advice)
     if not (column.needed != "always" if column.may_be_empty is None else column.may_be_empty):
-        sheet.flag(blank, name, "A value is needed here. Fill it in, or delete the row.")
+        sheet.flag(blank, name, NEEDS_A_VALUE)
     return values if column.default is None else values.mask(blank, column.default)
 
 
