@@ -101,14 +101,20 @@ def _leave_minor_modes(sampler: BlockedSampler, draws: Draws) -> Draws:
     return draws
 
 
-def _join_modes(sampler: BlockedSampler, draws: Draws) -> None:
-    """Add the move over nodes, with a guide around each chain. It jumps where no trajectory can go."""
-    straightening, straight = proposals.straighten(flat(draws.hyperparameters))
-    sampler.tuning = sampler.tuning._replace(
+def _join_modes(sampler: BlockedSampler, draws: Draws, trial: int) -> None:
+    """Try the move over nodes too, with a guide around each chain. It jumps where no trajectory can go.
+
+    It is dear, so it stays only if the chains meet within so many sweeps.
+    """
+    before, (straightening, straight) = sampler.tuning, proposals.straighten(flat(draws.hyperparameters))
+    joined = before._replace(
         population_moves=tuple(dict.fromkeys([move_over_nodes, *sampler.usual_moves])),
         straightening=straightening,
         of_hyperparameters=[proposals.fit_gaussians(own.T[None]) for own in np.split(straight, CHAINS)],
     )
+    sampler.adopt(joined)
+    if lie_apart(sampler.run(trial).hyperparameters):
+        sampler.adopt(before)
 
 
 def review(sampler: BlockedSampler, draws: Draws, sweeps: int) -> bool:
@@ -116,7 +122,7 @@ def review(sampler: BlockedSampler, draws: Draws, sweeps: int) -> bool:
     if sweeps > _LONG_WINDOW and lie_apart(draws.hyperparameters):
         draws = _leave_minor_modes(sampler, draws)
         if sweeps > 2 * _LONG_WINDOW and lie_apart(draws.hyperparameters):
-            _join_modes(sampler, draws)
+            _join_modes(sampler, draws, min(sweeps // 4, _MOST_KEPT))
     enough = _retune(sampler, draws, sweeps)
     # A step shrinks faster than it grows, and these proposals are better.
     sampler.steps[:] = sampler.steps.max()
