@@ -7,6 +7,7 @@ from pathlib import Path
 import ablation
 import bootstrap
 import commands
+import designs
 import pandas as pd
 import release
 import same_models
@@ -15,7 +16,18 @@ import scaling
 
 from urnbox.results.display import readable
 
-PARTS = ("samplers", "cold", "commands", "models", "growth", "lopo", "bootstrap", "ablation", "release")
+PARTS = (
+    "samplers",
+    "cold",
+    "commands",
+    "models",
+    "designs",
+    "growth",
+    "lopo",
+    "bootstrap",
+    "ablation",
+    "release",
+)
 
 
 def main() -> None:
@@ -46,6 +58,7 @@ def main() -> None:
             "bootstrap": bootstrap.measure(),
             "commands": commands.commands(folder, options.sizes),
             "models": commands.models(folder, options.sizes),
+            "designs": designs.measure(),
             "growth": scaling.growth(folder),
             "lopo": scaling.lopo(folder),
             "ablation": ablation.measure(folder, options.data),
