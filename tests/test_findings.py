@@ -96,6 +96,9 @@ def test_findings_have_wider_intervals_than_the_tables():
         analysis.contrasts, on=["contrast", "quantity"]
     )
     assert len(both) == 5
+    # The interaction is one contrast of one parameter, and its measure is clear, so it shares with nothing.
+    alone, both = both.iloc[0], both.iloc[1:]
+    assert [alone["lower_x"], alone["upper_x"]] == pytest.approx([alone["lower_y"], alone["upper_y"]])
     assert ((both["lower_x"] < both["lower_y"]) & (both["upper_x"] > both["upper_y"])).all()
 
 
@@ -199,6 +202,16 @@ def test_habits_cost_the_other_findings_little_and_all_share_one_error_rate():
     rates = np.array([2 * stats.norm.cdf(one.lower) for one in answer(rows, 0.95, {})])
     assert rates.sum() == pytest.approx(0.05, abs=0.003)
     assert rates[0] > 0.02
+
+
+@pytest.mark.parametrize(("measure", "sharing"), [(0, 3), (5, 2)])
+def test_a_clear_measure_passes_its_share_on_to_the_parameters(measure, sharing):
+    draws, *parameters = (
+        evidence(gaussian(mean), name) for mean, name in zip([measure, 0, 0], "abc", strict=True)
+    )
+    draws = replace(draws, subject=replace(draws.subject, family=Family.MEASURE))
+    rate = 2 * stats.norm.cdf(answer([draws, *parameters], 0.95, {})[1].lower)
+    assert rate == pytest.approx(1 - 0.95 ** (1 / sharing), abs=0.002)
 
 
 @pytest.mark.parametrize("estimate", [0, 0.4, 0.9])

@@ -67,7 +67,7 @@ class Finding:
     first, second, estimate
         The two sides of the contrast, and their difference.
     lower, upper
-        Its interval, which holds simultaneously with those of all findings on the same term.
+        Its interval, widened so that all findings on the same term share one error rate.
     margin, margin_in_sds
         The difference within which the sides count as equivalent, and whether it is in sds between people.
     dissent

@@ -121,16 +121,25 @@ def judge(evidence: Evidence, strict: float, error: float, rope: float | None) -
 
 
 def answer(question: Sequence[Evidence], level: float, ropes: Mapping[str, float]) -> list[Finding]:
-    """Judge all the evidence on one term: every condition, contrast, measure and parameter."""
+    """Judge all the evidence on one term: every condition, contrast, measure and parameter.
+
+    A measure that clearly differs passes its share of the error rate on to the parameters, as in Holm's test.
+    """
     error = 1 - level
 
-    def strict(share: float, *families: Family) -> dict[Family, float]:
-        influences = [one.influence for one in question if one.subject.family in families]
-        return dict.fromkeys(families, error_of_each(influences, share * error))
+    def strict(share: float, evidence: Sequence[Evidence]) -> float:
+        return error_of_each([one.influence for one in evidence], share * error)
 
-    habits = SHARE_OF_HABITS if any(one.subject.family is Family.HABIT for one in question) else 0
-    rates = strict(1 - habits, Family.MEASURE, Family.PARAMETER) | strict(habits, Family.HABIT)
-    rates |= strict(SHARE_OF_ATYPICAL, Family.ATYPICAL)
+    of = {family: [one for one in question if one.subject.family is family] for family in Family}
+    habits = SHARE_OF_HABITS if of[Family.HABIT] else 0
+    of_measures = strict(1 - habits, of[Family.MEASURE] + of[Family.PARAMETER])
+    unsettled = [one for one in of[Family.MEASURE] if not one.estimate.sign(of_measures)]
+    rates = {
+        Family.MEASURE: of_measures,
+        Family.PARAMETER: strict(1 - habits, unsettled + of[Family.PARAMETER]),
+        Family.HABIT: strict(habits, of[Family.HABIT]),
+        Family.ATYPICAL: strict(SHARE_OF_ATYPICAL, of[Family.ATYPICAL]),
+    }
     return [
         judge(
             one,

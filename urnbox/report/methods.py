@@ -107,7 +107,8 @@ def _judging(analysis: Analysis, conclusions: Conclusions) -> Iterator[str]:
     level = percent(analysis.described.level)
     yield (
         f"For each predictor, findings rest on intervals that hold simultaneously, at {level}, over its "
-        "contrasts, measures, parameters and conditions (Pipper et al. 2012). Participants' means were "
+        "contrasts, measures, parameters and conditions (Pipper et al. 2012). A measure that clearly "
+        "differed passed its share of the error rate on to the parameters. Participants' means were "
         "regressed on the predictors, with a random intercept where they had several, and cluster-robust "
         f"errors (Bell and McCaffrey 2002). A difference in them counted only if a one-sided test at {level} "
         "also found it in their ranks, and without any atypical participants."
