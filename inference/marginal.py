@@ -117,12 +117,8 @@ class ModelIntegrand:
         The proposal has many parts: her Student t, and each draw's population. A Gaussian population also
         gives her posterior under it, since with many effects that overlaps little from one draw to the next.
         """
-        population, hyperparameters, own = (
-            self.model.population,
-            draws["hyperparameters"],
-            self.effects(draws),
-        )
-        size, given = len(own), []
+        population, hyperparameters = self.model.population, draws["hyperparameters"]
+        own, size, given = self.effects(draws), len(hyperparameters), []
         if isinstance(population, Gaussian):
             mean, whitening = population.typical(hyperparameters, self.who).times(*self.quadratics)
             given = [Normals(mean, whitening / _WIDENING)]

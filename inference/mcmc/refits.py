@@ -9,8 +9,8 @@ from urnbox.inference.mcmc.blocked.sampler import BlockedSampler
 from urnbox.inference.mcmc.blocked.state import Draws
 from urnbox.inference.mcmc.blocked.tuning import learn
 
-_RUNS = 6
-_LEAST_THIN = 3
+_BUDGET = 2500  # Sweeps of one chain, after which no further run starts.
+_THIN_LIMITS = 3, 16
 _BURN_IN = 7  # In kept draws, each about half of an independent one.
 
 
@@ -25,9 +25,9 @@ def ever_longer_refits(
     # Her likelihood is now flat. Only the population has to converge, so no one gets further turns.
     quadratic = sampler.tuning.quadratic * (np.arange(sampler.people) != participant)
     tuning = sampler.tuning._replace(quadratic=quadratic, turns=1, slowest=np.arange(0))
-    thin = max(_LEAST_THIN, math.ceil(sampler.sweeps_per_draw / 2))
-    for run in range(_RUNS):
+    thin = math.ceil(np.clip(sampler.sweeps_per_draw / 2, *_THIN_LIMITS))
+    while blind.sweeps < _BUDGET:
         blind.adopt(tuning)
         blind.run(_BURN_IN, thin, gain=0.1)
-        yield (draws := blind.run(count * 2**run, thin))
-        tuning = learn(blind, draws)
+        yield (draws := blind.run(count, thin))
+        tuning, count = learn(blind, draws), 2 * count

@@ -34,6 +34,10 @@ _VALUES_AT_ONCE = 400_000
 _SECOND_LOOK = 4  # Times the draws, for those whose first estimate was unreliable.
 
 
+def _length(draws: Values) -> int:
+    return len(next(iter(draws.values())))
+
+
 def batches(draws: Values, size: int) -> list[Values]:
     """Thin draws by chain evenly to batches of at most ``size``."""
     total = len(flat(next(iter(draws.values()))))
@@ -126,7 +130,7 @@ class Lopo(ABC):
     ) -> list[Estimate]:
         integrand = self.integrand(who)
         integrand.learn({name: flat(values) for name, values in self.draws.items()})
-        size = len(next(iter(in_batches[0].values())))
+        size = _length(in_batches[0])
         together = np.empty((_BATCHES, size, who.size))
         alone = np.empty((_BATCHES, size, integrand.owner.size))
         parts = math.ceil(size / self.batch_size)  # Too many draws would share the nodes too thinly.
@@ -156,15 +160,16 @@ class Lopo(ABC):
 
     def refitted(self, who: int, k: float, rng: np.random.Generator) -> Estimate:
         """Refit until her score is precise. Both fits' draws share batches, and so their nodes."""
-        whole = batches(self.draws, _SECOND_LOOK * self.batch_size)
         for draws in self.refits(who, rng):
             without = batches(draws, _SECOND_LOOK * self.batch_size)
+            size = _length(without[0])
+            whole = batches(self.draws, max(self.batch_size, size))
             both = [
                 {name: np.concatenate([first[name], second[name]]) for name in first}
                 for first, second in zip(whole, without, strict=True)
             ]
             (person,) = self._integrate(np.array([who]), both, rng)
-            person.bridge(len(next(iter(without[0].values()))), k)
+            person.bridge(size, k)
             if person.reliable and person.mcse <= _REFIT_MCSE:
                 break
         return person
