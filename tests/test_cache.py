@@ -15,6 +15,7 @@ from urnbox.inference.kernels import jit
 from urnbox.inference.kernels.arrays import signature_of
 from urnbox.inference.kernels.aside import compile_aside, wait_for
 from urnbox.inference.kernels.likelihood import fill_theta
+from urnbox.inference.kernels.references import passed_as
 from urnbox.inference.mcmc.blocked.sweep import advance
 
 SOURCE = "from urnbox.inference.kernels.jit import jit\n"
@@ -73,7 +74,7 @@ def test_processors_keep_their_code_apart(session, monkeypatch):
 def test_the_samplers_loop_is_annotated_with_the_types_that_it_gets():
     """Otherwise a first run would compile it twice."""
     urnbox.fit(urnbox.example("urn").query("condition == 'PuLu'"), "weighting", max_iterations=40)
-    assert advance.signatures == [signature_of(advance.py_func)]
+    assert advance.signatures == [tuple(map(passed_as, signature_of(advance.py_func)))]
 
 
 def test_a_second_process_fills_the_cache(tmp_path, monkeypatch):

@@ -180,14 +180,14 @@ inline = _compiler(_nrt=False, forceinline=True)
 """Compile a scalar function into its callers, so that their loops can use vector instructions."""
 
 
-def _of_callback(function: Callable[..., Any]) -> Any:
-    return types.void(*map(references.passed_as, signature_of(function)))
+def _arguments(function: Callable[..., Any]) -> tuple[Any, ...]:
+    return tuple(map(references.passed_as, signature_of(function)))
 
 
 @functools.cache
 def _callback(function: Callable[..., Any]) -> Any:
-    options, arguments = _OPTIONS | {"_nrt": False}, _of_callback(function).args
-    callback: Any = CFunc(function, (arguments, types.void), {}, options, pipeline.OPTIMISED_ONCE)
+    options, signature = _OPTIONS | {"_nrt": False}, (_arguments(function), types.void)
+    callback: Any = CFunc(function, signature, {}, options, pipeline.OPTIMISED_ONCE)
     callback._cache = _cache_for(function)
     callback.compile()
     return callback
@@ -203,13 +203,14 @@ def address(function: Callable[..., None]) -> int:
 def compile_as_annotated(function: Any) -> None:
     """Compile a plain function or a kernel for the types in its annotations.
 
-    A kernel then refuses other types, which it would pass on unchecked to what it calls by address.
+    A kernel then refuses other types, which it would pass on unchecked to what it calls by address. It takes
+    nested tuples ``Packed``.
     """
     with _lock:
         if not hasattr(function, "py_func"):
             _callback(function)
         elif not function.signatures:
-            function.compile(signature_of(function.py_func))
+            function.compile(_arguments(function.py_func))
             function.disable_compile()
 
 
@@ -219,7 +220,7 @@ def awaits_caching(function: Any) -> bool:
     cache = _cache_for(source)
     if not isinstance(cache, _CompiledCode):
         return False
-    signature = _of_callback(source) if source is function else signature_of(source)
+    signature = types.void(*_arguments(source)) if source is function else _arguments(source)
     path = cache._path(signature, cpu_target.target_context.codegen())
     return not path.exists() and _store(path.with_name("writable"), b"")
 

@@ -6,10 +6,13 @@ hundreds of arguments in every call, which are slow to compile and to copy.
 
 from typing import Any
 
+import numba
+import numpy as np
 from numba import types
 from numba.core import cgutils
+from numba.core.datamodel import default_manager
 from numba.core.typing.templates import AttributeTemplate
-from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_model
+from numba.extending import NativeValue, infer_getattr, lower_getattr_generic, models, register_model, unbox
 
 
 class Reference(types.Type):
@@ -47,13 +50,29 @@ def _field(context: Any, builder: Any, kind: Reference, address: Any, name: str)
     return place if isinstance(passed_as(kind.fields[position]), Reference) else builder.load(place)
 
 
-def _reference(_: Any, kind: Any) -> Any:
-    """Copy a named tuple to the stack, where it stays until the caller returns."""
+def _packed(value: Any) -> bytes:
+    """Lay out a number of 64 bits, an array's description, or a tuple of such things, as numba would."""
+    if isinstance(value, tuple):
+        return b"".join(map(_packed, value))
+    if not isinstance(value, np.ndarray):
+        return np.array(value).tobytes()
+    parts = {"data": value.ctypes.data, "shape": value.shape, "strides": value.strides}
+    parts |= {"nitems": value.size, "itemsize": value.itemsize, "meminfo": 0, "parent": 0}
+    order = sorted(parts, key=default_manager.lookup(numba.typeof(value)).get_field_position)
+    return np.hstack([parts[name] for name in order]).astype(np.intp).tobytes()
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return cgutils.alloca_once_value(builder, values[0])
 
-    return Reference(kind)(kind), generate
+class Packed:
+    """A nested named tuple, as Python hands it to a kernel. The kernel gets a ``Reference``."""
+
+    def __init__(self, fields: Any) -> None:
+        self.fields, self.memory = fields, np.frombuffer(_packed(fields), np.int64).copy()
+        self._numba_type_, self.address = Reference(numba.typeof(fields)), self.memory.ctypes.data
 
 
-reference: Any = intrinsic(_reference)
+@unbox(Reference)
+def _unbox(kind: Reference, packed: Any, context: Any) -> Any:
+    number = context.pyapi.object_getattr_string(packed, "address")
+    address = context.pyapi.long_as_voidptr(number)
+    context.pyapi.decref(number)
+    return NativeValue(context.builder.bitcast(address, context.context.get_value_type(kind)))

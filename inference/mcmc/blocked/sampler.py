@@ -10,6 +10,7 @@ from urnbox.inference.kernels.elementwise import move_address
 from urnbox.inference.kernels.jit import address, compile_as_annotated
 from urnbox.inference.kernels.lanes import padded
 from urnbox.inference.kernels.likelihood import printed
+from urnbox.inference.kernels.references import Packed
 from urnbox.inference.mcmc.blocked import nodes
 from urnbox.inference.mcmc.blocked.hamiltonian import MOST_STEPS, hamiltonian_move
 from urnbox.inference.mcmc.blocked.proposals import Gaussians, as_guides, lattice
@@ -125,7 +126,9 @@ class BlockedSampler:
             make_chain(self.model, self.target, now, step, guides)
             for now, step in zip(self.points, self.steps, strict=True)
         ]
-        self._slowest = self._groups_of(tuning.slowest, tuning.further_turns, guides)
+        everyone = [Group(np.arange(self.people), self.target, self.plan, chain) for chain in self.chains]
+        slowest = self._groups_of(tuning.slowest, tuning.further_turns, guides)
+        self._everyone, self._slowest = list(map(Packed, everyone)), list(map(Packed, slowest))
 
     def _moves(self, turns: int) -> np.ndarray:
         return np.tile(np.arange(self.kinds_of_move), turns)
@@ -148,7 +151,8 @@ class BlockedSampler:
     def slopes(self, random_effects: np.ndarray) -> np.ndarray:
         """Give the log-likelihood's derivatives at draws of effect × participant."""
         values, chain = padded(random_effects), self.chains[0]
-        likelihood_slopes(self.target, chain.new, chain.scratch, values)
+        compile_as_annotated(likelihood_slopes)
+        likelihood_slopes(Packed(self.target), chain.new, Packed(chain.scratch), values)
         return values[..., : self.people]
 
     @property
@@ -165,7 +169,7 @@ class BlockedSampler:
         entries = self.target.entries
         states = entries.tables.shape[2] * entries.block_cell.size
         each = entries.step.size + states // _STATES_PER_ENTRY + 3 * self.people * self.effects + 100
-        further = self._slowest[0].plan.participant_moves.size * self.tuning.slowest.size / self.people
+        further = self.kinds_of_move * self.tuning.further_turns * self.tuning.slowest.size / self.people
         return (self.likelihoods + further) * each
 
     def run(self, count: int, thin: int = 1, gain: float = 0.0) -> Draws:
@@ -176,8 +180,7 @@ class BlockedSampler:
 
             def work(c: int, start: int = start) -> None:
                 own = Draws._make(part[c, start : start + stride] for part in draws)
-                everyone = Group(np.arange(self.people), self.target, self.plan, self.chains[c])
-                advance(everyone, self._slowest[c], thin, gain, own, self.rngs[c])
+                advance(self._everyone[c], self._slowest[c], thin, gain, own, self.rngs[c])
 
             thread_map(work, range(CHAINS))
             self.sweeps += min(stride, count - start) * thin

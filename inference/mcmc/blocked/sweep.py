@@ -4,7 +4,6 @@ import numpy as np
 
 from urnbox.inference.kernels.jit import call, inner, kernel, subroutine
 from urnbox.inference.kernels.population_density import locate, log_density
-from urnbox.inference.kernels.references import reference
 from urnbox.inference.mcmc.blocked.guides import follow_all
 from urnbox.inference.mcmc.blocked.participant_moves import move_participants
 from urnbox.inference.mcmc.blocked.state import Draws, Group, Point, copy, update_likelihood
@@ -37,19 +36,19 @@ def advance(
     A sweep moves the slowest participants, and then all of them before each move of the population. Those
     moves are called by their addresses, so that only the kinds that a fit needs are compiled.
     """
-    whole, few, now = reference(everyone), reference(slowest), everyone.chain.now
-    update_likelihood(whole.target, now, whole.chain.scratch)
+    now = everyone.chain.now
+    update_likelihood(everyone.target, now, everyone.chain.scratch)
     for sweep in range(thin * len(draws.random_effects)):
-        if few.who.size:
-            for k in range(few.who.size):
-                _copy_person(now, few.who[k], few.chain.now, k)
-            _take_turns(few, now.hyperparameters, rng)
-            for k in range(few.who.size):
-                _copy_person(few.chain.now, k, now, few.who[k])
-        for move in whole.plan.population_moves:
-            _take_turns(whole, now.hyperparameters, rng)
+        if slowest.who.size:
+            for k in range(slowest.who.size):
+                _copy_person(now, slowest.who[k], slowest.chain.now, k)
+            _take_turns(slowest, now.hyperparameters, rng)
+            for k in range(slowest.who.size):
+                _copy_person(slowest.chain.now, k, now, slowest.who[k])
+        for move in everyone.plan.population_moves:
+            _take_turns(everyone, now.hyperparameters, rng)
             if move:
-                call(move, (whole.target, whole.plan, whole.chain, gain, rng))
+                call(move, (everyone.target, everyone.plan, everyone.chain, gain, rng))
         copy(now.hyperparameters, draws.hyperparameters[sweep // thin])
         copy(now.random_effects, draws.random_effects[sweep // thin])
         copy(now.gradient, draws.gradient[sweep // thin])

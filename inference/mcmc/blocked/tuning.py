@@ -192,6 +192,7 @@ def _explore_people(sampler: BlockedSampler, window: int) -> Draws:
         own, _, prior = tuning.guides
         sampler.adopt(tuning._replace(guides=(own, own, prior)))
     sampler.target = target
+    sampler.adopt(sampler.tuning)
     return draws
 
 
