@@ -62,7 +62,7 @@ def look_ahead(theta, entries, work):
         setting, count = entries.block_setting[b], 1
         while count < LANES and b + count < blocks and entries.block_setting[b + count] == setting:
             count += 1
-        if count < {fewest_for_lanes}:
+        if {is_too_few}:
             count, stride = 1, np.uint64(1)
             fill_given(theta, entries, b, work.given)
             backward_induction(work.given, entries, setting, work.value)
@@ -130,7 +130,9 @@ def _numbered(expressions: Iterable[Expression], template: str, start: int = 0) 
     return {expression: template.format(k) for k, expression in enumerate(expressions, start)}
 
 
-def _induction(program: Program, tables: list[Expression], block_inputs: list[Expression]) -> str:
+def _induction(
+    program: Program, tables: list[Expression], block_inputs: list[Expression], always_in_lanes: bool
+) -> str:
     """Compute each part in the outermost loop that it can be. A state's values stand side by side."""
     if not program.values:
         return ""
@@ -157,7 +159,8 @@ def _induction(program: Program, tables: list[Expression], block_inputs: list[Ex
     for k, value in enumerate(values):
         printer.assign(place("s", k), value)
     parts["by_state"] = printer.flush(3)
-    return _INDUCTION.format(**parts, values=len(values), fewest_for_lanes=_FEWEST_FOR_LANES)
+    is_too_few = "False" if always_in_lanes else f"count < {_FEWEST_FOR_LANES}"
+    return _INDUCTION.format(**parts, values=len(values), is_too_few=is_too_few)
 
 
 def _remember(printer: Printer, program: Program) -> dict[Expression, str]:
@@ -235,6 +238,8 @@ def write_source(equations: Equations, by: tuple[str, ...] = ()) -> Source:
     tables, block_inputs = parts_of(value, (COUNT, STATE)), symbols_in(value, TRIAL)
     program = differentiating(equations, by) if by else predicting(equations)
     by_entry, rows = _by_entry(program, inputs)
-    code = [_induction(program, tables, block_inputs), by_entry, "" if by else _in_lanes(program, inputs)]
+    # Derivatives are for populations, whose people fill the lanes. One kind of induction compiles sooner.
+    induction = _induction(program, tables, block_inputs, always_in_lanes=bool(by))
+    code = [induction, by_entry, "" if by else _in_lanes(program, inputs)]
     shape = len(program.values), rows, len(program.results)
     return Source("\n".join([_IMPORTS, *code]), inputs, tables, block_inputs, shape)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from urnbox.inference.kernels import arrays
-from urnbox.inference.kernels.jit import inline, inner
+from urnbox.inference.kernels.jit import inner, subroutine
 from urnbox.inference.mle.certified.cones import Plane, clip, copy_rows, side
 from urnbox.inference.mle.certified.projection import Symmetric, Vector, dot, plus, project, row
 
@@ -56,7 +56,7 @@ def new_workspace(entries: int, generators: int) -> Workspace:
     )
 
 
-@inline
+@inner
 def lead(slope: np.ndarray, e: int, a: int, b: int) -> Plane:
     """The form that gives the logit of action ``a`` less that of ``b``."""
     return (
@@ -67,13 +67,13 @@ def lead(slope: np.ndarray, e: int, a: int, b: int) -> Plane:
     )
 
 
-@inline
+@inner
 def chosen(count: np.ndarray, e: int) -> int:
     """One action that was taken."""
     return 2 if count[e, 2] > 0 else 1 if count[e, 1] > 0 else 0
 
 
-@inner
+@subroutine
 def enter(
     work: Workspace, m: int, slopes: np.ndarray, piece: int, cone: np.ndarray, n: int
 ) -> tuple[int, bool]:
@@ -100,7 +100,7 @@ def enter(
     return corners, ruled_out
 
 
-@inline
+@inner
 def _add_outer(h: Symmetric, by: float, v: Vector) -> Symmetric:
     """Give h + by·v·vᵀ."""
     a, b, c = by * v[0], by * v[1], by * v[2]
@@ -114,7 +114,7 @@ def _add_outer(h: Symmetric, by: float, v: Vector) -> Symmetric:
     )
 
 
-@inner
+@subroutine
 def evaluate(work: Workspace, m: int, x: Vector) -> tuple[float, Vector, Symmetric]:
     """Give the log-likelihood, its gradient and its negated Hessian, and fill in ``work.residual``."""
     slope, count, alive = work.slope, work.taken, work.alive
@@ -142,12 +142,12 @@ def evaluate(work: Workspace, m: int, x: Vector) -> tuple[float, Vector, Symmetr
     return total, gradient, curvature
 
 
-@inline
+@inner
 def _relative(logit: float) -> float:
     return 1.0 if logit == 0 else math.exp(logit) if logit > -60 else 0.0
 
 
-@inner
+@subroutine
 def climb(
     work: Workspace, m: int, cone: np.ndarray, n: int, guess: Vector
 ) -> tuple[float, Vector, Vector, Symmetric]:

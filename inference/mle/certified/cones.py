@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from urnbox.inference.kernels import arrays
-from urnbox.inference.kernels.jit import inline, inner, jit
+from urnbox.inference.kernels.jit import inner, jit, subroutine
 from urnbox.models.rules.geometry import NOISE, ROUNDING, LinearPieces
 
 type Plane = tuple[float, float, float, float]
@@ -38,7 +38,7 @@ def pyramids(pieces: LinearPieces) -> Cones:
     return Cones(np.ascontiguousarray(slopes), np.array(ratios, dtype=float), generators, size, piece)
 
 
-@inline
+@inner
 def side(plane: Plane, corners: np.ndarray, j: int) -> float:
     """Evaluate a linear form at one generator, giving exactly 0 for one that lies on the plane."""
     a, b, c, u = corners[j, 0], corners[j, 1], corners[j, 2], corners[j, 3]
@@ -47,7 +47,7 @@ def side(plane: Plane, corners: np.ndarray, j: int) -> float:
     return value if abs(value) > ROUNDING * size else 0.0
 
 
-@inline
+@inner
 def opposite(plane: Plane) -> Plane:
     return -plane[0], -plane[1], -plane[2], -plane[3]
 
@@ -69,7 +69,7 @@ def _mix(corners: np.ndarray, j: int, by_j: float, k: int, by_k: float, out: np.
         out[i] /= length
 
 
-@inner
+@subroutine
 def clip(corners: np.ndarray, n: int, plane: Plane, spare: np.ndarray) -> int:
     """Keep the part of a polygon where a form is not negative, in place. Give its number of corners."""
     outside = 0
@@ -92,7 +92,7 @@ def clip(corners: np.ndarray, n: int, plane: Plane, spare: np.ndarray) -> int:
     return m
 
 
-@inner
+@subroutine
 def cut(cone: np.ndarray, n: int, plane: Plane, spare: np.ndarray) -> int:
     """Keep the part of a cone that lies on a plane, in place. Give its size, or 0 if no position is left."""
     base, at_apex = cone[1:], side(plane, cone, 0)

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from urnbox.inference.kernels.jit import inline, inner
+from urnbox.inference.kernels.jit import inner
 from urnbox.inference.mle.certified.concave import Workspace, chosen, lead
 from urnbox.inference.mle.certified.cones import copy_rows, cut, side
 from urnbox.inference.mle.certified.projection import Vector, dot, row
 
 
-@inline
+@inner
 def _form(form: np.ndarray, corners: np.ndarray, j: int) -> float:
     """A position is known only to the precision of Newton's method, and a direction to rounding."""
     value = dot((form[0], form[1], form[2]), row(corners, j)) + form[3] * corners[j, 3]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from urnbox.inference.kernels.jit import inline, inner
+from urnbox.inference.kernels.jit import inner, subroutine
 
 type Vector = tuple[float, float, float]
 type Symmetric = tuple[float, float, float, float, float, float]  # entries 00, 01, 02, 11, 12, 22
@@ -12,22 +12,22 @@ type Symmetric = tuple[float, float, float, float, float, float]  # entries 00, 
 _RIDGE = 1e-14
 
 
-@inline
+@inner
 def dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@inline
+@inner
 def plus(a: Vector, times: float, b: Vector) -> Vector:
     return a[0] + times * b[0], a[1] + times * b[1], a[2] + times * b[2]
 
 
-@inline
+@inner
 def row(matrix: np.ndarray, j: int) -> Vector:
     return matrix[j, 0], matrix[j, 1], matrix[j, 2]
 
 
-@inline
+@inner
 def _cholesky(h: Symmetric) -> Symmetric:
     """Factor the curvature as UᵀU. The floors keep a flat direction from dividing by zero."""
     floor = 1e-24 * (h[0] + h[3] + h[5]) + 1e-40
@@ -38,18 +38,18 @@ def _cholesky(h: Symmetric) -> Symmetric:
     return a, b, c, d, e, math.sqrt(max(h[5] - c * c - e * e, _RIDGE * h[5] + floor))
 
 
-@inline
+@inner
 def _whiten(u: Symmetric, v: Vector) -> Vector:
     return u[0] * v[0] + u[1] * v[1] + u[2] * v[2], u[3] * v[1] + u[4] * v[2], u[5] * v[2]
 
 
-@inline
+@inner
 def _edge(u: Symmetric, cone: np.ndarray, j: int, base: int) -> Vector:
     """How the whitened position moves as weight goes to a generator; positions take theirs from ``base``."""
     return _whiten(u, plus(row(cone, j), -cone[j, 3], row(cone, base))) if j >= 0 else (0.0, 0.0, 0.0)
 
 
-@inline
+@inner
 def _share(a: Vector, of: Vector) -> float:
     length = dot(of, of)
     return dot(a, of) / length if length > 0 else 0.0
@@ -66,7 +66,7 @@ def _least_squares(a: Vector, b: Vector, c: Vector, target: Vector) -> Vector:
     return ta - ba * second - ca * third, second, third
 
 
-@inline
+@inner
 def _position(cone: np.ndarray, n: int, weight: np.ndarray) -> Vector:
     x = (0.0, 0.0, 0.0)
     for j in range(n):
@@ -74,7 +74,7 @@ def _position(cone: np.ndarray, n: int, weight: np.ndarray) -> Vector:
     return x
 
 
-@inner
+@subroutine
 def project(
     cone: np.ndarray, n: int, weight: np.ndarray, x: Vector, slope: Vector, curvature: Symmetric
 ) -> Vector:
