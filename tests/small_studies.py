@@ -13,16 +13,7 @@ STOPPING_RULES = (
 )
 
 
-QUICK_RULES = (
-    "bayes",
-    "weighting",
-    "softmax",
-    "costed_bayes",
-    "collapsing",
-    "leaky_threshold",
-    "anchored",
-    "own",
-)
+QUICK_RULES = ("bayes", "weighting", "softmax", "costed_bayes", "leaky_threshold", "anchored", "own")
 """Between them, these use every path of the compiled code."""
 
 

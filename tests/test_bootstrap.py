@@ -135,7 +135,11 @@ def test_p_values_are_uniform_under_the_null():
 
 @pytest.mark.parametrize(
     ("model", "null", "df"),
-    [("softmax", "alpha=0", 1), ("softmax:pooled", {"eta": 10}, 1), ("urgency", "softmax", 2)],
+    [
+        ("softmax", "alpha=0", 1),
+        ("softmax:pooled", {"eta": 10}, 1),
+        pytest.param("urgency", "softmax", 2, marks=pytest.mark.slow),
+    ],
 )
 def test_other_nulls(model, null, df):
     result = likelihood_ratio(THESIS, model, null, bootstrap=19)

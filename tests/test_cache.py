@@ -11,10 +11,10 @@ import pytest
 from numba.core.codegen import CPUCodegen
 
 import urnbox
-from urnbox.inference.kernels import jit
+from urnbox.inference.kernels import aside, jit
 from urnbox.inference.kernels.arrays import signature_of
 from urnbox.inference.kernels.aside import compile_aside, wait_for
-from urnbox.inference.kernels.likelihood import fill_theta
+from urnbox.inference.kernels.likelihood import by_trial
 from urnbox.inference.kernels.references import passed_as
 from urnbox.inference.mcmc.blocked.sweep import advance
 
@@ -80,10 +80,11 @@ def test_the_samplers_loop_is_annotated_with_the_types_that_it_gets():
 def test_a_second_process_fills_the_cache(tmp_path, monkeypatch):
     monkeypatch.setattr(jit, "CACHE", tmp_path)
     monkeypatch.setenv("URNBOX_CORES", "2")
-    assert jit.awaits_caching(fill_theta)
-    compile_aside([fill_theta])
-    wait_for(fill_theta)
-    assert not jit.awaits_caching(fill_theta)
+    monkeypatch.setattr(aside, "_processes", {})  # An earlier fit has asked for it already.
+    assert jit.awaits_caching(by_trial)
+    compile_aside([by_trial])
+    wait_for(by_trial)
+    assert not jit.awaits_caching(by_trial)
 
 
 @pytest.mark.slow

@@ -207,6 +207,8 @@ with install_recorder("numba:run_pass") as compilations:
 """
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_a_second_process_finds_a_users_rule_in_the_cache():
     def run(constant):
         code = COUNT_COMPILATIONS.format(constant=constant)

@@ -1,5 +1,6 @@
 import math
 
+import numba
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -15,6 +16,10 @@ WIDE = np.concatenate([np.linspace(-700, 700, 1401), np.random.default_rng(0).no
 POSITIVE = np.exp(WIDE)
 
 
+def from_python(function):
+    return numba.njit(lambda x: function(x))
+
+
 @pytest.mark.parametrize(
     ("name", "exact", "values"),
     [
@@ -26,16 +31,17 @@ POSITIVE = np.exp(WIDE)
     ],
 )
 def test_vector_math_is_right_to_a_few_last_places(name, exact, values):
-    found = [getattr(vector_math, name)(x) for x in values]
+    found = list(map(from_python(getattr(vector_math, name)), values))
     np.testing.assert_allclose(found, [exact(x) for x in values], rtol=2e-15)
 
 
 def test_vector_math_at_the_edges():
-    exp, log, inf = vector_math.exp, vector_math.log, math.inf
+    exp, log, erfcx = map(from_python, (vector_math.exp, vector_math.log, vector_math.erfcx))
+    inf = math.inf
     assert (exp(-inf), exp(inf), exp(0.0), log(0.0), log(inf), log(1.0)) == (0, inf, 1, -inf, inf, 0)
     assert np.isnan([exp(math.nan), log(math.nan), log(-1.0)]).all()
     values = np.linspace(-5, 200, 412)
-    np.testing.assert_allclose([vector_math.erfcx(x) for x in values], special.erfcx(values), rtol=1e-12)
+    np.testing.assert_allclose([erfcx(x) for x in values], special.erfcx(values), rtol=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import slow_models
-from small_studies import stopping_study
+from small_studies import in_ci_unless_quick, stopping_study
 
 import urnbox
 from urnbox import UrnboxError, plots
@@ -80,7 +80,13 @@ def designs():
     ).sample(frac=1, random_state=0)
 
 
-@pytest.mark.parametrize("rule", ["net_cost", "costed_bayes", "impatience", "leaky_threshold"])
+@pytest.mark.parametrize(
+    "rule",
+    [
+        pytest.param(rule, marks=in_ci_unless_quick(rule))
+        for rule in ("net_cost", "costed_bayes", "impatience", "leaky_threshold")
+    ],
+)
 def test_every_design_in_one_table_equals_the_slow_version(rule):
     values = {"cost": -0.02, "beta": 0.4, "eta": 7, "scale": 0.2, "slope": 1.5, "patience": 2.5}
     values |= {"lapse": 0.1, "bound": 0.8, "sharpness": 9, "leak": 0.3}

@@ -176,9 +176,6 @@ summing = _compiler(
 subroutine = _compiler(_nrt=False, forceinline=False, no_cpython_wrapper=True, pipeline_class=pipeline.CALLED)
 """As ``inner``, for a function with long loops and many callers, whose copies would be slow to compile."""
 
-inline = _compiler(_nrt=False, forceinline=True)
-"""Compile a scalar function into its callers, so that their loops can use vector instructions."""
-
 
 def _arguments(function: Callable[..., Any]) -> tuple[Any, ...]:
     return tuple(map(references.passed_as, signature_of(function)))

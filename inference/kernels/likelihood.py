@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from urnbox.inference.kernels.arrays import Indices, Matrix, Vector
+from urnbox.inference.kernels.arrays import Cube, Indices, Matrix, Vector
 from urnbox.inference.kernels.entries import Entries, Layout, Work, lay_out, lay_out_observed
 from urnbox.inference.kernels.jit import address, call, kernel, subroutine, summing
 from urnbox.inference.kernels.lanes import LANES, aligned_zeros
@@ -65,7 +65,7 @@ def workspace(model: Likelihood, entries: Entries, for_slopes: bool = False) -> 
     return Work(*(aligned_zeros(*shape) for shape in shapes))
 
 
-@kernel
+@subroutine
 def fill_theta(rule: Compiled, unconstrained: Matrix, theta: Matrix) -> None:
     """``Rule.theta`` for compiled code, which may be in lanes."""
     for p in range(rule.fixed_values.size):
@@ -116,16 +116,23 @@ def slopes_by_cell(
 
 
 @kernel
-def _by_trial(
-    rule: Compiled, layout: Layout, unconstrained: np.ndarray, theta: np.ndarray, work: Work, out: np.ndarray
+def by_trial(
+    rule: Compiled,
+    entries: Entries,
+    trial_start: Indices,
+    entry_of_step: Indices,
+    unconstrained: Cube,
+    theta: Matrix,
+    work: Work,
+    out: Matrix,
 ) -> None:
     for draw in range(out.shape[0]):
         fill_theta(rule, unconstrained[draw], theta)
-        call(rule.by_entry, (theta, layout.entries, work))
+        call(rule.by_entry, (theta, entries, work))
         for t in range(out.shape[1]):
             total = 0.0
-            for s in range(np.uint64(layout.trial_start[t]), np.uint64(layout.trial_start[t + 1])):
-                total += work.out[0, np.uint64(layout.entry_of_step[s])]
+            for s in range(np.uint64(trial_start[t]), np.uint64(trial_start[t + 1])):
+                total += work.out[0, np.uint64(entry_of_step[s])]
             out[draw, t] = total
 
 
@@ -147,7 +154,7 @@ class TrialLikelihood:
         theta = np.empty((self.cells.size, self.rule.fixed_values.size))
         out = np.empty((len(unconstrained), self.layout.trial_start.size - 1))
         work = workspace(self.model, self.layout.entries)
-        _by_trial(self.rule, self.layout, np.array(unconstrained, float, order="C"), theta, work, out)
+        by_trial(self.rule, *self.layout, np.array(unconstrained, float, order="C"), theta, work, out)
         return out
 
 

@@ -6,7 +6,7 @@ most of the cost of a likelihood. Subnormal numbers count as zero. All but ``erf
 
 import math
 
-from urnbox.inference.kernels.jit import inline
+from urnbox.inference.kernels.jit import inner
 from urnbox.inference.kernels.lanes import reinterpret, where
 
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
@@ -14,7 +14,7 @@ _ROUNDER = 1.5 * 2.0**52  # Adding this leaves the nearest integer in the low bi
 _ROUNDER_BITS, _SQRT_HALF_BITS = 0x4338000000000000, 0x3FE6A09E667F3BCD
 
 
-@inline
+@inner
 def exp(x: float) -> float:
     shifted = x * 1.4426950408889634 + _ROUNDER
     k = shifted - _ROUNDER
@@ -29,7 +29,7 @@ def exp(x: float) -> float:
     return where(x < -708.0, 0.0, where(x > 709.0, math.inf, series * power))
 
 
-@inline
+@inner
 def log(x: float) -> float:
     bits = reinterpret(1.0 * x)
     k = (bits - _SQRT_HALF_BITS) >> 52
@@ -45,23 +45,23 @@ def log(x: float) -> float:
     return where((x > 2.3e-308) & (x < math.inf), value, edge)
 
 
-@inline
+@inner
 def log1p(x: float) -> float:
     total = 1.0 + x
     return log(total) + where((total > 0.0) & (total < 2.0), (x - (total - 1.0)) / total, 0.0)
 
 
-@inline
+@inner
 def softplus(x: float) -> float:
     return where(x > 0.0, x, 0.0) + log1p(exp(-abs(x)))
 
 
-@inline
+@inner
 def sigmoid(x: float) -> float:
     return 1.0 / (1.0 + exp(-x))
 
 
-@inline
+@inner
 def constrain(x: float, lower: float, upper: float) -> float:
     """``Link.constrain`` for compiled code."""
     if lower == -math.inf:
@@ -69,7 +69,7 @@ def constrain(x: float, lower: float, upper: float) -> float:
     return lower + exp(x) if upper == math.inf else lower + (upper - lower) * sigmoid(x)
 
 
-@inline
+@inner
 def link_slope(value: float, lower: float, upper: float) -> float:
     """Give the derivative of ``constrain`` where its result is ``value``."""
     if lower == -math.inf:
@@ -77,7 +77,7 @@ def link_slope(value: float, lower: float, upper: float) -> float:
     return value - lower if upper == math.inf else (value - lower) * (upper - value) / (upper - lower)
 
 
-@inline
+@inner
 def times_power(product: float, total: float, x: float, power: float) -> tuple[float, float]:
     """Take power·log(x) from ``total − log(product)``. A small whole power needs no logarithm."""
     whole = int(power)
@@ -88,7 +88,7 @@ def times_power(product: float, total: float, x: float, power: float) -> tuple[f
     return product * where(whole > 3, square * square, 1.0), total
 
 
-@inline
+@inner
 def erfcx(x: float) -> float:
     """exp(x²)·erfc(x), which PyMC's truncated densities need."""
     if x < 25.0:
@@ -97,7 +97,7 @@ def erfcx(x: float) -> float:
     return (1.0 - z * (1.0 - 3.0 * z * (1.0 - 5.0 * z * (1.0 - 7.0 * z)))) / (x * math.sqrt(math.pi))
 
 
-@inline
+@inner
 def log_ndtr(x: float) -> float:
     """The log of the standard normal distribution function."""
     tail, z, is_far = math.erfc(abs(x) / math.sqrt(2.0)) / 2.0, 1.0 / (x * x + 1e-300), x < -35.0

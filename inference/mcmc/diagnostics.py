@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from urnbox.inference.kernels.arrays import IndexMatrix, Indices, Matrix, Vector
 from urnbox.inference.kernels.jit import inner, kernel, subroutine, summing
 from urnbox.inference.parallel import thread_map
 
@@ -87,14 +88,18 @@ def _normalise(values: np.ndarray, order: np.ndarray, scores: np.ndarray, out: n
 
 
 @kernel
-def _diagnose_rows(
-    rows: np.ndarray,
-    orders: np.ndarray,
-    scores: np.ndarray,
-    scratch: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-    result: np.ndarray,
+def diagnose_rows(
+    rows: Matrix,
+    orders: IndexMatrix,
+    scores: Vector,
+    flat: Vector,
+    chains: Matrix,
+    distance: Vector,
+    folded_order: Indices,
+    result: Matrix,
 ) -> None:
-    size, (flat, chains, distance, folded_order) = rows.shape[1], scratch  # ``chains`` is a view of ``flat``.
+    """The four arrays before the ``result`` are scratch space, and ``chains`` is a view of ``flat``."""
+    size = rows.shape[1]
     for q in range(len(rows)):
         values, order = rows[q], orders[q]
         _normalise(values, order, scores, flat)
@@ -136,7 +141,7 @@ def diagnose(draws: np.ndarray) -> Diagnostics:
         rows = np.ascontiguousarray(draws[:, :, start : start + 16].reshape(count * draws.shape[1], -1).T)
         result, (flat, distance) = np.empty((len(rows), 3)), np.empty((2, rows.shape[1]))
         scratch = flat, flat.reshape(2 * count, -1), distance, np.empty(flat.size, np.int64)
-        _diagnose_rows(rows, rows.argsort(axis=1), scores, scratch, result)
+        diagnose_rows(rows, rows.argsort(axis=1), scores, *scratch, result)
         result[np.isnan(rows).any(axis=1)] = np.nan  # Ranks would hide a draw that is no number.
         return result
 

@@ -53,9 +53,9 @@ def _question(analysis: Analysis, conclusions: Conclusions) -> Iterator[Block]:
     yield heading("Do the groups differ?" if analysis.group else "What do the predictors do?")
     yield table("The findings", readable_table(findings), "findings.csv", folded=False)
     yield paragraph(
-        f"The intervals of each predictor hold together at {percent(described.level)}, so they are wider "
-        "than those of the tables below. “Unclear” does not show that there is no effect. “About the same” "
-        f"does, to within {MARGIN} sd between people or a margin given by --rope.",
+        f"These intervals allow for all the comparisons on one predictor, at {percent(described.level)}, so "
+        "they are wider than those of the tables below. “Unclear” does not show that there is no effect. "
+        f"“About the same” does, to within {MARGIN} sd between people or a margin given by --rope.",
         "note",
     )
     told = [one for one in findings if is_worth_a_line(one) and one.verdict is not Verdict.UNCLEAR]

@@ -106,7 +106,7 @@ def _judging(analysis: Analysis, conclusions: Conclusions) -> Iterator[str]:
         return
     level = percent(analysis.described.level)
     yield (
-        f"For each predictor, findings rest on intervals that hold simultaneously, at {level}, over its "
+        f"For each predictor, findings rest on simultaneous {level} intervals over its "
         "contrasts, measures, parameters and conditions (Pipper et al. 2012). A measure that clearly "
         "differed passed its share of the error rate on to the parameters. Participants' means were "
         "regressed on the predictors, with a random intercept where they had several, and cluster-robust "
