@@ -1,9 +1,11 @@
+import gc
 import json
 import os
 from pathlib import Path
 
 import pytest
 
+gc.set_threshold(100_000)  # The compilers make millions of objects, which are slow to search for cycles.
 os.environ.setdefault("MPLBACKEND", "Agg")
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("URNBOX_CORES", "1")  # Else each worker would start a second compiler.

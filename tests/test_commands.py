@@ -132,6 +132,8 @@ def test_a_terminal_without_our_signs_gets_the_message(monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on the size of files")
+@pytest.mark.slow
+@pytest.mark.ci
 def test_a_full_disk_is_one_message_and_leaves_nothing(tmp_path):
     start = "import resource as r, urnbox.cli as c; r.setrlimit(r.RLIMIT_FSIZE, [20000] * 2); exit(c.main())"
     arguments = ["fit", "urn.csv", "--model", "bayes", "--out", "out"]
@@ -150,6 +152,8 @@ def test_ctrl_c_while_writing_leaves_nothing(monkeypatch, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl-C to one process")
+@pytest.mark.slow
+@pytest.mark.ci
 def test_ctrl_c_while_sampling_leaves_nothing(tmp_path):
     start = "import signal, urnbox.cli; signal.signal(2, signal.default_int_handler); exit(urnbox.cli.main())"
     arguments = ["fit", "urn.csv", "--model", "weighting", "--min-ess", "100000", "--out", "out"]

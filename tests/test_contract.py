@@ -39,8 +39,8 @@ def assert_whole(fit):
 
 
 def marks(rule, pooling):
-    """The other poolings take no other path through a rule, so two rules try them in the quick tests."""
-    is_quick = pooling == "hierarchical" or rule.name in ("weighting", "softmax")
+    """The other poolings take no other path through a rule, so one rule tries them in the quick tests."""
+    is_quick = rule.name == "weighting" or (pooling == "hierarchical" and rule.name != "own+lapse")
     return slow_unless_quick(rule.name) if is_quick else pytest.mark.slow
 
 
@@ -150,7 +150,7 @@ def test_one_seed_gives_one_result_on_any_number_of_cores(monkeypatch):
     assert run("1", 4, "weighting")[0] != first[0]
 
 
-@pytest.mark.parametrize("iterations", [20, 60])
+@pytest.mark.parametrize("iterations", [20, pytest.param(60, marks=pytest.mark.slow)])
 def test_an_unconverged_fit_says_so_everywhere(tmp_path, iterations):
     analysis = urnbox.analyze(urn_study(), "bayes,weighting", max_iterations=iterations, out=tmp_path)
     for result in (analysis, urnbox.load(tmp_path)):

@@ -19,11 +19,12 @@ def blocks(page):
 
 
 PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))) if blocks(page)]
-QUICK_PAGES = ("README.md", "data.md", "figures.md", "findings.md", "formulas.md", "paper.md", "reference.md")
+QUICK_PAGES = ("data.md", "reference.md")
+PAGES_IN_CI = ("README.md", "figures.md", "findings.md", "formulas.md", "paper.md", "pymc.md")
 
 
 def marks(page):
-    if page.name == "pymc.md":
+    if page.name in PAGES_IN_CI:
         return [pytest.mark.slow, pytest.mark.ci]
     return [] if page.name in QUICK_PAGES else [pytest.mark.slow]
 

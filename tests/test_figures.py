@@ -185,6 +185,8 @@ def test_the_other_likelihood_figures():
     assert (drawn(ax, "Beta(1,1)")[:, 0].round() == drawn(ax, "Beta(0.5,0.5)")[:, 0].round()).all()
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_recovery_confusion_and_power_draw_their_tables():
     quick = {"replicates": 2, "max_iterations": 40, "executor": "threads", "source": "typical"}
     result = urnbox.recover(urn_study(), "weighting:pooled,bayes", criterion="waic", **quick)

@@ -68,7 +68,7 @@ def test_contrasts_follow_from_the_coefficients(fit):
 def test_the_report_calls_differences_at_95_per_cent_beside_the_observed_ones(tmp_path):
     analysis = urnbox.fit(STUDY, "weighting", out=tmp_path, **OPTIONS)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "The intervals of each predictor hold together at 95%" in page
+    assert "allow for all the comparisons on one predictor, at 95%" in page
     row = analysis.fit.contrasts("patients - controls").set_index("quantity").loc["p_correct"]
     assert row["level"] == 0.95 and row["upper"] < 0 and row["observed"] < 0
     assert "observed" in page.partition("Contrasts on the natural scale")[2].partition("</tr>")[0]

@@ -332,14 +332,19 @@ def assert_same_posterior(draws, fit):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("table", "name"),
+    ("table", "name", "prior"),
     [
-        (urnbox.example("box").query("condition == 'limited'").head(48), "softmax"),
-        (urn_study(np.linspace(0.4, 0.9, 8), 40), "weighting"),
+        (urnbox.example("box").query("condition == 'limited'").head(48), "softmax", {}),
+        # NUTS can stick in the funnels that the default priors allow.
+        (
+            urn_study(np.linspace(0.4, 0.9, 8), 40),
+            "weighting",
+            {"sigma_gamma": "Uniform(0.2, 1)", "lambda": "Uniform(2, 10)"},
+        ),
     ],
 )
-def test_pm_sample_agrees_with_the_default_sampler(table, name):
-    fit = urnbox.fit(table, name).fit
+def test_pm_sample_agrees_with_the_default_sampler(table, name, prior):
+    fit = urnbox.fit(table, name, prior=prior).fit
     with fit.model.graph:
         tree = pm.sample(500, chains=4, cores=1, target_accept=0.9, random_seed=0, progressbar=False)
     assert_same_posterior(tree["posterior"], fit)

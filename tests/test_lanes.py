@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from small_studies import slow_unless_quick, stopping_study, urn_study
 from test_likelihood import CASES, mixed_trials
+from test_priors import from_python
 
 import urnbox
 from urnbox.inference.kernels import vector_math
@@ -92,7 +93,7 @@ def test_functions_agree_at_their_edges_too(name):
         [0, 1, -1, 1e-20, -1e-20, 1e-310, 0.3, 40, -40, 800, -800, 1e300, np.inf, -np.inf, np.nan, 2]
     )
     apply(values, out := np.empty(values.size))
-    np.testing.assert_allclose(out, list(map(function, values)), rtol=1e-15)
+    np.testing.assert_allclose(out, list(map(from_python(function), values)), rtol=1e-15)
     assert apply(2.0 ** np.arange(LANES), out) == 2**LANES - 1
 
 

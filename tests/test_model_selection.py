@@ -87,7 +87,7 @@ def test_hopeless_models_leave_the_verdict_between_the_others(hopeless, guessers
     np.testing.assert_allclose(after.protected_exceedance[:2], before.protected_exceedance, atol=0.005)
 
 
-@pytest.mark.parametrize("lapse", ["", "+lapse:pooled"])
+@pytest.mark.parametrize("lapse", ["", pytest.param("+lapse:pooled", marks=pytest.mark.slow)])
 def test_identical_models_are_named_and_count_once(lapse):
     trials, twins = urn_study(priors=(0.5,)), [f"bayes{lapse}", f"base_rate_neglect{lapse}"]
     analysis = urnbox.analyze(trials, [*twins, "weighting:pooled"], min_ess=50)

@@ -82,7 +82,9 @@ def moments(hyperparameters):
 
 
 @pytest.mark.parametrize("move", [hamiltonian_move, pytest.param(move_over_nodes, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("options", [ONE_WEIGHT, ROBUST], ids=["normal", "robust"])
+@pytest.mark.parametrize(
+    "options", [pytest.param(ONE_WEIGHT, marks=pytest.mark.slow), ROBUST], ids=["normal", "robust"]
+)
 def test_each_move_of_the_population_gives_the_posterior_of_quadrature(exact, move, options):
     sampler = tuned(urnbox.build(STUDY, "grether", **options), move)
     # A trajectory leaves atypical people where they are.
@@ -196,6 +198,8 @@ def test_a_rules_own_move_is_undone_by_its_opposite_and_knows_its_jacobian(move)
         np.testing.assert_allclose(moved(new, -step)[:-1], at, atol=1e-8)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_no_proposal_reaches_where_the_density_has_lost_its_digits():
     """With log lambda in the hundreds, its log-gamma terms would cancel to noise."""
     sampler = tuned(urnbox.build(STUDY, "weighting"))

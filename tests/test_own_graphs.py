@@ -146,6 +146,7 @@ def mixture_of_two(by, gammas=(0.3, 1.5), weights=(0.2, 0.8)):
     return graph, parts
 
 
+@pytest.mark.slow
 def test_mixtures_equal_their_sums_written_out():
     chances, weights = np.array([chance_of_choice(gamma, 0.4) for gamma in (0.3, 1.5)]), np.array([0.2, 0.8])
     graph, parts = mixture_of_two("trial")

@@ -30,6 +30,8 @@ def task_of(*settings):
         [{"ratio": 0.85, "max_draws": 10}],
     ],
 )
+@pytest.mark.slow
+@pytest.mark.ci
 def test_each_region_gives_the_losses_of_the_induction(settings):
     task, rng = task_of(*settings), np.random.default_rng(0)
     regions, coefficients = policies(task)

@@ -118,7 +118,9 @@ def test_pooled_lopo_equals_quadrature(monkeypatch):
     assert 5 in left_out and np.flatnonzero(fit.scores()["lopo_refitted"]).tolist() == left_out
 
 
-@pytest.mark.parametrize(("kind", "atypical"), [("robust", 0.05), ("normal", 0)])
+@pytest.mark.parametrize(
+    ("kind", "atypical"), [("robust", 0.05), pytest.param("normal", 0, marks=pytest.mark.slow)]
+)
 def test_hierarchical_posterior_and_lopo_equal_quadrature(kind, atypical):
     fixed = {"prior_weight": 1, "bias": 0}
     priors = {"mu_evidence_weight": "Normal(1, 1)", "sigma_evidence_weight": "HalfNormal(1)"}

@@ -158,6 +158,8 @@ def test_the_test_of_uniformity_has_its_size_and_sees_a_narrow_posterior():
     assert uniformity(narrow) < 0.001
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_only_the_log_likelihood_exposes_a_sampler_that_ignores_the_data(tmp_path):
     options = {"sampler": trust.ignore_the_data, "replicates": 40, "executor": "threads", "out": tmp_path}
     result = urnbox.calibrate(URNS, "weighting:pooled", **options)

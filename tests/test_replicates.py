@@ -113,6 +113,8 @@ except KeyboardInterrupt:
 @pytest.mark.parametrize(
     ("executor", "killed"), [("threads", False), ("processes", False), ("processes", True)]
 )
+@pytest.mark.slow
+@pytest.mark.ci
 def test_workers_end_with_ctrl_c_or_with_their_parent(executor, killed):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     command, environment = [sys.executable, "-c", ENDLESS % executor], os.environ | {"URNBOX_CORES": "2"}

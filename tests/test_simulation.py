@@ -21,7 +21,8 @@ def true(simulation, name):
 @pytest.mark.parametrize("source", ["typical", pytest.param("prior", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("design", "model"),
-    [(URNS, name) for name in (*URN_RULES, "weighting:pooled", "grether+lapse:unpooled")]
+    [pytest.param(URNS, name, marks=slow_unless_quick(name)) for name in URN_RULES]
+    + [(URNS, "weighting:pooled"), (URNS, "grether+lapse:unpooled")]
     + [pytest.param(BOXES, name, marks=slow_unless_quick(name)) for name in STOPPING_RULES]
     + [(BEADS, "softmax+lapse")],
 )

@@ -1,5 +1,6 @@
 """Annotations for the arrays that compiled code takes, from which a kernel's signature can be read."""
 
+import functools
 from typing import Annotated, Any, get_type_hints
 
 import numba
@@ -23,7 +24,8 @@ _PLAIN = {
 }
 
 
-def _numba_type(annotation: Any) -> Any:
+@functools.cache
+def numba_type(annotation: Any) -> Any:
     """Translate one of the annotations above, a number, a random generator, or a named tuple of them."""
     if annotation in _PLAIN:
         return _PLAIN[annotation]
@@ -35,4 +37,4 @@ def _numba_type(annotation: Any) -> Any:
 def signature_of(annotated: Any) -> tuple[Any, ...]:
     """Give the types of a function's arguments, or of a named tuple's fields."""
     hints = get_type_hints(annotated, include_extras=True)
-    return tuple(_numba_type(kind) for name, kind in hints.items() if name != "return")
+    return tuple(numba_type(kind) for name, kind in hints.items() if name != "return")

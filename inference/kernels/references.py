@@ -4,15 +4,18 @@ numba passes a tuple as all of its parts, and each array as about ten numbers. F
 hundreds of arguments in every call, which are slow to compile and to copy.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
-import numba
 import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.core.datamodel import default_manager
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import NativeValue, infer_getattr, lower_getattr_generic, models, register_model, unbox
+from numba.np.numpy_support import as_dtype
+
+from urnbox.inference.kernels.arrays import numba_type
 
 
 class Reference(types.Type):
@@ -50,24 +53,36 @@ def _field(context: Any, builder: Any, kind: Reference, address: Any, name: str)
     return place if isinstance(passed_as(kind.fields[position]), Reference) else builder.load(place)
 
 
-def _packed(value: Any) -> bytes:
-    """Lay out a number of 64 bits, an array's description, or a tuple of such things, as numba would."""
-    if isinstance(value, tuple):
-        return b"".join(map(_packed, value))
-    if not isinstance(value, np.ndarray):
-        return np.array(value).tobytes()
-    parts = {"data": value.ctypes.data, "shape": value.shape, "strides": value.strides}
-    parts |= {"nitems": value.size, "itemsize": value.itemsize, "meminfo": 0, "parent": 0}
-    order = sorted(parts, key=default_manager.lookup(numba.typeof(value)).get_field_position)
-    return np.hstack([parts[name] for name in order]).astype(np.intp).tobytes()
+_ARRAY = default_manager.lookup(types.float64[::1])
+_PARTS = sorted(
+    ("meminfo", "parent", "nitems", "itemsize", "data", "shape", "strides"), key=_ARRAY.get_field_position
+)
+"""What numba knows of an array, in its order."""
+
+
+def _words(value: Any, kind: Any) -> Iterator[int]:
+    """Lay out a number, an array's description, or a tuple of such things, in words of 64 bits."""
+    if isinstance(kind, types.BaseNamedTuple):
+        for field, own in zip(value, kind, strict=True):
+            yield from _words(field, own)
+    elif isinstance(kind, types.Array):
+        if (value.dtype, value.ndim) != (as_dtype(kind.dtype), kind.ndim) or not value.flags.c_contiguous:
+            raise TypeError(f"An array of {value.dtype} with strides {value.strides} is no {kind}.")
+        parts = {"data": [value.ctypes.data], "shape": value.shape, "strides": value.strides}
+        parts |= {"nitems": [value.size], "itemsize": [value.itemsize], "meminfo": [0], "parent": [0]}
+        for name in _PARTS:
+            yield from parts[name]
+    else:
+        yield np.array(value, as_dtype(kind)).view(np.int64).item()
 
 
 class Packed:
     """A nested named tuple, as Python hands it to a kernel. The kernel gets a ``Reference``."""
 
     def __init__(self, fields: Any) -> None:
-        self.fields, self.memory = fields, np.frombuffer(_packed(fields), np.int64).copy()
-        self._numba_type_, self.address = Reference(numba.typeof(fields)), self.memory.ctypes.data
+        kind = numba_type(type(fields))
+        self.fields, self.memory = fields, np.fromiter(_words(fields, kind), np.int64)
+        self._numba_type_, self.address = Reference(kind), self.memory.ctypes.data
 
 
 @unbox(Reference)
