@@ -1,6 +1,6 @@
 """Rebuild results/trust: the evidence on the sampler, and on what designs can recover. All is simulated.
 
-    python results/trust.py [calibration] [planted] [thesis] [formulas] [rules]
+    python results/trust.py [calibration] [planted] [thesis] [formulas] [rules] [power]
 
 An interrupted run resumes from the replicates in the user's cache folder.
 """
@@ -171,9 +171,20 @@ def rules() -> None:
     save(pd.concat([rule_recovery(model, WORK / "rules") for model in RECOVERED_RULES]), "rules")
 
 
+def power() -> None:
+    """Set the default, quick estimate beside a count of detections in fits of the usual length."""
+    design = pd.DataFrame({"ratio": [0.85, 0.6], "max_draws": 10, "count": 3})
+    options: dict[str, Any] = {"effect": "cost=0.9sd", "n_participants": "16,32,64", "out": WORK / "power"}
+    # A simulated study is fitted to a quarter of ``min_ess``.
+    methods = {"default": {}, "counted": {"replicates": 200, "min_ess": 1600, "seed": 1}}
+    columns = ["n_participants", "power", "se", "replicates", "not_converged", "failed"]
+    tables = {name: urnbox.power(design, "net_cost", **options | own).table for name, own in methods.items()}
+    save(pd.concat(table[columns].assign(method=name) for name, table in tables.items()), "power")
+
+
 if __name__ == "__main__":
     parts: dict[str, Callable[[], None]] = {
-        f.__name__: f for f in (calibration, planted, thesis, formulas, rules)
+        f.__name__: f for f in (calibration, planted, thesis, formulas, rules, power)
     }
     for part in sys.argv[1:] or parts:
         parts[part]()
