@@ -38,7 +38,7 @@ def noisy_value(eta: Any, loss_blue: Any, loss_red: Any, loss_drawing: Any, can_
     """
     best = minimum(loss_blue, loss_red)
     extra_worse, extra_drawing = abs(loss_blue - loss_red), loss_drawing - best
-    worse, drawing = relative_weight(eta, extra_worse), can_draw * relative_weight(eta, extra_drawing)
+    worse, drawing = exp(-eta * extra_worse), can_draw * exp(minimum(-eta * extra_drawing, _LARGEST_LOGIT))
     return best + (worse * extra_worse + drawing * extra_drawing) / (1 + worse + drawing)
 
 

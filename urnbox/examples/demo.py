@@ -1,5 +1,6 @@
 """Analyse the simulated studies that ship with the package."""
 
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from urnbox.arguments.signatures import takes
 from urnbox.examples.studies import example
 from urnbox.fitting.planning import plan
 from urnbox.inference.ahead import compile_ahead, start_compiling
+from urnbox.inference.parallel import side_by_side
 from urnbox.models.model import Model
 from urnbox.models.tasks import TASKS
 from urnbox.output.folders import check_folder, output_folder, write_table
@@ -58,10 +60,15 @@ def demo(
     start_compiling()
     trials = {name: _trials(name) for name in _STUDIES}
     compile_ahead([model for name, own in _STUDIES.items() for model in _models(trials[name], **own)])
-    results, options = {}, options | {"level": level, "seed": seed, "progress": progress}
-    for name, own in _STUDIES.items():
-        results[name] = analyze(trials[name], out=folders.get(name), **own, **options)
+    options, writing = options | {"level": level, "seed": seed, "progress": progress}, threading.Lock()
+
+    def analysed(name: str) -> Analysis:
+        result = analyze(trials[name], **_STUDIES[name], **options)
         if name in folders:
-            with output_folder(folders[name], "data", adding=True) as folder:
-                write_table(trials[name], folder / "simulated_data.csv")
-    return results
+            with writing:  # Matplotlib draws one figure at a time.
+                result.write(folders[name])
+                with output_folder(folders[name], "data", adding=True) as folder:
+                    write_table(trials[name], folder / "simulated_data.csv")
+        return result
+
+    return dict(zip(_STUDIES, side_by_side(analysed, _STUDIES), strict=True))
