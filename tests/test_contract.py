@@ -40,7 +40,9 @@ def assert_whole(fit):
 
 def marks(rule, pooling):
     """The other poolings take no other path through a rule, so one rule tries them in the quick tests."""
-    is_quick = rule.name == "weighting" or (pooling == "hierarchical" and rule.name != "own+lapse")
+    is_quick = rule.name == "weighting" or (
+        pooling == "hierarchical" and rule.name not in ("own+lapse", "leaky_threshold")
+    )
     return slow_unless_quick(rule.name) if is_quick else pytest.mark.slow
 
 

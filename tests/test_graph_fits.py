@@ -83,6 +83,7 @@ def test_new_trials_are_predicted_from_the_graphs_data(fit):
         fit.predict(trials=design.assign(participant="new"))
 
 
+@pytest.mark.slow
 def test_a_saved_fit_keeps_its_classes_and_gets_its_graph_back(fit, tmp_path):
     fit.save(tmp_path / "fit.nc")
     loaded = urnbox.load(tmp_path / "fit.nc")
@@ -95,6 +96,7 @@ def test_a_saved_fit_keeps_its_classes_and_gets_its_graph_back(fit, tmp_path):
     np.testing.assert_allclose(again.scores()["lopo"], fit.scores()["lopo"])
 
 
+@pytest.mark.slow
 def test_draws_of_another_model_are_refused(fit):
     tree = fit.tree.copy()
     renamed = xr.DataTree.from_dict({"posterior": tree["posterior"].to_dataset().rename(slope="other")})

@@ -53,7 +53,10 @@ def test_every_built_in_rule_is_tested():
 
 
 def with_and_without_a_lapse(cases):
-    lapsing = [pytest.param(task, rule, "+lapse", marks=slow_unless_quick(rule)) for task, rule in cases]
+    lapsing = [
+        pytest.param(task, rule, "+lapse", marks=() if rule in ("weighting", "softmax") else pytest.mark.slow)
+        for task, rule in cases
+    ]
     plain = [pytest.param(task, rule, "", marks=in_ci_unless_quick(rule)) for task, rule in cases]
     return pytest.mark.parametrize(("task", "rule", "lapse"), [*plain, *lapsing])
 
@@ -89,6 +92,7 @@ def test_a_trials_outcomes_sum_to_one(task, rule, lapse, stop_after):
 
 
 @pytest.mark.parametrize(("task", "stop_after"), [("box", np.nan), ("box", 3), ("beads", 2), ("urn", None)])
+@pytest.mark.slow
 def test_the_simulator_follows_the_likelihood(task, stop_after):
     if task == "urn":
         ends, name = pd.concat([urn_study([1], 1).assign(choice=c) for c in (0, 1)]), "weighting+lapse:pooled"

@@ -60,7 +60,7 @@ def test_published_estimates(who, alpha, eta, loglik):
     assert fit["bic"].iloc[0] == pytest.approx(2 * np.log(3) - 2 * loglik)
 
 
-@pytest.mark.parametrize("model", ["softmax", "softmax+lapse"])
+@pytest.mark.parametrize("model", ["softmax", pytest.param("softmax+lapse", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("who", "published"), [("44", 0.1585), ("58", 0.0016)])
 def test_people_who_never_err_get_a_range_and_an_infinite_eta(model, who, published):
     fit = rows(THESIS, model).loc[who]

@@ -39,6 +39,8 @@ def contrary_analysis():
 
 @pytest.mark.parametrize("pooling", ["pooled", "unpooled", "hierarchical"])
 @pytest.mark.parametrize(("slope", "expected"), [(-0.4, True), (0.5, False)])
+@pytest.mark.slow
+@pytest.mark.ci
 def test_a_slope_is_at_its_bound_only_if_people_go_beyond_it(pooling, slope, expected):
     trials = urn_study([slope] * 6, 200, p0=0.5)
     analysis = urnbox.fit(trials, f"weighting:{pooling}", fix={"p0": 0.5}, min_ess=100)
@@ -97,6 +99,7 @@ def test_the_cost_of_a_draw_is_at_its_bound_in_the_real_25_box_study(reference_d
         ("hierarchical", "mu_gamma=Normal(1, 1)"),
     ],
 )
+@pytest.mark.slow
 def test_a_conflict_of_prior_and_data_is_found_unasked(pooling, prior):
     prior = [prior, *["sigma_gamma=HalfNormal(0.5)"] * (pooling == "hierarchical")]
     steep, usual = (

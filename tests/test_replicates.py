@@ -169,6 +169,8 @@ def test_failures_are_counted_and_damaged_checkpoints_run_again(tmp_path):
         run_replicates([Flaky(1)], 3, 0, "threads")
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_fits_that_do_not_converge_are_kept_and_reported(run):
     result = run(replicates=1, executor="threads", max_iterations=20)
     assert "2 did not converge" in result.headline
