@@ -100,6 +100,13 @@ def test_a_second_process_compiles_printed_equations(tmp_path):
     subprocess.run([sys.executable, "-c", program], env=environment, check=True)
 
 
+def is_running(pid):
+    try:
+        return "zombie" not in jit.Path(f"/proc/{pid}/status").read_text(encoding="utf-8")
+    except OSError:
+        return False
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="It looks for the process in /proc.")
 def test_the_second_process_ends_with_a_first_that_is_terminated(tmp_path):
     program = (
@@ -109,13 +116,13 @@ def test_the_second_process_ends_with_a_first_that_is_terminated(tmp_path):
     )
     environment = os.environ | {"URNBOX_CACHE": str(tmp_path), "URNBOX_CORES": "2"}
     with subprocess.Popen([sys.executable, "-c", program], env=environment, stdout=subprocess.PIPE) as first:
-        status = jit.Path(f"/proc/{int(first.stdout.readline())}/cmdline")
-        assert status.read_bytes()
+        second = int(first.stdout.readline())
+        assert is_running(second)
         first.send_signal(signal.SIGTERM)
     deadline = time.monotonic() + 30
-    while status.exists() and status.read_bytes() and time.monotonic() < deadline:
+    while is_running(second) and time.monotonic() < deadline:
         time.sleep(0.05)
-    assert not (status.exists() and status.read_bytes())
+    assert not is_running(second)
     assert not list(tmp_path.rglob("advance-*"))
 
 

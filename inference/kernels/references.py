@@ -54,24 +54,26 @@ def _field(context: Any, builder: Any, kind: Reference, address: Any, name: str)
 
 
 _ARRAY = default_manager.lookup(types.float64[::1])
-_PARTS = sorted(
-    ("meminfo", "parent", "nitems", "itemsize", "data", "shape", "strides"), key=_ARRAY.get_field_position
-)
-"""What numba knows of an array, in its order."""
+
+
+def _description(array: np.ndarray) -> Iterator[int]:
+    """Give what numba knows of an array, in its order. The pointers to the array's owners stay empty."""
+    parts = {"data": [array.ctypes.data], "shape": array.shape, "strides": array.strides}
+    parts |= {"nitems": [array.size], "itemsize": [array.itemsize]}
+    placed = {_ARRAY.get_field_position(name): words for name, words in parts.items()}
+    for position in range(_ARRAY.field_count):
+        yield from placed.get(position, [0])
 
 
 def _words(value: Any, kind: Any) -> Iterator[int]:
     """Lay out a number, an array's description, or a tuple of such things, in words of 64 bits."""
-    if isinstance(kind, types.BaseNamedTuple):
+    if isinstance(value, tuple):
         for field, own in zip(value, kind, strict=True):
             yield from _words(field, own)
     elif isinstance(kind, types.Array):
         if (value.dtype, value.ndim) != (as_dtype(kind.dtype), kind.ndim) or not value.flags.c_contiguous:
             raise TypeError(f"An array of {value.dtype} with strides {value.strides} is no {kind}.")
-        parts = {"data": [value.ctypes.data], "shape": value.shape, "strides": value.strides}
-        parts |= {"nitems": [value.size], "itemsize": [value.itemsize], "meminfo": [0], "parent": [0]}
-        for name in _PARTS:
-            yield from parts[name]
+        yield from _description(value)
     else:
         yield np.array(value, as_dtype(kind)).view(np.int64).item()
 
@@ -80,7 +82,7 @@ class Packed:
     """A nested named tuple, as Python hands it to a kernel. The kernel gets a ``Reference``."""
 
     def __init__(self, fields: Any) -> None:
-        kind = numba_type(type(fields))
+        kind = numba_type(fields.__class__)
         self.fields, self.memory = fields, np.fromiter(_words(fields, kind), np.int64)
         self._numba_type_, self.address = Reference(kind), self.memory.ctypes.data
 
