@@ -19,8 +19,8 @@ def blocks(page):
 
 
 PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))) if blocks(page)]
-QUICK_PAGES = ("README.md",)
-PAGES_IN_CI = ("data.md", "figures.md", "findings.md", "formulas.md", "paper.md", "pymc.md", "reference.md")
+QUICK_PAGES = ("reference.md",)
+PAGES_IN_CI = ("README.md", "data.md", "figures.md", "findings.md", "formulas.md", "paper.md", "pymc.md")
 
 
 def marks(page):
