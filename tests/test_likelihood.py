@@ -93,6 +93,7 @@ def test_a_trials_outcomes_sum_to_one(task, rule, lapse, stop_after):
 
 @pytest.mark.parametrize(("task", "stop_after"), [("box", np.nan), ("box", 3), ("beads", 2), ("urn", None)])
 @pytest.mark.slow
+@pytest.mark.ci
 def test_the_simulator_follows_the_likelihood(task, stop_after):
     if task == "urn":
         ends, name = pd.concat([urn_study([1], 1).assign(choice=c) for c in (0, 1)]), "weighting+lapse:pooled"

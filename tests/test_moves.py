@@ -158,6 +158,7 @@ def test_each_move_of_a_participant_keeps_her_posterior(kind):
 
 
 @pytest.mark.slow
+@pytest.mark.ci
 def test_further_turns_keep_the_posterior_of_those_who_get_them(with_formula):
     """Only those turns move the people, who have several cells each and are not the first."""
     sampler, who = tuned(with_formula), np.array([1, 3, 4])

@@ -100,6 +100,7 @@ def test_the_cost_of_a_draw_is_at_its_bound_in_the_real_25_box_study(reference_d
     ],
 )
 @pytest.mark.slow
+@pytest.mark.ci
 def test_a_conflict_of_prior_and_data_is_found_unasked(pooling, prior):
     prior = [prior, *["sigma_gamma=HalfNormal(0.5)"] * (pooling == "hierarchical")]
     steep, usual = (

@@ -119,7 +119,8 @@ def test_pooled_lopo_equals_quadrature(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("kind", "atypical"), [("robust", 0.05), pytest.param("normal", 0, marks=pytest.mark.slow)]
+    ("kind", "atypical"),
+    [("robust", 0.05), pytest.param("normal", 0, marks=[pytest.mark.slow, pytest.mark.ci])],
 )
 def test_hierarchical_posterior_and_lopo_equal_quadrature(kind, atypical):
     fixed = {"prior_weight": 1, "bias": 0}

@@ -54,6 +54,7 @@ def test_accuracy_is_within_studies_and_counts_missing_maxima():
 
 @pytest.mark.parametrize("criterion", [None, "bic"])
 @pytest.mark.slow
+@pytest.mark.ci
 def test_distinct_models_are_told_apart(criterion):
     models = ["bayes", "base_rate_neglect", "grether:pooled"]
     values = {"prior_weight": 0.5, "evidence_weight": 0.4, "bias": 1}
@@ -75,6 +76,7 @@ def test_inversion_turns_confusion_around_and_failures_stay_in_the_denominator()
 
 @pytest.mark.parametrize("slope", [[], ["--slope"]])
 @pytest.mark.slow
+@pytest.mark.ci
 def test_a_large_effect_is_estimated_and_detected(slope, tmp_path):
     URNS.to_csv(design := tmp_path / "design.csv", index=False)
     words = (
